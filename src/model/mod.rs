@@ -1,0 +1,13 @@
+//! The values that pass between stages, so that no stage imports another.
+
+mod segment;
+mod side;
+mod stream;
+mod time;
+mod wrapping;
+
+pub use segment::{Segment, Seq, TcpFlags};
+pub use side::{BySide, Side};
+pub use stream::{Chunk, Gap, GapCause, Origin};
+pub use time::{Elapsed, Time};
+pub use wrapping::{Notice, NoticeKind, Overhead, Tls, WebSocket, Wrapping};

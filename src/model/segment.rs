@@ -1,0 +1,60 @@
+//! A TCP segment, as `net` hands it to `tcp`.
+
+use std::net::SocketAddr;
+use std::ops::{Add, Sub};
+
+use super::Time;
+
+/// A TCP sequence number. It wraps, so it has differences and no order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Seq(pub u32);
+
+impl Add<u32> for Seq {
+    type Output = Self;
+    fn add(self, count: u32) -> Self {
+        Self(self.0.wrapping_add(count))
+    }
+}
+
+impl Sub for Seq {
+    type Output = i32;
+    fn sub(self, other: Self) -> i32 {
+        self.0.wrapping_sub(other.0).cast_signed()
+    }
+}
+
+/// The flags byte of a TCP header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TcpFlags(pub u8);
+
+impl TcpFlags {
+    pub const FIN: Self = Self(0x01);
+    pub const SYN: Self = Self(0x02);
+    pub const RST: Self = Self(0x04);
+    pub const PSH: Self = Self(0x08);
+    pub const ACK: Self = Self(0x10);
+
+    pub const fn has(self, flag: Self) -> bool {
+        self.0 & flag.0 != 0
+    }
+}
+
+/// One TCP segment, from the innermost IP datagram of a frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment<'a> {
+    /// The frame's number, as Wireshark counts.
+    pub frame: u64,
+    pub time: Time,
+    /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
+    pub tunnel: u32,
+    pub source: SocketAddr,
+    pub destination: SocketAddr,
+    pub seq: Seq,
+    pub ack: Seq,
+    pub flags: TcpFlags,
+    /// The datagram's length on the wire, with its IP and TCP headers.
+    pub ip_len: u32,
+    /// The payload's length on the wire. More than `payload.len()` where the capture cut the frame.
+    pub payload_len: u32,
+    pub payload: &'a [u8],
+}

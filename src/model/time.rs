@@ -1,0 +1,114 @@
+//! Capture time. Arithmetic saturates, because a capture's clock can hold anything.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+
+/// An instant, in nanoseconds since 1970 UTC.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub i64);
+
+/// The distance between two instants, in nanoseconds. Negative where the clock stepped back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Elapsed(pub i64);
+
+impl Time {
+    /// Later than any capture.
+    pub const NEVER: Self = Self(i64::MAX);
+}
+
+impl Elapsed {
+    /// No time at all.
+    pub const ZERO: Self = Self(0);
+
+    /// A number of milliseconds.
+    pub const fn millis(count: i64) -> Self {
+        Self(count.saturating_mul(1_000_000))
+    }
+
+    /// A number of seconds.
+    pub const fn seconds(count: i64) -> Self {
+        Self(count.saturating_mul(1_000_000_000))
+    }
+
+    /// The same in seconds.
+    pub fn as_seconds(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    /// This many hundredths of it.
+    pub const fn percent(self, hundredths: i64) -> Self {
+        Self((self.0 / 100).saturating_mul(hundredths))
+    }
+}
+
+impl Add<Elapsed> for Time {
+    type Output = Self;
+    fn add(self, elapsed: Elapsed) -> Self {
+        Self(self.0.saturating_add(elapsed.0))
+    }
+}
+
+impl Sub for Time {
+    type Output = Elapsed;
+    fn sub(self, earlier: Self) -> Elapsed {
+        Elapsed(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add for Elapsed {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+/// Two or three digits in the unit a person would pick: `0.04 ms`, `0.4 ms`, `12 ms`, `4.2 s`, `5 min`.
+impl fmt::Display for Elapsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MILLI: u64 = 1_000_000;
+        const SECOND: u64 = 1000 * MILLI;
+        let nanos = self.0.max(0).unsigned_abs();
+        let (unit, name) = match nanos / MILLI {
+            0..1000 => (MILLI, " ms"),
+            1000..600_000 => (SECOND, " s"),
+            600_000..7_200_000 => (60 * SECOND, " min"),
+            7_200_000..172_800_000 => (3600 * SECOND, " h"),
+            _ => (86_400 * SECOND, " days"),
+        };
+        let rounded = |step: u64| (nanos + step / 2) / step;
+        let (hundredths, tenths) = (rounded(unit / 100), rounded(unit / 10));
+        let mut digits = itoa::Buffer::new();
+        if (1..10).contains(&hundredths) {
+            f.write_str("0.0")?;
+            f.write_str(digits.format(hundredths))?;
+        } else if tenths < 100 && tenths % 10 != 0 {
+            f.write_str(digits.format(tenths / 10))?;
+            f.write_str(".")?;
+            f.write_str(digits.format(tenths % 10))?;
+        } else {
+            f.write_str(digits.format(rounded(unit)))?;
+        }
+        f.write_str(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn elapsed_reads_as_a_person_would_say_it() {
+        let said = [
+            40_000,
+            400_000,
+            2_000_000,
+            12_340_000,
+            4_200_000_000,
+            90_000_000_000,
+            900_000_000_000,
+            -5,
+        ]
+        .map(|nanos| Elapsed(nanos).to_string());
+        assert_eq!(said, ["0.04 ms", "0.4 ms", "2 ms", "12 ms", "4.2 s", "90 s", "15 min", "0 ms"]);
+    }
+}

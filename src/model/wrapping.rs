@@ -1,0 +1,97 @@
+//! What `transport` learns about the layers around MQTT.
+
+use std::net::SocketAddr;
+
+use super::{Origin, Side};
+
+/// The layers between TCP and MQTT. All absent on a plain connection.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wrapping {
+    /// The original client, from a PROXY header.
+    pub proxied_client: Option<SocketAddr>,
+    /// The TLS layer.
+    pub tls: Option<Tls>,
+    /// The WebSocket layer.
+    pub websocket: Option<WebSocket>,
+}
+
+/// What a TLS handshake showed. Text in it is captured, so untrusted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tls {
+    /// `1.2`, `1.3` and so on, once the server has chosen.
+    pub version: Option<&'static str>,
+    /// The cipher suite's name.
+    pub cipher: Option<&'static str>,
+    /// The name that the client asked for.
+    pub server_name: Option<String>,
+    /// The application protocol that was chosen, or else offered.
+    pub alpn: Option<String>,
+    /// Whether a key opened its records.
+    pub decrypted: bool,
+}
+
+/// What a WebSocket upgrade showed. Text in it is captured, so untrusted; credentials are already masked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WebSocket {
+    /// The request's target, unless the capture began after it.
+    pub path: Option<String>,
+    /// Whether permessage-deflate is in use.
+    pub compressed: bool,
+}
+
+/// Bytes of the TCP stream that are not MQTT's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overhead {
+    /// A PROXY header.
+    Proxy,
+    /// Whole handshake, change-cipher-spec and alert records.
+    TlsHandshake,
+    /// The header, nonce, tag and padding of application records.
+    TlsRecord,
+    /// The upgrade, frame headers and control frames.
+    WebSocket,
+    /// Bytes that permessage-deflate kept off the wire. The only kind that is subtracted.
+    SavedByCompression,
+}
+
+/// Something that happened in a layer around MQTT.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// What happened.
+    pub kind: NoticeKind,
+    /// Who sent the bytes.
+    pub sender: Side,
+    /// Where they are.
+    pub origin: Origin,
+    /// One clause in plain words. It may quote captured text, and never a secret.
+    pub text: String,
+}
+
+/// The kinds of [`Notice`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoticeKind {
+    /// An ordinary step: a hello, an upgrade, a PROXY header.
+    Step,
+    /// An orderly goodbye: TLS close_notify or a WebSocket close frame.
+    Goodbye,
+    /// A TLS alert other than close_notify.
+    TlsAlert,
+    /// The key log has no key for this connection, or there is no key log.
+    TlsKeyMissing,
+    /// The key log's key for this connection does not open it.
+    TlsKeyWrong,
+    /// Records cannot be opened for another reason: an unsupported cipher, a damaged record, a missed handshake.
+    TlsUnreadable,
+    /// The server turned the WebSocket upgrade down.
+    UpgradeRefused,
+    /// The upgrade does not offer, or does not choose, the `mqtt` subprotocol.
+    SubprotocolMissing,
+    /// MQTT in a text frame.
+    TextFrame,
+    /// WebSocket framing or compression is broken.
+    WebSocketBroken,
+    /// The upgrade request carries credentials outside TLS.
+    CleartextCredentials,
+    /// A bound in `limits` was reached.
+    LimitReached,
+}

@@ -1,0 +1,1 @@
+//! Framing, decoding and repairs. Knows nothing of captures.

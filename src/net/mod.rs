@@ -1,0 +1,1 @@
+//! Link layers, tunnels and IP, down to a TCP segment.

@@ -1,0 +1,1 @@
+//! Bounded totals: bandwidth and latency.

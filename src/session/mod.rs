@@ -1,0 +1,1 @@
+//! The state of a conversation, and of clients across conversations.

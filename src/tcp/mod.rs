@@ -1,0 +1,1 @@
+//! Connections, and their bytes in order, with gaps as events.

@@ -1,0 +1,1 @@
+//! What wraps MQTT: detection, PROXY, TLS and WebSocket. Bytes in, bytes out.
