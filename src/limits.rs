@@ -10,7 +10,18 @@ pub mod net {}
 pub mod tcp {}
 
 /// Bounds on PROXY, TLS and WebSocket.
-pub mod transport {}
+pub mod transport {
+    use crate::model::Elapsed;
+
+    /// Bytes held while a connection's protocol is unclear. The longest PROXY header fits, as does a hello sent a byte at a time.
+    pub const DETECTION_BYTES: usize = 256 * 1024;
+    /// How long a greeting may pause or go unanswered. A broker in a reconnect storm can take many seconds over a hello.
+    pub const ANSWER_WAIT: Elapsed = Elapsed::seconds(30);
+    /// Notices kept until a connection is recognised. PROXY, TLS and WebSocket together give fewer than ten.
+    pub const EARLY_NOTICES: usize = 16;
+    /// Secrets kept from key logs, at 82 bytes each: 450,000 connections of TLS 1.3, or four times that of TLS 1.2.
+    pub const SECRETS: usize = 1_800_000;
+}
 
 /// Bounds on framing and diagnosis.
 pub mod mqtt {}

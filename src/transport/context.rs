@@ -1,0 +1,34 @@
+//! What all connections share.
+
+use super::tls::{KeyLog, KeyLogReport};
+
+/// Keys, settings and scratch space, shared by all connections.
+pub struct Context {
+    pub(super) looks_like_mqtt: fn(&[u8]) -> bool,
+    pub(super) keys: KeyLog,
+    pub(super) keys_may_grow: bool,
+    pub(super) show_secrets: bool,
+}
+
+impl Context {
+    /// `looks_like_mqtt` is true of well-formed packets that line up with the end of the bytes,
+    /// and of a convincing start of a long one.
+    pub fn new(looks_like_mqtt: fn(&[u8]) -> bool) -> Self {
+        Self { looks_like_mqtt, keys: KeyLog::default(), keys_may_grow: false, show_secrets: false }
+    }
+
+    /// Adds whole lines of an NSS key log. Call it again as the file grows.
+    pub fn add_key_log(&mut self, text: &[u8]) -> KeyLogReport {
+        self.keys.add(text)
+    }
+
+    /// Makes TLS connections wait a little for keys that are not in the log yet.
+    pub fn key_log_may_grow(&mut self, may_grow: bool) {
+        self.keys_may_grow = may_grow;
+    }
+
+    /// Leaves the credentials in an upgrade request unmasked.
+    pub fn show_secrets(&mut self, show: bool) {
+        self.show_secrets = show;
+    }
+}

@@ -1,0 +1,116 @@
+//! One level of a connection's stack.
+
+use super::detect::{Choice, Detector, Place};
+use super::held::{Event, Held};
+use super::outlet::Outlet;
+use crate::model::{Chunk, Side, Time};
+
+/// Whatever reads the stream at one level. Those that unwrap hold the next level inside them.
+pub enum Layer {
+    /// No byte has come yet.
+    Fresh(Place),
+    Detecting(Box<Detector>),
+    /// The stream is MQTT itself.
+    Plain,
+}
+
+impl Layer {
+    pub fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
+        match self {
+            Self::Plain => out.mqtt(side, event),
+            Self::Fresh(place) => match place.choose_at_once(side, event, out) {
+                Some(choice) => {
+                    let place = *place;
+                    self.begin(choice, place, [(side, event)].into_iter(), out);
+                }
+                None => {
+                    *self = Self::Detecting(Box::new(Detector::new(*place)));
+                    self.take(side, event, out);
+                }
+            },
+            Self::Detecting(detector) => {
+                let choice = detector.take(side, event, out);
+                self.settle(choice, out);
+            }
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        match self {
+            Self::Fresh(_) | Self::Plain => false,
+            Self::Detecting(_) => true,
+        }
+    }
+
+    pub fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
+        match self {
+            Self::Fresh(_) | Self::Plain => {}
+            Self::Detecting(detector) => {
+                let choice = detector.is_overdue(now).then(|| detector.last_resort(out));
+                self.settle(choice, out);
+            }
+        }
+    }
+
+    pub fn finish(&mut self, out: &mut Outlet<'_>) {
+        match self {
+            Self::Plain => {}
+            Self::Fresh(place) if place.expects_mqtt(out) => out.presume(),
+            Self::Fresh(_) => {}
+            Self::Detecting(detector) => {
+                let choice = detector.last_resort(out);
+                self.settle(Some(choice), out);
+                self.finish(out);
+            }
+        }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        match self {
+            Self::Fresh(_) | Self::Plain => 0,
+            Self::Detecting(detector) => detector.held_bytes(),
+        }
+    }
+
+    /// Ends detection, if there is a choice.
+    fn settle(&mut self, choice: Option<Choice>, out: &mut Outlet<'_>) {
+        if let (Some(choice), Self::Detecting(detector)) = (choice, &mut *self) {
+            let (place, held): (Place, Held) = detector.release();
+            self.begin(choice, place, held.events(), out);
+        }
+    }
+
+    /// Becomes the chosen layer, and gives it everything that the stream has carried so far.
+    fn begin<'a>(
+        &mut self,
+        choice: Choice,
+        place: Place,
+        events: impl Iterator<Item = (Side, Event<'a>)>,
+        out: &mut Outlet<'_>,
+    ) {
+        let mut header_left = 0;
+        *self = Self::Plain;
+        match choice {
+            Choice::Mqtt => out.recognise(),
+            Choice::Presumed => out.presume(),
+            Choice::Foreign => return out.reject(),
+            Choice::Proxy(header, origin) => {
+                header.report(origin, out);
+                header_left = header.len;
+                *self = Self::Fresh(place.after_proxy());
+            }
+        }
+        for (side, event) in events {
+            match event {
+                Event::Data(chunk) if side == Side::Client && header_left > 0 => {
+                    let (header, bytes) = chunk.bytes.split_at(header_left.min(chunk.bytes.len()));
+                    header_left -= header.len();
+                    if !bytes.is_empty() {
+                        self.take(side, Event::Data(Chunk { bytes, ..chunk }), out);
+                    }
+                }
+                _ => self.take(side, event, out),
+            }
+        }
+    }
+}

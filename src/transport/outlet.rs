@@ -1,0 +1,131 @@
+//! The layers' way out to the [`Receiver`]. It keeps back what they say until there is a verdict.
+
+use super::held::Event;
+use super::{Context, Receiver, Verdict};
+use crate::limits::transport::EARLY_NOTICES;
+use crate::model::{Notice, NoticeKind, Origin, Overhead, Side, Wrapping};
+
+/// What is known about a connection as a whole.
+#[derive(Default)]
+pub struct Status {
+    verdict: Verdict,
+    wrapping: Wrapping,
+    early_overhead: Vec<(Side, Overhead, u32)>,
+    early_notices: Vec<Notice>,
+}
+
+impl Status {
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+}
+
+/// Everything that a layer needs beside its own state, for the length of one call.
+pub struct Outlet<'a> {
+    pub context: &'a mut Context,
+    status: &'a mut Status,
+    receiver: &'a mut dyn Receiver,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(
+        context: &'a mut Context,
+        status: &'a mut Status,
+        receiver: &'a mut dyn Receiver,
+    ) -> Self {
+        Self { context, status, receiver }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.status.verdict
+    }
+
+    pub fn is_recognised(&self) -> bool {
+        self.status.verdict == Verdict::Mqtt
+    }
+
+    /// The connection carries MQTT.
+    pub fn recognise(&mut self) {
+        if matches!(self.status.verdict, Verdict::Undecided | Verdict::Unproven) {
+            self.receiver.recognised();
+            self.open(Verdict::Mqtt);
+        }
+    }
+
+    /// The port says that the connection carries MQTT, and nothing says otherwise.
+    pub fn presume(&mut self) {
+        if self.status.verdict == Verdict::Undecided {
+            self.open(Verdict::Unproven);
+        }
+    }
+
+    /// The connection carries something else, unless it has been recognised already.
+    pub fn reject(&mut self) {
+        if !self.is_recognised() {
+            self.status.verdict = Verdict::Foreign;
+        }
+    }
+
+    fn open(&mut self, verdict: Verdict) {
+        self.status.verdict = verdict;
+        if self.status.wrapping != Wrapping::default() {
+            self.receiver.wrapping(&self.status.wrapping);
+        }
+        for (side, kind, bytes) in std::mem::take(&mut self.status.early_overhead) {
+            self.receiver.overhead(side, kind, bytes);
+        }
+        for notice in std::mem::take(&mut self.status.early_notices) {
+            self.receiver.notice(notice);
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.status.verdict, Verdict::Mqtt | Verdict::Unproven)
+    }
+
+    /// Hands on part of the MQTT stream.
+    pub fn mqtt(&mut self, side: Side, event: Event<'_>) {
+        match event {
+            _ if !self.is_open() => {}
+            Event::Data(chunk) => self.receiver.data(side, chunk),
+            Event::Gap(gap) => self.receiver.gap(side, gap),
+        }
+    }
+
+    pub fn describe(&mut self, change: impl FnOnce(&mut Wrapping)) {
+        change(&mut self.status.wrapping);
+        if self.is_open() {
+            self.receiver.wrapping(&self.status.wrapping);
+        }
+    }
+
+    pub fn overhead(&mut self, side: Side, kind: Overhead, bytes: usize) {
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        if bytes == 0 {
+            return;
+        }
+        if self.is_open() {
+            return self.receiver.overhead(side, kind, bytes);
+        }
+        let early = &mut self.status.early_overhead;
+        match early.iter_mut().find(|entry| (entry.0, entry.1) == (side, kind)) {
+            Some((_, _, total)) => *total = total.saturating_add(bytes),
+            None => early.push((side, kind, bytes)),
+        }
+    }
+
+    pub fn notice(
+        &mut self,
+        kind: NoticeKind,
+        sender: Side,
+        origin: Origin,
+        text: impl Into<String>,
+    ) {
+        let notice = Notice { kind, sender, origin, text: text.into() };
+        if self.is_open() {
+            self.receiver.notice(notice);
+        } else if self.status.early_notices.len() < EARLY_NOTICES {
+            self.status.early_notices.push(notice);
+        }
+    }
+}
