@@ -1,0 +1,6 @@
+//! Tests that run the built binary. They are modules of one test target, so that it links once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod kit;
