@@ -57,6 +57,12 @@ impl Place {
             Match::Yes(Greeting::Proxy(header)) if !self.proxied => {
                 Some(Choice::Proxy(header, origin))
             }
+            _ if !self.from_start
+                && self.port != Port::Other
+                && (out.context.looks_like_mqtt)(client.bytes) =>
+            {
+                Some(Choice::Presumed)
+            }
             Match::Maybe
                 if self.from_start && !client.cut && starts[Side::Server].bytes.is_empty() =>
             {
