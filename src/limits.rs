@@ -24,7 +24,10 @@ pub mod transport {
 }
 
 /// Bounds on framing and diagnosis.
-pub mod mqtt {}
+pub mod mqtt {
+    /// The start of every packet that is kept whatever the output asks for: enough to judge its payload by.
+    pub const KEPT_BYTES: usize = 2048;
+}
 
 /// Bounds on what is remembered about conversations and clients.
 pub mod session {}

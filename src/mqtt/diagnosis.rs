@@ -1,0 +1,51 @@
+//! What the framer concludes about bytes that are wrong.
+
+use super::{Excerpt, FaultKind, FieldName, PacketType, Version};
+use crate::model::Origin;
+
+/// A known mistake of an encoder, or of the code that writes to the socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "each has a rule that explains it")]
+pub enum Mistake {
+    LengthEncoding,
+    LengthIncludesHeader,
+    LengthMismatch,
+    LengthInCharacters,
+    StringLength,
+    MissingPacketId,
+    PacketIdOnQos0,
+    MissingPropertyLength,
+    UnexpectedPropertyLength,
+    ShortWrite,
+    InterleavedWrite,
+    StrayBytes,
+    Unfinished,
+    WrongProtocol,
+}
+
+/// Why bytes are wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The sender's mistake is known.
+    Mistake(Mistake),
+    /// Only the fault in the packet is.
+    Fault(FaultKind),
+}
+
+/// One thing wrong with a stream.
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub cause: Cause,
+    pub packet: Option<PacketType>,
+    pub field: Option<FieldName>,
+    pub version: Version,
+    /// The segment with the first bad byte.
+    pub origin: Origin,
+    /// The bytes prove a breach. Otherwise they are legal as sent, and probably not what was meant.
+    pub proven: bool,
+    pub message: String,
+    pub details: Vec<String>,
+    pub excerpt: Excerpt,
+    /// The faults that the receiver met because of a mistake.
+    pub symptoms: Vec<(FaultKind, FieldName)>,
+}

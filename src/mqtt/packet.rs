@@ -1,0 +1,117 @@
+//! A decoded packet: what every stage needs at once, and the rest on request.
+
+use super::decode::{self, Observer};
+use super::{Dialect, Fault, Field, FieldName, Health, PacketType, Property, PropertySet, Reason, Value, Version, flags};
+use crate::model::Side;
+
+/// One MQTT packet, as far as it could be read.
+#[derive(Clone, Copy, Debug)]
+pub struct Packet<'a> {
+    /// The packet from its first byte. Shorter than `size` where the end was not captured or not kept.
+    pub bytes: &'a [u8],
+    /// The packet's type.
+    pub kind: PacketType,
+    /// The lower half of the first byte.
+    pub flags: u8,
+    /// The version it was read as.
+    pub version: Version,
+    /// Who sent it, where that is known.
+    pub sender: Option<Side>,
+    /// Its length by its own header, with that header.
+    pub size: usize,
+    /// The worst of its faults.
+    pub health: Health,
+    /// The packet identifier.
+    pub id: Option<u16>,
+    /// The return or reason code, except in SUBACK and UNSUBACK. Zero where it is left out.
+    pub code: u8,
+    /// PUBLISH's topic as written: empty where an alias stands for it.
+    pub topic: Option<&'a [u8]>,
+    /// PUBLISH's topic alias.
+    pub alias: Option<u16>,
+    /// The properties that it carries, those of a will aside.
+    pub properties: PropertySet,
+    /// Their length, without the property length itself.
+    pub properties_size: usize,
+    /// PUBLISH's payload, as far as `bytes` goes.
+    pub payload: &'a [u8],
+    /// The length of PUBLISH's whole payload, if the fields before it could be read.
+    pub payload_size: Option<usize>,
+}
+
+impl<'a> Packet<'a> {
+    /// PUBLISH's quality of service.
+    pub const fn qos(&self) -> u8 {
+        flags::QOS.of(self.flags)
+    }
+
+    /// Whether it is marked as sent before.
+    pub const fn dup(&self) -> bool {
+        flags::DUP.is_set(self.flags)
+    }
+
+    /// PUBLISH's RETAIN flag.
+    pub const fn retain(&self) -> bool {
+        flags::RETAIN.is_set(self.flags)
+    }
+
+    /// The return or reason code, with its name.
+    pub const fn reason(&self) -> Reason {
+        Reason { code: self.code, kind: self.kind, version: self.version }
+    }
+
+    /// Whether `payload` is the whole payload.
+    pub fn has_whole_payload(&self) -> bool {
+        self.payload_size == Some(self.payload.len())
+    }
+
+    pub(crate) const fn dialect(&self) -> Dialect {
+        Dialect { version: self.version, sender: self.sender }
+    }
+
+    /// Visits every field that could be read, in the order of their bytes.
+    pub fn each_field(&self, visit: impl FnMut(Field<'a>)) {
+        struct Fields<F>(F);
+        impl<'a, F: FnMut(Field<'a>)> Observer<'a> for Fields<F> {
+            fn field(&mut self, field: Field<'a>) {
+                (self.0)(field);
+            }
+        }
+        let mut visit = visit;
+        // One copy of the decoder serves every visitor.
+        let visit: &mut dyn FnMut(Field<'a>) = &mut visit;
+        decode::observe(self.bytes, self.dialect(), &mut Fields(visit));
+    }
+
+    /// Every field that could be read, in the order of their bytes.
+    pub fn fields(&self) -> Vec<Field<'a>> {
+        let mut fields = Vec::with_capacity(12);
+        self.each_field(|field| fields.push(field));
+        fields
+    }
+
+    /// The value of the first field of this name.
+    pub fn field(&self, name: FieldName) -> Option<Value<'a>> {
+        let mut found = None;
+        self.each_field(|field| {
+            if field.name == name && found.is_none() {
+                found = Some(field.value);
+            }
+        });
+        found
+    }
+
+    /// The value of a property.
+    pub fn property(&self, property: Property) -> Option<Value<'a>> {
+        self.properties.contains(property).then(|| self.field(FieldName::Property(property))).flatten()
+    }
+
+    /// Everything that is wrong with it.
+    pub fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        if self.health != Health::Clean {
+            decode::observe(self.bytes, self.dialect(), &mut faults);
+        }
+        faults
+    }
+}

@@ -1,0 +1,114 @@
+//! The one place that masks secrets. Packets are masked before any other stage sees them.
+
+use std::ops::Range;
+
+use super::PacketType::{Auth, Connack, Connect};
+use super::{Dialect, FaultKind, FieldName, Health, Packet, Property, Value, decode};
+
+/// What a masked byte is replaced by.
+const MASK: u8 = b'*';
+
+/// Whether passwords and authentication data are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrets {
+    /// Replaced by asterisks.
+    #[default]
+    Masked,
+    /// Left as they were sent.
+    Shown,
+}
+
+/// Bytes that are fit to show.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Redacted {
+    /// The bytes, with an asterisk for each masked one.
+    pub bytes: Vec<u8>,
+    /// Which were masked.
+    pub masked: Vec<Range<usize>>,
+}
+
+impl Redacted {
+    fn new(bytes: &[u8], masked: Vec<Range<usize>>) -> Self {
+        let mut bytes = bytes.to_vec();
+        for span in &masked {
+            bytes.iter_mut().take(span.end).skip(span.start).for_each(|byte| *byte = MASK);
+        }
+        Self { bytes, masked }
+    }
+
+    /// Whether the byte at `offset` was masked.
+    pub fn is_masked(&self, offset: usize) -> bool {
+        self.masked.iter().any(|span| span.contains(&offset))
+    }
+}
+
+impl Secrets {
+    /// A copy of the packet with its secrets masked, if it has any to mask.
+    #[inline]
+    pub fn mask_packet(self, packet: &Packet<'_>) -> Option<Redacted> {
+        let may_hold_one = matches!(packet.kind, Connect | Connack | Auth) || packet.health > Health::Doubtful;
+        let spans = if self == Self::Masked && may_hold_one { secret_spans(packet) } else { return None };
+        (!spans.is_empty()).then(|| Redacted::new(packet.bytes, spans))
+    }
+
+    /// Masks bytes that may be anything: a packet, a broken one, or several that run into each other.
+    pub fn mask_bytes(self, bytes: &[u8], dialect: Dialect) -> Redacted {
+        let mut spans = Vec::new();
+        if self == Self::Masked {
+            match decode(bytes, dialect) {
+                Some(packet) if matches!(packet.kind, Connect | Connack | Auth) => {
+                    spans = secret_spans(&packet);
+                    // A length that is too short leaves the end of the password outside the packet.
+                    let overflows = packet.kind == Connect && !ends_without_secret(&packet);
+                    spans.extend((overflows || packet.kind == Auth).then_some(packet.bytes.len()..bytes.len()));
+                    spans.extend(buried_connect(bytes, packet.bytes.len()));
+                }
+                _ => spans.extend(buried_connect(bytes, 0)),
+            }
+        }
+        Redacted::new(bytes, spans)
+    }
+
+    /// Masks all of `bytes`: they may be the end of a password.
+    pub fn mask_all(self, bytes: &[u8]) -> Redacted {
+        Redacted::new(bytes, (self == Self::Masked).then_some(0..bytes.len()).into_iter().collect())
+    }
+}
+
+/// Whether this CONNECT was read whole, and has no password.
+pub(super) fn ends_without_secret(connect: &Packet<'_>) -> bool {
+    connect.health < Health::Broken && connect.field(FieldName::Password).is_none()
+}
+
+fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let guarded = matches!(packet.kind, Connect | Auth) || packet.properties.contains(Property::AuthenticationMethod);
+    // A string with a NUL in it has probably swallowed the next field's length, and that field.
+    let swallowed = packet.faults().into_iter().find(|fault| {
+        guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
+    });
+    packet.each_field(|field| match field.value {
+        Value::Binary(secret) if field.name.is_secret() => spans.push(field.span.end - secret.len()..field.span.end),
+        // The first two bytes are kept because they are most often the length at fault.
+        Value::Rest(_) if guarded && field.name == FieldName::Unread => {
+            let is_length = packet.bytes.get(field.span.start) == Some(&0);
+            spans.push(field.span.start + if is_length { 2 } else { 0 }..field.span.end);
+        }
+        Value::Text(_) if swallowed.as_ref().is_some_and(|fault| field.span.contains(&fault.span.start)) => {
+            spans.extend(swallowed.as_ref().map(|fault| fault.span.end..field.span.end));
+        }
+        _ => {}
+    });
+    if !guarded && packet.health > Health::Doubtful {
+        spans.extend(buried_connect(packet.bytes, 0));
+    }
+    spans.retain(|span| !span.is_empty());
+    spans
+}
+
+/// Everything after the keep-alive of a CONNECT that begins at or after `from`.
+fn buried_connect(bytes: &[u8], from: usize) -> Option<Range<usize>> {
+    let names: [&[u8]; 2] = [b"\x04MQTT", b"\x06MQIsdp"];
+    let after_name = |name: &[u8]| memchr::memmem::find(&bytes[from..], name).map(|at| from + at + name.len());
+    names.into_iter().filter_map(after_name).min().map(|level| level + 4..bytes.len())
+}
