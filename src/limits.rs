@@ -36,4 +36,9 @@ pub mod session {}
 pub mod report {}
 
 /// Bounds on what is held for output.
-pub mod output {}
+pub mod output {
+    /// Output is written in pieces of this size: few system calls, and still within the cache.
+    pub const WRITE_BUFFER: usize = 128 << 10;
+    /// Rows that wait to be put in order go to a temporary file past this size.
+    pub const SPOOL_MEMORY: usize = 12 << 20;
+}

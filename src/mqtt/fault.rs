@@ -87,7 +87,9 @@ impl FaultKind {
     pub const fn health(self, version: Version) -> Health {
         use FaultKind::*;
         match self {
-            ReservedType | FifthLengthByte | Truncated | Surplus | UnknownProperty => Health::Broken,
+            ReservedType | FifthLengthByte | Truncated | Surplus | UnknownProperty => {
+                Health::Broken
+            }
             ControlCharacter | LongClientId | OddProperty => Health::Doubtful,
             PaddedLength if !version.has_properties() => Health::Doubtful,
             _ => Health::Invalid,
@@ -107,61 +109,106 @@ impl Fault {
         let (kind, field, value) = (packet.kind, self.field.label(), self.value);
         let sender = packet.sender.map_or("sender", |side| side.noun());
         match self.kind {
-            ReservedType => format!("packet type {value} is reserved in MQTT {}", packet.version.name()),
+            ReservedType => {
+                format!("packet type {value} is reserved in MQTT {}", packet.version.name())
+            }
             FifthLengthByte => format!("the {field} of {kind} runs past four bytes"),
-            Truncated if self.room == 0 && self.span.is_empty() => format!("{kind} ends before its {field}"),
+            Truncated if self.room == 0 && self.span.is_empty() => {
+                format!("{kind} ends before its {field}")
+            }
             Truncated => {
-                format!("the {field} of {kind} needs {}, but has room for {}", byte_count(value), self.room)
+                format!(
+                    "the {field} of {kind} needs {}, but has room for {}",
+                    byte_count(value),
+                    self.room
+                )
             }
             Surplus => format!("{kind} has {} after its last field", byte_count(value)),
-            PaddedLength => format!("the {field} of {kind} takes {} to say {value}", byte_count(self.span.len())),
+            PaddedLength => format!(
+                "the {field} of {kind} takes {} to say {value}",
+                byte_count(self.span.len())
+            ),
             ReservedFlags => {
-                format!("{kind} must have flags {:04b}, but has {value:04b}", kind.fixed_flags().unwrap_or(0))
+                format!(
+                    "{kind} must have flags {:04b}, but has {value:04b}",
+                    kind.fixed_flags().unwrap_or(0)
+                )
             }
-            WrongSender => format!("a {sender} may not send {kind} in MQTT {}", packet.version.name()),
+            WrongSender => {
+                format!("a {sender} may not send {kind} in MQTT {}", packet.version.name())
+            }
             NotUtf8 => format!("the {field} of {kind} is not UTF-8"),
             NulCharacter => format!("the {field} of {kind} holds a NUL character"),
-            ControlCharacter => format!("the {field} of {kind} holds U+{value:04X}, which receivers may reject"),
-            QosThree if self.field == FieldName::ConnectFlags => "CONNECT asks for will QoS 3".to_owned(),
+            ControlCharacter => {
+                format!("the {field} of {kind} holds U+{value:04X}, which receivers may reject")
+            }
+            QosThree if self.field == FieldName::ConnectFlags => {
+                "CONNECT asks for will QoS 3".to_owned()
+            }
             QosThree => format!("{kind} asks for QoS 3, and QoS ends at 2"),
             DupOnQosZero => "PUBLISH at QoS 0 has DUP set".to_owned(),
             PacketIdZero => format!("{kind} has packet identifier 0"),
             EmptyTopic => format!("the {field} of {kind} is empty"),
-            WildcardInTopic => format!("the {field} of {kind} holds the wildcard {}", char::from(value as u8)),
+            WildcardInTopic => {
+                format!("the {field} of {kind} holds the wildcard {}", char::from(value as u8))
+            }
             MisplacedHash => format!("# must be the whole last level of a {field}"),
             MisplacedPlus => format!("+ must be a whole level of a {field}"),
             EmptyShareName => "a $share filter has no group name".to_owned(),
-            BadShare => "a $share filter must be $share/GROUP/FILTER, with no wildcard in GROUP".to_owned(),
+            BadShare => {
+                "a $share filter must be $share/GROUP/FILTER, with no wildcard in GROUP".to_owned()
+            }
             NoFilters => format!("{kind} lists no topic filter"),
             ReservedOptionBits | ReservedConnectFlag | ReservedConnackFlags => {
- format!("the {field} of {kind} set reserved bits ({value:08b})") }
-            RetainHandlingThree => "SUBSCRIBE asks for retain handling 3, which ends at 2".to_owned(),
+                format!("the {field} of {kind} set reserved bits ({value:08b})")
+            }
+            RetainHandlingThree => {
+                "SUBSCRIBE asks for retain handling 3, which ends at 2".to_owned()
+            }
             NoLocalOnShare => "SUBSCRIBE sets No Local on a shared subscription".to_owned(),
-            WrongProtocolName if packet.version == Version::V31 => "level 3 needs the protocol name MQIsdp".to_owned(),
+            WrongProtocolName if packet.version == Version::V31 => {
+                "level 3 needs the protocol name MQIsdp".to_owned()
+            }
             WrongProtocolName => "the protocol name of CONNECT must be MQTT".to_owned(),
-            UnknownLevel => format!("CONNECT has protocol level {value}, where MQTT has 4 (3.1.1) or 5"),
-WillQosWithoutWill => "CONNECT sets a will QoS without the will flag".to_owned(),
-WillRetainWithoutWill => "CONNECT sets will retain without the will flag".to_owned(),
-            PasswordWithoutUser => "CONNECT sets the password flag without the user name flag".to_owned(),
-            EmptyClientId if packet.version == Version::V31 => "MQTT 3.1 needs a client id".to_owned(),
+            UnknownLevel => {
+                format!("CONNECT has protocol level {value}, where MQTT has 4 (3.1.1) or 5")
+            }
+            WillQosWithoutWill => "CONNECT sets a will QoS without the will flag".to_owned(),
+            WillRetainWithoutWill => "CONNECT sets will retain without the will flag".to_owned(),
+            PasswordWithoutUser => {
+                "CONNECT sets the password flag without the user name flag".to_owned()
+            }
+            EmptyClientId if packet.version == Version::V31 => {
+                "MQTT 3.1 needs a client id".to_owned()
+            }
             EmptyClientId => "CONNECT has an empty client id without clean session".to_owned(),
             LongClientId => format!("the client id has {value} characters, and MQTT 3.1 allows 23"),
-            SessionPresentOnRefusal => "CONNACK refuses the client, yet says that a session is present".to_owned(),
-            UnknownReason => format!("{kind} has no code 0x{value:02x} in MQTT {}", packet.version.name()),
-            ReasonFromWrongSender => format!("a {sender} may not send {kind} with code 0x{value:02x}"),
+            SessionPresentOnRefusal => {
+                "CONNACK refuses the client, yet says that a session is present".to_owned()
+            }
+            UnknownReason => {
+                format!("{kind} has no code 0x{value:02x} in MQTT {}", packet.version.name())
+            }
+            ReasonFromWrongSender => {
+                format!("a {sender} may not send {kind} with code 0x{value:02x}")
+            }
             UnknownProperty => format!("{kind} has a property 0x{value:02x}, which does not exist"),
             ForeignProperty if matches!(self.field, FieldName::WillProperty(_)) => {
                 format!("a will may not have the property {field}")
             }
             ForeignProperty => format!("{kind} may not have the property {field}"),
-            PropertyFromWrongSender => format!("a {sender}'s {kind} may not have the property {field}"),
+            PropertyFromWrongSender => {
+                format!("a {sender}'s {kind} may not have the property {field}")
+            }
             RepeatedProperty => format!("{kind} has the property {field} twice"),
             PropertyOutOfRange => format!("the {field} of {kind} may not be {value}"),
             OddProperty if self.field.property() == Some(Property::PayloadFormat) && value > 1 => {
                 format!("the {field} of {kind} is {value}, which has no meaning")
             }
             OddProperty => format!("{kind} has the property {field} twice, which brokers reject"),
-            NoAuthenticationMethod => format!("{kind} authenticates without an Authentication Method"),
+            NoAuthenticationMethod => {
+                format!("{kind} authenticates without an Authentication Method")
+            }
             PayloadNotUtf8 => format!("the {field} of {kind} is declared to be UTF-8, and is not"),
         }
     }

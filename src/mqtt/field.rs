@@ -151,6 +151,7 @@ impl FieldName {
 
     /// Whether it is masked unless the user asks to see it.
     pub const fn is_secret(self) -> bool {
-        matches!(self, Self::Password) || matches!(self.property(), Some(Property::AuthenticationData))
+        matches!(self, Self::Password)
+            || matches!(self.property(), Some(Property::AuthenticationData))
     }
 }

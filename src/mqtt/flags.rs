@@ -67,8 +67,12 @@ pub const fn of_first_byte(kind: PacketType) -> &'static [Bits] {
 /// The parts of CONNECT's flags.
 pub const fn of_connect(version: Version) -> &'static [Bits] {
     match version {
-        Version::V5 => const { &[USER_NAME, PASSWORD, WILL_RETAIN, WILL_QOS, WILL, CLEAN_START, reserved(0x01)] },
-        _ => const { &[USER_NAME, PASSWORD, WILL_RETAIN, WILL_QOS, WILL, CLEAN_SESSION, reserved(0x01)] },
+        Version::V5 => {
+            const { &[USER_NAME, PASSWORD, WILL_RETAIN, WILL_QOS, WILL, CLEAN_START, reserved(0x01)] }
+        }
+        _ => {
+            const { &[USER_NAME, PASSWORD, WILL_RETAIN, WILL_QOS, WILL, CLEAN_SESSION, reserved(0x01)] }
+        }
     }
 }
 
@@ -83,7 +87,9 @@ pub const fn of_connack(version: Version) -> &'static [Bits] {
 /// The parts of a subscription's options.
 pub const fn of_subscription(version: Version) -> &'static [Bits] {
     match version {
-        Version::V5 => const { &[reserved(0xc0), RETAIN_HANDLING, RETAIN_AS_PUBLISHED, NO_LOCAL, MAXIMUM_QOS] },
+        Version::V5 => {
+            const { &[reserved(0xc0), RETAIN_HANDLING, RETAIN_AS_PUBLISHED, NO_LOCAL, MAXIMUM_QOS] }
+        }
         _ => const { &[reserved(0xfc), MAXIMUM_QOS] },
     }
 }

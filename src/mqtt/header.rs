@@ -73,7 +73,9 @@ mod tests {
     #[test]
     fn lengths_round_trip_at_every_width() {
         assert_eq!(read_varint(&[0xc1, 0x02]), Ok((321, 2)));
-        for (value, width) in [(0, 1), (127, 1), (128, 2), (16_383, 2), (16_384, 3), (MAX_REMAINING_LENGTH, 4)] {
+        for (value, width) in
+            [(0, 1), (127, 1), (128, 2), (16_383, 2), (16_384, 3), (MAX_REMAINING_LENGTH, 4)]
+        {
             assert_eq!(read_varint(&varint(value)), Ok((value, width)));
         }
     }
@@ -81,7 +83,10 @@ mod tests {
     #[test]
     fn unreadable_headers_say_why() {
         assert_eq!(Header::parse(&[0x30, 0x80]), Err(Unreadable::Incomplete));
-        assert_eq!(Header::parse(&[0x30, 0xff, 0xff, 0xff, 0xff]), Err(Unreadable::FifthLengthByte));
+        assert_eq!(
+            Header::parse(&[0x30, 0xff, 0xff, 0xff, 0xff]),
+            Err(Unreadable::FifthLengthByte)
+        );
         assert_eq!(Header::parse(&[0x0a]), Err(Unreadable::ReservedType));
     }
 }

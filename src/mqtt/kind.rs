@@ -57,8 +57,21 @@ use PacketType::*;
 impl PacketType {
     /// Every type, in the order of their numbers.
     pub const ALL: [Self; 15] = [
-        Connect, Connack, Publish, Puback, Pubrec, Pubrel, Pubcomp, Subscribe, Suback, Unsubscribe, Unsuback, Pingreq,
-        Pingresp, Disconnect, Auth,
+        Connect,
+        Connack,
+        Publish,
+        Puback,
+        Pubrec,
+        Pubrel,
+        Pubcomp,
+        Subscribe,
+        Suback,
+        Unsubscribe,
+        Unsuback,
+        Pingreq,
+        Pingresp,
+        Disconnect,
+        Auth,
     ];
 
     /// The type that a first byte names. Type 0 is reserved.
@@ -69,8 +82,21 @@ impl PacketType {
     /// `CONNECT` to `AUTH`.
     pub const fn name(self) -> &'static str {
         const NAMES: [&str; 15] = [
-            "CONNECT", "CONNACK", "PUBLISH", "PUBACK", "PUBREC", "PUBREL", "PUBCOMP", "SUBSCRIBE", "SUBACK",
-            "UNSUBSCRIBE", "UNSUBACK", "PINGREQ", "PINGRESP", "DISCONNECT", "AUTH",
+            "CONNECT",
+            "CONNACK",
+            "PUBLISH",
+            "PUBACK",
+            "PUBREC",
+            "PUBREL",
+            "PUBCOMP",
+            "SUBSCRIBE",
+            "SUBACK",
+            "UNSUBSCRIBE",
+            "UNSUBACK",
+            "PINGREQ",
+            "PINGRESP",
+            "DISCONNECT",
+            "AUTH",
         ];
         NAMES[self as usize - 1]
     }

@@ -1,7 +1,10 @@
 //! A decoded packet: what every stage needs at once, and the rest on request.
 
 use super::decode::{self, Observer};
-use super::{Dialect, Fault, Field, FieldName, Health, PacketType, Property, PropertySet, Reason, Value, Version, flags};
+use super::{
+    Dialect, Fault, Field, FieldName, Health, PacketType, Property, PropertySet, Reason, Value,
+    Version, flags,
+};
 use crate::model::Side;
 
 /// One MQTT packet, as far as it could be read.
@@ -103,7 +106,10 @@ impl<'a> Packet<'a> {
 
     /// The value of a property.
     pub fn property(&self, property: Property) -> Option<Value<'a>> {
-        self.properties.contains(property).then(|| self.field(FieldName::Property(property))).flatten()
+        self.properties
+            .contains(property)
+            .then(|| self.field(FieldName::Property(property)))
+            .flatten()
     }
 
     /// Everything that is wrong with it.

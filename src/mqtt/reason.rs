@@ -16,15 +16,15 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub(crate) const NO_MATCHING_SUBSCRIBERS: u8 = 0x10;
-    pub(crate) const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
-    pub(crate) const CONTINUE_AUTHENTICATION: u8 = 0x18;
-    pub(crate) const REAUTHENTICATE: u8 = 0x19;
-    pub(crate) const KEEP_ALIVE_TIMEOUT: u8 = 0x8d;
-    pub(crate) const SESSION_TAKEN_OVER: u8 = 0x8e;
-    pub(crate) const ID_NOT_FOUND: u8 = 0x92;
-    pub(crate) const TOPIC_ALIAS_INVALID: u8 = 0x94;
-    pub(crate) const QOS_NOT_SUPPORTED: u8 = 0x9b;
+    pub const NO_MATCHING_SUBSCRIBERS: u8 = 0x10;
+    pub const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
+    pub const CONTINUE_AUTHENTICATION: u8 = 0x18;
+    pub const REAUTHENTICATE: u8 = 0x19;
+    pub const KEEP_ALIVE_TIMEOUT: u8 = 0x8d;
+    pub const SESSION_TAKEN_OVER: u8 = 0x8e;
+    pub const ID_NOT_FOUND: u8 = 0x92;
+    pub const TOPIC_ALIAS_INVALID: u8 = 0x94;
+    pub const QOS_NOT_SUPPORTED: u8 = 0x9b;
 
     /// The code's meaning, unless this packet may not carry it.
     pub fn name(self) -> Option<&'static str> {
@@ -57,7 +57,7 @@ impl Reason {
     }
 
     /// Whether a DISCONNECT with this code blames a packet that the peer sent.
-    pub(crate) fn blames_a_packet(self) -> bool {
+    pub fn blames_a_packet(self) -> bool {
         matches!(self.code, 0x81 | 0x82 | 0x8f | 0x90 | 0x93..=0x95 | 0x99..=0x9b | 0x9e | 0xa1 | 0xa2)
     }
 
@@ -66,7 +66,9 @@ impl Reason {
         match (self.kind, self.code) {
             (Disconnect, 0x04) | (Auth, Self::REAUTHENTICATE) => Some(Side::Client),
             // The specification has clients send 0x8c and 0x9b too, whatever its table says.
-            (Disconnect, 0x87 | 0x89 | 0x8b | 0x8d..=0x8f | 0x9a | 0x9c..=0xa2) | (Auth, 0) => Some(Side::Server),
+            (Disconnect, 0x87 | 0x89 | 0x8b | 0x8d..=0x8f | 0x9a | 0x9c..=0xa2) | (Auth, 0) => {
+                Some(Side::Server)
+            }
             _ => None,
         }
     }

@@ -46,8 +46,10 @@ impl Secrets {
     /// A copy of the packet with its secrets masked, if it has any to mask.
     #[inline]
     pub fn mask_packet(self, packet: &Packet<'_>) -> Option<Redacted> {
-        let may_hold_one = matches!(packet.kind, Connect | Connack | Auth) || packet.health > Health::Doubtful;
-        let spans = if self == Self::Masked && may_hold_one { secret_spans(packet) } else { return None };
+        let may_hold_one =
+            matches!(packet.kind, Connect | Connack | Auth) || packet.health > Health::Doubtful;
+        let spans =
+            if self == Self::Masked && may_hold_one { secret_spans(packet) } else { return None };
         (!spans.is_empty()).then(|| Redacted::new(packet.bytes, spans))
     }
 
@@ -60,7 +62,10 @@ impl Secrets {
                     spans = secret_spans(&packet);
                     // A length that is too short leaves the end of the password outside the packet.
                     let overflows = packet.kind == Connect && !ends_without_secret(&packet);
-                    spans.extend((overflows || packet.kind == Auth).then_some(packet.bytes.len()..bytes.len()));
+                    spans.extend(
+                        (overflows || packet.kind == Auth)
+                            .then_some(packet.bytes.len()..bytes.len()),
+                    );
                     spans.extend(buried_connect(bytes, packet.bytes.len()));
                 }
                 _ => spans.extend(buried_connect(bytes, 0)),
@@ -82,19 +87,24 @@ pub(super) fn ends_without_secret(connect: &Packet<'_>) -> bool {
 
 fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
-    let guarded = matches!(packet.kind, Connect | Auth) || packet.properties.contains(Property::AuthenticationMethod);
+    let guarded = matches!(packet.kind, Connect | Auth)
+        || packet.properties.contains(Property::AuthenticationMethod);
     // A string with a NUL in it has probably swallowed the next field's length, and that field.
     let swallowed = packet.faults().into_iter().find(|fault| {
         guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
     });
     packet.each_field(|field| match field.value {
-        Value::Binary(secret) if field.name.is_secret() => spans.push(field.span.end - secret.len()..field.span.end),
+        Value::Binary(secret) if field.name.is_secret() => {
+            spans.push(field.span.end - secret.len()..field.span.end)
+        }
         // The first two bytes are kept because they are most often the length at fault.
         Value::Rest(_) if guarded && field.name == FieldName::Unread => {
             let is_length = packet.bytes.get(field.span.start) == Some(&0);
             spans.push(field.span.start + if is_length { 2 } else { 0 }..field.span.end);
         }
-        Value::Text(_) if swallowed.as_ref().is_some_and(|fault| field.span.contains(&fault.span.start)) => {
+        Value::Text(_)
+            if swallowed.as_ref().is_some_and(|fault| field.span.contains(&fault.span.start)) =>
+        {
             spans.extend(swallowed.as_ref().map(|fault| fault.span.end..field.span.end));
         }
         _ => {}
@@ -109,6 +119,7 @@ fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
 /// Everything after the keep-alive of a CONNECT that begins at or after `from`.
 fn buried_connect(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let names: [&[u8]; 2] = [b"\x04MQTT", b"\x06MQIsdp"];
-    let after_name = |name: &[u8]| memchr::memmem::find(&bytes[from..], name).map(|at| from + at + name.len());
+    let after_name =
+        |name: &[u8]| memchr::memmem::find(&bytes[from..], name).map(|at| from + at + name.len());
     names.into_iter().filter_map(after_name).min().map(|level| level + 4..bytes.len())
 }

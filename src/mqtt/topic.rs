@@ -29,7 +29,9 @@ pub fn matches(filter: &[u8], topic: &[u8]) -> bool {
     for (index, &byte) in filter.iter().enumerate() {
         match byte {
             b'#' => return true,
-            b'+' => at += topic[at..].iter().position(|&byte| byte == b'/').unwrap_or(topic.len() - at),
+            b'+' => {
+                at += topic[at..].iter().position(|&byte| byte == b'/').unwrap_or(topic.len() - at)
+            }
             _ if topic.get(at) == Some(&byte) => at += 1,
             // `a/#` matches `a` too.
             _ => return at == topic.len() && filter[index..] == *b"/#",
@@ -56,7 +58,8 @@ pub fn share_fault(filter: &[u8]) -> Option<(FaultKind, usize)> {
     if group.is_empty() {
         return Some((FaultKind::EmptyShareName, SHARE.len() - 1));
     }
-    let well_formed = !has_wildcard(group) && shared_filter(filter).is_some_and(|inner| !inner.is_empty());
+    let well_formed =
+        !has_wildcard(group) && shared_filter(filter).is_some_and(|inner| !inner.is_empty());
     (!well_formed).then_some((FaultKind::BadShare, SHARE.len()))
 }
 
@@ -66,8 +69,23 @@ mod tests {
 
     #[test]
     fn filters_match_by_level() {
-        let hits = [("a/#", "a"), ("a/#", "a/b/c"), ("#", "/"), ("+/+", "/x"), ("a/+", "a/"), ("$SYS/#", "$SYS/x")];
-        let misses = [("a/+", "a"), ("+", "/x"), ("#", "$SYS/x"), ("a/#", "ab"), ("a", "A"), ("a/b", "a/b/"), ("a/+/#", "a")];
+        let hits = [
+            ("a/#", "a"),
+            ("a/#", "a/b/c"),
+            ("#", "/"),
+            ("+/+", "/x"),
+            ("a/+", "a/"),
+            ("$SYS/#", "$SYS/x"),
+        ];
+        let misses = [
+            ("a/+", "a"),
+            ("+", "/x"),
+            ("#", "$SYS/x"),
+            ("a/#", "ab"),
+            ("a", "A"),
+            ("a/b", "a/b/"),
+            ("a/+/#", "a"),
+        ];
         for (filter, topic) in hits {
             assert!(matches(filter.as_bytes(), topic.as_bytes()), "{filter} {topic}");
         }
@@ -89,7 +107,11 @@ mod tests {
         assert_eq!(share_fault(b"$share/g/a/#"), None);
         assert_eq!(share_fault(b"$share//a").map(|fault| fault.0), Some(FaultKind::EmptyShareName));
         for filter in ["$share/g", "$share/g/", "$share/+/a"] {
-            assert_eq!(share_fault(filter.as_bytes()).map(|fault| fault.0), Some(FaultKind::BadShare), "{filter}");
+            assert_eq!(
+                share_fault(filter.as_bytes()).map(|fault| fault.0),
+                Some(FaultKind::BadShare),
+                "{filter}"
+            );
         }
     }
 }

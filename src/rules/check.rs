@@ -94,13 +94,26 @@ const fn rule_of_fault(fault: FaultKind) -> Rule {
         NotUtf8 | NulCharacter | ControlCharacter => Rule::InvalidString,
         QosThree | DupOnQosZero => Rule::InvalidQos,
         PacketIdZero => Rule::PacketIdZero,
-        EmptyTopic | WildcardInTopic | MisplacedHash | MisplacedPlus | EmptyShareName | BadShare => Rule::InvalidTopic,
-        NoFilters | ReservedOptionBits | RetainHandlingThree | NoLocalOnShare => Rule::InvalidSubscription,
-        WrongProtocolName | UnknownLevel | ReservedConnectFlag | WillQosWithoutWill | WillRetainWithoutWill | PasswordWithoutUser
-        | EmptyClientId | LongClientId => Rule::InvalidConnect,
+        EmptyTopic | WildcardInTopic | MisplacedHash | MisplacedPlus | EmptyShareName
+        | BadShare => Rule::InvalidTopic,
+        NoFilters | ReservedOptionBits | RetainHandlingThree | NoLocalOnShare => {
+            Rule::InvalidSubscription
+        }
+        WrongProtocolName
+        | UnknownLevel
+        | ReservedConnectFlag
+        | WillQosWithoutWill
+        | WillRetainWithoutWill
+        | PasswordWithoutUser
+        | EmptyClientId
+        | LongClientId => Rule::InvalidConnect,
         ReservedConnackFlags | SessionPresentOnRefusal => Rule::InvalidConnack,
         UnknownReason | ReasonFromWrongSender => Rule::InvalidReasonCode,
-        UnknownProperty | ForeignProperty | PropertyFromWrongSender | RepeatedProperty | PropertyOutOfRange
+        UnknownProperty
+        | ForeignProperty
+        | PropertyFromWrongSender
+        | RepeatedProperty
+        | PropertyOutOfRange
         | OddProperty => Rule::InvalidProperty,
         NoAuthenticationMethod => Rule::InvalidAuthentication,
         PayloadNotUtf8 => Rule::InvalidPayload,

@@ -41,6 +41,8 @@ pub struct Finding {
     pub time: Time,
     /// The type of the packet concerned.
     pub packet: Option<PacketType>,
+    /// The topic of the message concerned.
+    pub topic: Option<Vec<u8>>,
     /// One clause, with no full stop.
     pub message: String,
     /// Whole sentences: what the receiver saw, and how it reacted.
@@ -58,7 +60,7 @@ pub type Problem = (Severity, Check, Option<Side>, Option<PacketType>);
 
 impl Finding {
     /// A finding at its rule's own severity.
-    pub(crate) fn new(check: Check, sender: Option<Side>, at: Origin, message: String) -> Self {
+    pub fn new(check: Check, sender: Option<Side>, at: Origin, message: String) -> Self {
         Self {
             check,
             severity: check.rule().severity(),
@@ -66,6 +68,7 @@ impl Finding {
             frame: at.frame,
             time: at.time,
             packet: None,
+            topic: None,
             message,
             details: Vec::new(),
             spec: Vec::new(),
@@ -84,23 +87,23 @@ impl Finding {
         (self.severity, self.check, self.sender, self.packet)
     }
 
-    pub(crate) fn at_most(mut self, severity: Severity) -> Self {
+    pub fn at_most(mut self, severity: Severity) -> Self {
         self.severity = self.severity.min(severity);
         self
     }
 
-    pub(crate) fn about(mut self, packet: PacketType) -> Self {
+    pub fn about(mut self, packet: PacketType) -> Self {
         self.packet = Some(packet);
         self
     }
 
-    pub(crate) fn detail(mut self, sentence: impl Into<String>) -> Self {
+    pub fn detail(mut self, sentence: impl Into<String>) -> Self {
         self.details.push(sentence.into());
         self
     }
 
     /// Adds the statements that `check` breaks when it concerns `field` of this finding's packet.
-    pub(crate) fn cite(&mut self, check: Check, version: Version, field: Option<FieldName>) {
+    pub fn cite(&mut self, check: Check, version: Version, field: Option<FieldName>) {
         for id in statements::cited(check, version, self.sender, self.packet, field) {
             if !self.spec.contains(&id) {
                 self.spec.push(id);

@@ -6,7 +6,9 @@ use super::Check::{self, *};
 use super::Rule;
 use crate::model::Side::{self, Client, Server};
 use crate::mqtt::PacketType::{self, *};
-use crate::mqtt::{Cause, FaultKind as F, FieldName, FieldName as At, Mistake as M, Property, Version};
+use crate::mqtt::{
+    Cause, FaultKind as F, FieldName, FieldName as At, Mistake as M, Property, Version,
+};
 
 /// A normative statement, such as `MQTT-2.2.2-1`, or a section where the text numbers none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +84,8 @@ pub(super) fn cited(
     field: Option<FieldName>,
 ) -> impl Iterator<Item = Statement> {
     // Every rule about a string's content holds for bytes that are not UTF-8 and for NUL alike.
-    let twin = (check == Bytes(Cause::Fault(F::NulCharacter))).then_some(Bytes(Cause::Fault(F::NotUtf8)));
+    let twin =
+        (check == Bytes(Cause::Fault(F::NulCharacter))).then_some(Bytes(Cause::Fault(F::NotUtf8)));
     let applies = move |row: &&Row| {
         (row.check == check || (Some(row.check) == twin && row.field.is_some()))
             && (row.sender.is_none() || sender.is_none() || row.sender == sender)
@@ -96,7 +99,9 @@ pub(super) fn cited(
 pub fn of_rule(rule: Rule, version: Version) -> Vec<Statement> {
     let rows = ROWS.iter().filter(|row| row.check.rule() == rule);
     let mut all: Vec<_> = rows.flat_map(|row| for_version(row.ids, version)).collect();
-    let numbers = |id: &Statement| -> Vec<u32> { id.0.split(['.', '-', '§']).flat_map(str::parse).collect() };
+    let numbers = |id: &Statement| -> Vec<u32> {
+        id.0.split(['.', '-', '§']).flat_map(str::parse).collect()
+    };
     all.sort_by_cached_key(|id| (id.section().is_some(), numbers(id)));
     all.dedup();
     all

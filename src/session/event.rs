@@ -69,7 +69,11 @@ pub struct Session {
 impl Session {
     /// `tcp`, `tls`, `ws` or `wss`.
     pub fn transport(&self) -> &'static str {
-        match self.wrapping.as_deref().map(|layers| (layers.tls.is_some(), layers.websocket.is_some())) {
+        match self
+            .wrapping
+            .as_deref()
+            .map(|layers| (layers.tls.is_some(), layers.websocket.is_some()))
+        {
             None | Some((false, false)) => "tcp",
             Some((true, false)) => "tls",
             Some((false, true)) => "ws",

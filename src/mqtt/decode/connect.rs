@@ -35,8 +35,15 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
 
         let start = self.at;
         let listed = self.properties(Owner::Packet)?.set;
-        if listed.contains(Property::AuthenticationData) && !listed.contains(Property::AuthenticationMethod) {
-            self.fault(FaultKind::NoAuthenticationMethod, FieldName::PropertyLength, start..start + 1, 0);
+        if listed.contains(Property::AuthenticationData)
+            && !listed.contains(Property::AuthenticationMethod)
+        {
+            self.fault(
+                FaultKind::NoAuthenticationMethod,
+                FieldName::PropertyLength,
+                start..start + 1,
+                0,
+            );
         }
         self.client_id(flags)?;
         if flags::WILL.is_set(flags) {
@@ -58,7 +65,12 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         let name = self.text_field(FieldName::ProtocolName)?;
         let expected: &[u8] = if self.packet.version == Version::V31 { b"MQIsdp" } else { b"MQTT" };
         if known && name != expected {
-            self.fault_behind(FaultKind::WrongProtocolName, FieldName::ProtocolName, name.len() + 2, 0);
+            self.fault_behind(
+                FaultKind::WrongProtocolName,
+                FieldName::ProtocolName,
+                name.len() + 2,
+                0,
+            );
         }
         let level = self.number_field(FieldName::ProtocolLevel, 1)?;
         if !known {
@@ -76,7 +88,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             (byte & 1 != 0 && version != Version::V31, FaultKind::ReservedConnectFlag),
             (flags::WILL_QOS.of(byte) == 3, FaultKind::QosThree),
             (no_will && flags::WILL_QOS.is_set(byte), FaultKind::WillQosWithoutWill),
-(no_will && flags::WILL_RETAIN.is_set(byte), FaultKind::WillRetainWithoutWill),
+            (no_will && flags::WILL_RETAIN.is_set(byte), FaultKind::WillRetainWithoutWill),
             (lone_password && !version.has_properties(), FaultKind::PasswordWithoutUser),
         ] {
             if holds {
@@ -120,7 +132,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         let byte = self.flags_field(FieldName::AcknowledgeFlags, flags::of_connack(version))?;
         self.packet.code = self.code(FieldName::ReasonCode)?;
         let false_session = flags::SESSION_PRESENT.is_set(byte) && self.packet.code != 0;
-        for (holds, kind) in [(byte > 1, FaultKind::ReservedConnackFlags), (false_session, FaultKind::SessionPresentOnRefusal)] {
+        for (holds, kind) in [
+            (byte > 1, FaultKind::ReservedConnackFlags),
+            (false_session, FaultKind::SessionPresentOnRefusal),
+        ] {
             if holds && version != Version::V31 {
                 self.fault(kind, FieldName::AcknowledgeFlags, start..start + 1, byte.into());
             }

@@ -10,8 +10,8 @@ use reader::{Read, Reader};
 
 use super::PacketType::*;
 use super::{
-    Dialect, Fault, FaultKind, Field, FieldName, Header, Health, Packet, Property, PropertySet, Reason, Value, Version,
-    flags, topic,
+    Dialect, Fault, FaultKind, Field, FieldName, Header, Health, Packet, Property, PropertySet,
+    Reason, Value, Version, flags, topic,
 };
 use crate::limits::mqtt::KEPT_BYTES;
 
@@ -38,7 +38,11 @@ pub fn decode(bytes: &[u8], dialect: Dialect) -> Option<Packet<'_>> {
 }
 
 #[inline]
-pub fn observe<'a>(bytes: &'a [u8], dialect: Dialect, observer: &mut impl Observer<'a>) -> Option<Packet<'a>> {
+pub fn observe<'a>(
+    bytes: &'a [u8],
+    dialect: Dialect,
+    observer: &mut impl Observer<'a>,
+) -> Option<Packet<'a>> {
     let header = Header::parse(bytes).ok()?;
     let bytes = &bytes[..bytes.len().min(header.size())];
     let body = &bytes[header.len..];
@@ -67,7 +71,12 @@ pub fn observe<'a>(bytes: &'a [u8], dialect: Dialect, observer: &mut impl Observ
     let mut reader = Reader { packet, at: 0, end: header.size(), observer };
     reader.fixed_header(&header);
     if reader.body().is_ok() && !reader.is_done() {
-        reader.fault(FaultKind::Surplus, FieldName::Unread, reader.at..reader.end, reader.end - reader.at);
+        reader.fault(
+            FaultKind::Surplus,
+            FieldName::Unread,
+            reader.at..reader.end,
+            reader.end - reader.at,
+        );
     }
     reader.rest_field(FieldName::Unread);
     Some(reader.packet)
@@ -83,7 +92,12 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             // MQTT 3.1 reads only the QoS bits, and only where it asks for QoS 1.
             let judged = if version != Version::V31 { 0x0f } else { fixed | fixed << 1 };
             if header.flags & judged != fixed {
-                self.fault_behind(FaultKind::ReservedFlags, FieldName::FirstByte, 1, header.flags.into());
+                self.fault_behind(
+                    FaultKind::ReservedFlags,
+                    FieldName::FirstByte,
+                    1,
+                    header.flags.into(),
+                );
             }
             if kind.only_sender(version).zip(sender).is_some_and(|(only, sender)| only != sender) {
                 self.fault_behind(FaultKind::WrongSender, FieldName::FirstByte, 1, 0);
@@ -99,7 +113,9 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         let version_5 = self.packet.version.has_properties();
         match self.packet.kind {
             Publish => self.publish(),
-            Puback | Pubrec | Pubrel | Pubcomp => self.packet_id().and_then(|()| self.optional_reason()),
+            Puback | Pubrec | Pubrel | Pubcomp => {
+                self.packet_id().and_then(|()| self.optional_reason())
+            }
             Pingreq | Pingresp => Ok(()),
             Connect => self.connect(),
             Connack => self.connack(),
@@ -170,7 +186,11 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         self.report(name, self.at - 1, Value::Code(reason));
         if reason.name().is_none() {
             self.fault_behind(FaultKind::UnknownReason, name, 1, reason.code.into());
-        } else if reason.only_sender().zip(self.packet.sender).is_some_and(|(only, sender)| only != sender) {
+        } else if reason
+            .only_sender()
+            .zip(self.packet.sender)
+            .is_some_and(|(only, sender)| only != sender)
+        {
             self.fault_behind(FaultKind::ReasonFromWrongSender, name, 1, reason.code.into());
         }
         Ok(reason.code)
@@ -193,7 +213,12 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         self.packet.code = self.code(FieldName::ReasonCode)?;
         let start = self.at;
         if !self.properties(Owner::Packet)?.set.contains(Property::AuthenticationMethod) {
-            self.fault(FaultKind::NoAuthenticationMethod, FieldName::PropertyLength, start..start + 1, 0);
+            self.fault(
+                FaultKind::NoAuthenticationMethod,
+                FieldName::PropertyLength,
+                start..start + 1,
+                0,
+            );
         }
         Ok(())
     }
@@ -218,7 +243,8 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         if filter.is_empty() {
             self.fault_behind(FaultKind::EmptyTopic, FieldName::Filter, 2, 0);
         }
-        let share_fault = topic::share_fault(filter).filter(|_| self.packet.version.has_properties());
+        let share_fault =
+            topic::share_fault(filter).filter(|_| self.packet.version.has_properties());
         if let Some((kind, offset)) = share_fault.or_else(|| topic::wildcard_fault(filter)) {
             let at = self.at - filter.len() + offset;
             self.fault(kind, FieldName::Filter, at..at + 1, 0);
@@ -234,7 +260,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         for (holds, kind) in [
             (layout[0].is_set(byte) && version != Version::V31, FaultKind::ReservedOptionBits),
             (flags::MAXIMUM_QOS.of(byte) == 3, FaultKind::QosThree),
-            (version.has_properties() && flags::RETAIN_HANDLING.of(byte) == 3, FaultKind::RetainHandlingThree),
+            (
+                version.has_properties() && flags::RETAIN_HANDLING.of(byte) == 3,
+                FaultKind::RetainHandlingThree,
+            ),
             (version.has_properties() && local_share, FaultKind::NoLocalOnShare),
         ] {
             if holds {

@@ -27,7 +27,11 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         if !self.packet.version.has_properties() {
             return Ok(Listed::default());
         }
-        let name = if owner == Owner::Will { FieldName::WillPropertyLength } else { FieldName::PropertyLength };
+        let name = if owner == Owner::Will {
+            FieldName::WillPropertyLength
+        } else {
+            FieldName::PropertyLength
+        };
         let start = self.at;
         let len = self.varint(name)?;
         self.report(name, start, Value::Number(len as u32));
@@ -64,11 +68,17 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             self.fault_behind(FaultKind::UnknownProperty, list, 1, id.into());
             return Err(super::reader::Stop);
         };
-        let name = if owner == Owner::Will { FieldName::WillProperty(property) } else { FieldName::Property(property) };
+        let name = if owner == Owner::Will {
+            FieldName::WillProperty(property)
+        } else {
+            FieldName::Property(property)
+        };
         let value = match property.encoding() {
             Encoding::Switch => Value::Number(self.integer(1, name)?),
             Encoding::TwoBytes | Encoding::NonZeroTwoBytes => Value::Number(self.integer(2, name)?),
-            Encoding::FourBytes | Encoding::NonZeroFourBytes => Value::Number(self.integer(4, name)?),
+            Encoding::FourBytes | Encoding::NonZeroFourBytes => {
+                Value::Number(self.integer(4, name)?)
+            }
             Encoding::NonZeroVarint => Value::Number(self.varint(name)? as u32),
             Encoding::Text => Value::Text(self.text(name)?),
             Encoding::Binary => Value::Binary(self.binary(name)?),
@@ -83,21 +93,33 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         listed.set.insert(property);
         match property {
             Property::PayloadFormat => listed.payload_is_text = number == 1,
-            Property::TopicAlias if owner == Owner::Packet => self.packet.alias = Some(number as u16),
+            Property::TopicAlias if owner == Owner::Packet => {
+                self.packet.alias = Some(number as u16)
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn misuse(&self, owner: Owner, property: Property, value: Value<'_>, earlier: PropertySet) -> Option<FaultKind> {
+    fn misuse(
+        &self,
+        owner: Owner,
+        property: Property,
+        value: Value<'_>,
+        earlier: PropertySet,
+    ) -> Option<FaultKind> {
         use {PacketType::*, Property::*};
         let kind = self.packet.kind;
-        let at_home = if owner == Owner::Will { property.belongs_in_will() } else { property.belongs_in(kind) };
+        let at_home = if owner == Owner::Will {
+            property.belongs_in_will()
+        } else {
+            property.belongs_in(kind)
+        };
         if !at_home {
             return Some(FaultKind::ForeignProperty);
         }
-        if let (SubscriptionId, Publish, Some(Side::Client)) | (SessionExpiry, Disconnect, Some(Side::Server)) =
-            (property, kind, self.packet.sender)
+        if let (SubscriptionId, Publish, Some(Side::Client))
+        | (SessionExpiry, Disconnect, Some(Side::Server)) = (property, kind, self.packet.sender)
         {
             return Some(FaultKind::PropertyFromWrongSender);
         }
@@ -111,9 +133,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             (_, Value::Number(2..)) if property == PayloadFormat => Some(FaultKind::OddProperty),
             (_, Value::Text([])) if property == ResponseTopic => Some(FaultKind::EmptyTopic),
             (Encoding::Switch, Value::Number(2..))
-            | (Encoding::NonZeroTwoBytes | Encoding::NonZeroFourBytes | Encoding::NonZeroVarint, Value::Number(0)) => {
-                Some(FaultKind::PropertyOutOfRange)
-            }
+            | (
+                Encoding::NonZeroTwoBytes | Encoding::NonZeroFourBytes | Encoding::NonZeroVarint,
+                Value::Number(0),
+            ) => Some(FaultKind::PropertyOutOfRange),
             _ => None,
         }
     }

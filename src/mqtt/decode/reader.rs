@@ -53,7 +53,12 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
 
     /// Fails unless `len` more bytes fit. `blamed` is the length that asked for them, if one did.
     #[inline]
-    pub fn make_room(&mut self, len: usize, field: FieldName, blamed: Option<Range<usize>>) -> Read<()> {
+    pub fn make_room(
+        &mut self,
+        len: usize,
+        field: FieldName,
+        blamed: Option<Range<usize>>,
+    ) -> Read<()> {
         let room = self.end - self.at;
         if len > room {
             let span = blamed.unwrap_or(self.at..self.end);
@@ -64,7 +69,12 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     }
 
     #[inline]
-    fn take(&mut self, len: usize, field: FieldName, blamed: Option<Range<usize>>) -> Read<&'a [u8]> {
+    fn take(
+        &mut self,
+        len: usize,
+        field: FieldName,
+        blamed: Option<Range<usize>>,
+    ) -> Read<&'a [u8]> {
         self.make_room(len, field, blamed)?;
         let bytes = self.packet.bytes.get(self.at..self.at + len).ok_or(Stop)?;
         self.at += len;
@@ -74,7 +84,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     /// A big-endian integer of `width` bytes.
     #[inline]
     pub fn integer(&mut self, width: usize, field: FieldName) -> Read<u32> {
-        Ok(self.take(width, field, None)?.iter().fold(0, |value, &byte| value << 8 | u32::from(byte)))
+        Ok(self
+            .take(width, field, None)?
+            .iter()
+            .fold(0, |value, &byte| value << 8 | u32::from(byte)))
     }
 
     #[inline]
@@ -90,7 +103,9 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
                 self.check_padding(field, width, value);
                 Ok(value)
             }
-            Err(Unreadable::Incomplete) => self.make_room(self.rest().len() + 1, field, None).and(Err(Stop)),
+            Err(Unreadable::Incomplete) => {
+                self.make_room(self.rest().len() + 1, field, None).and(Err(Stop))
+            }
             Err(_) => {
                 self.fault(FaultKind::FifthLengthByte, field, self.at..self.at + 4, 0);
                 Err(Stop)
@@ -129,13 +144,19 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     #[inline(never)]
     fn check_text(&mut self, field: FieldName, text: &[u8]) {
         let start = self.at - text.len();
-        let mut blame = |kind, at: usize, len: usize, value| self.fault(kind, field, start + at..start + at + len, value);
+        let mut blame = |kind, at: usize, len: usize, value| {
+            self.fault(kind, field, start + at..start + at + len, value)
+        };
         match str::from_utf8(text) {
-            Err(error) => blame(FaultKind::NotUtf8, error.valid_up_to(), error.error_len().unwrap_or(1), 0),
+            Err(error) => {
+                blame(FaultKind::NotUtf8, error.valid_up_to(), error.error_len().unwrap_or(1), 0)
+            }
             Ok(text) => {
                 if let Some(at) = text.find('\0') {
                     blame(FaultKind::NulCharacter, at, 1, 0);
-                } else if let Some((at, odd)) = text.char_indices().find(|&(_, c)| is_discouraged(c)) {
+                } else if let Some((at, odd)) =
+                    text.char_indices().find(|&(_, c)| is_discouraged(c))
+                {
                     blame(FaultKind::ControlCharacter, at, odd.len_utf8(), odd as usize);
                 }
             }

@@ -1,0 +1,172 @@
+//! Puts more records in order than memory holds, through a temporary file.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+
+use crate::limits::output::{SPOOL_MEMORY, WRITE_BUFFER};
+
+/// Records under numeric keys. They come back by key, and within a key in the order they were added.
+#[derive(Default)]
+pub struct Spool {
+    bytes: Vec<u8>,
+    records: Vec<Record>,
+    /// Unnamed and private, so it vanishes with the process.
+    file: Option<File>,
+    /// Stretches of the file, each in order.
+    runs: Vec<Range<u64>>,
+    failure: Option<io::Error>,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    key: u64,
+    start: u32,
+    len: u32,
+}
+
+impl Spool {
+    /// Adds whatever `write` appends, under `key`.
+    #[inline]
+    pub fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.records.push(Record {
+            key,
+            start: start as u32,
+            len: (self.bytes.len() - start) as u32,
+        });
+        if self.bytes.len() + self.records.len() * size_of::<Record>() >= SPOOL_MEMORY {
+            let written = self.write_run();
+            self.failure = self.failure.take().or(written.err().map(blame_temporary_file));
+        }
+    }
+
+    /// The first write that failed since the last call.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Visits every record in order, and leaves the spool empty.
+    pub fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        self.check()?;
+        let mut spool = std::mem::take(self);
+        spool.records.sort_by_key(|record| record.key);
+        let mut held =
+            spool.records.iter().map(|record| (record.key, record.of(&spool.bytes))).peekable();
+        if let Some(file) = &spool.file {
+            let buffer = (SPOOL_MEMORY / 2 / spool.runs.len()).clamp(4096, WRITE_BUFFER);
+            let open = |left: &Range<u64>| {
+                BufReader::with_capacity(buffer, Run { file, left: left.clone() })
+            };
+            let mut runs: Vec<_> = spool.runs.iter().map(open).collect();
+            let mut heads = BinaryHeap::new();
+            for (index, run) in runs.iter_mut().enumerate() {
+                heads.extend(next_head(run)?.map(|(key, len)| Reverse((key, index, len))));
+            }
+            let mut record = Vec::new();
+            while let Some(Reverse((key, index, len))) = heads.pop() {
+                while let Some((earlier, bytes)) = held.next_if(|&(held_key, _)| held_key < key) {
+                    visit(earlier, bytes)?;
+                }
+                let mut head = Some((key, len));
+                while let Some((_, len)) = head.filter(|&(next, _)| next == key) {
+                    record.resize(len, 0);
+                    runs[index].read_exact(&mut record)?;
+                    visit(key, &record)?;
+                    head = next_head(&mut runs[index])?;
+                }
+                heads.extend(head.map(|(key, len)| Reverse((key, index, len))));
+            }
+        }
+        held.try_for_each(|(key, bytes)| visit(key, bytes))
+    }
+
+    #[cold]
+    fn write_run(&mut self) -> io::Result<()> {
+        self.records.sort_by_key(|record| record.key);
+        let written = self.write_records();
+        self.records.clear();
+        self.bytes.clear();
+        written
+    }
+
+    fn write_records(&mut self) -> io::Result<()> {
+        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
+        let mut writer = BufWriter::with_capacity(WRITE_BUFFER, self.file.insert(file));
+        for record in &self.records {
+            writer.write_all(&record.key.to_le_bytes())?;
+            writer.write_all(&record.len.to_le_bytes())?;
+            writer.write_all(record.of(&self.bytes))?;
+        }
+        let start = self.runs.last().map_or(0, |run| run.end);
+        self.runs.push(start..writer.stream_position()?);
+        Ok(())
+    }
+}
+
+impl Record {
+    fn of<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.start as usize..][..self.len as usize]
+    }
+}
+
+fn blame_temporary_file(error: io::Error) -> io::Error {
+    let folder = std::env::temp_dir();
+    io::Error::other(format!(
+        "a temporary file in {} failed: {error}. TMPDIR names another folder",
+        folder.display()
+    ))
+}
+
+/// The key and the length of a run's next record.
+fn next_head(run: &mut BufReader<Run<'_>>) -> io::Result<Option<(u64, usize)>> {
+    if run.buffer().is_empty() && run.get_ref().left.is_empty() {
+        return Ok(None);
+    }
+    let (mut key, mut len) = ([0; 8], [0; 4]);
+    run.read_exact(&mut key)?;
+    run.read_exact(&mut len)?;
+    Ok(Some((u64::from_le_bytes(key), u32::from_le_bytes(len) as usize)))
+}
+
+/// What is left to read of one run. All runs share the file.
+struct Run<'f> {
+    file: &'f File,
+    left: Range<u64>,
+}
+
+impl Read for Run<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.seek(SeekFrom::Start(self.left.start))?;
+        let read = self.file.take(self.left.end - self.left.start).read(buffer)?;
+        self.left.start += read as u64;
+        Ok(read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_beyond_memory_come_back_grouped_and_in_order() {
+        let mut spool = Spool::default();
+        let count = 3 * SPOOL_MEMORY as u64 / 1000;
+        for serial in 0..count {
+            spool.add(serial * 7919 % 101, |out| out.extend(serial.to_le_bytes().repeat(125)));
+        }
+        assert!(spool.runs.len() >= 2);
+        let mut seen = Vec::new();
+        let note = |key, bytes: &[u8]| {
+            seen.push((key, u64::from_le_bytes(*bytes.last_chunk().unwrap())));
+            Ok(())
+        };
+        spool.drain(note).unwrap();
+        let mut expected: Vec<_> = (0..count).map(|serial| (serial * 7919 % 101, serial)).collect();
+        expected.sort_unstable();
+        assert_eq!(seen, expected);
+    }
+}

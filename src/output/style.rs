@@ -1,0 +1,63 @@
+//! Colour and width of text output.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::rules::Severity;
+
+pub const HEADING: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const TOPIC: Style = AnsiColor::Cyan.on_default();
+pub const CLIENT: Style = AnsiColor::Green.on_default();
+pub const SERVER: Style = AnsiColor::Blue.on_default();
+
+pub const fn of_severity(severity: Severity) -> Style {
+    match severity {
+        Severity::Error => AnsiColor::Red.on_default().bold(),
+        Severity::Warning => AnsiColor::Yellow.on_default().bold(),
+        Severity::Note => AnsiColor::Cyan.on_default().bold(),
+    }
+}
+
+/// What the place that text goes to can show.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screen {
+    pub colour: bool,
+    /// The terminal's width. A file or a pipe has none.
+    pub width: Option<usize>,
+}
+
+impl Screen {
+    /// The width that sentences and charts are laid out for.
+    pub fn page_width(self) -> usize {
+        self.width.unwrap_or(80).clamp(40, 100)
+    }
+
+    /// Appends whatever `write` appends, in a style.
+    #[inline]
+    pub fn styled(self, out: &mut Vec<u8>, style: Style, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.colour {
+            _ = style.write_to(out);
+        }
+        write(out);
+        if self.colour {
+            _ = style.write_reset_to(out);
+        }
+    }
+
+    /// Text that is already safe to show, in a style.
+    pub fn paint(self, style: Style, text: &str) -> String {
+        if self.colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    }
+
+    /// Appends a paragraph, wrapped at spaces. `first` and `rest` begin its lines.
+    pub fn paragraph(self, out: &mut Vec<u8>, first: &str, rest: &str, text: &str) {
+        let options = textwrap::Options::new(self.page_width())
+            .initial_indent(first)
+            .subsequent_indent(rest)
+            .break_words(false)
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        out.extend_from_slice(textwrap::fill(text, options).as_bytes());
+        out.push(b'\n');
+    }
+}

@@ -1,0 +1,95 @@
+//! Numbers and instants as people read them.
+
+use std::cell::Cell;
+
+use crate::model::Time;
+
+/// `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 frame`, `1,200 frames`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// `812 B`, `14.5 kB`, `19 MB`: in powers of 1000, as data plans count.
+pub fn size(bytes: u64) -> String {
+    let mut value = bytes as f64;
+    let mut units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"].as_slice();
+    while value >= 999.5 {
+        value /= 1000.0;
+        units = &units[1..];
+    }
+    let decimals = usize::from(bytes >= 1000 && value < 99.95);
+    format!("{value:.decimals$} {}", units[0])
+}
+
+/// Appends a number.
+#[inline]
+pub fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// Appends a number, filled on the left up to `width`.
+#[inline]
+pub fn push_padded(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(number).as_bytes();
+    out.resize(out.len() + width.saturating_sub(digits.len()), fill);
+    out.extend_from_slice(digits);
+}
+
+/// Appends an instant in RFC 3339, in UTC: to the microsecond, or to the nanosecond where the capture has them.
+pub fn push_time(out: &mut Vec<u8>, time: Time) {
+    thread_local! {
+        // Neighbouring rows nearly always share their second.
+        static LAST_SECOND: Cell<(i64, [u8; 19])> = const { Cell::new((i64::MIN, [0; 19])) };
+    }
+    let (second, nanos) =
+        (time.0.div_euclid(1_000_000_000), time.0.rem_euclid(1_000_000_000).unsigned_abs());
+    let (cached, mut text) = LAST_SECOND.get();
+    if cached != second {
+        let civil = jiff::Timestamp::from_second(second).unwrap_or_default().to_string();
+        text.iter_mut().zip(civil.bytes()).for_each(|(slot, byte)| *slot = byte);
+        LAST_SECOND.set((second, text));
+    }
+    out.extend_from_slice(&text);
+    out.push(b'.');
+    if nanos % 1000 == 0 {
+        push_padded(out, nanos / 1000, 6, b'0')
+    } else {
+        push_padded(out, nanos, 9, b'0')
+    }
+    out.push(b'Z');
+}
+
+/// An instant in RFC 3339, in UTC.
+pub fn time(time: Time) -> String {
+    let mut text = Vec::new();
+    push_time(&mut text, time);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_keep_three_digits() {
+        assert_eq!(
+            [999, 1000, 14_500, 999_600, 123_456_789].map(size),
+            ["999 B", "1.0 kB", "14.5 kB", "1.0 MB", "123 MB"]
+        );
+        assert_eq!(counted(1_234_567, "frame"), "1,234,567 frames");
+    }
+
+    #[test]
+    fn instants_keep_the_precision_they_have() {
+        assert_eq!(time(Time(1_700_000_000_000_250_000)), "2023-11-14T22:13:20.000250Z");
+        assert_eq!(time(Time(-1)), "1969-12-31T23:59:59.999999999Z");
+    }
+}
