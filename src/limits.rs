@@ -33,7 +33,10 @@ pub mod mqtt {
 pub mod session {}
 
 /// Bounds on totals and the HTML page.
-pub mod report {}
+pub mod report {
+    /// Delays that a session keeps exactly, at 8 bytes each. Past this, the commonest kind goes into a histogram.
+    pub const EXACT_SAMPLES: usize = 64;
+}
 
 /// Bounds on what is held for output.
 pub mod output {
