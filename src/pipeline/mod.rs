@@ -1,1 +1,3 @@
 //! Wires the stages together.
+
+pub mod feed;

@@ -1,0 +1,110 @@
+//! A run of records and the bytes that they point into.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use crate::limits::capture::FRAME;
+use crate::model::Time;
+
+/// What a record is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A frame from the network.
+    Frame {
+        /// The link type, as capture files number them.
+        link: u16,
+        /// The interface's number in its file.
+        interface: u16,
+        /// The length on the wire.
+        wire_len: u32,
+    },
+    /// Not traffic, but Wireshark gives it a frame number: a log entry or a vendor's block.
+    Event,
+    /// Lines of a TLS key log.
+    KeyLog,
+}
+
+/// One record of a capture.
+#[derive(Clone, Debug)]
+pub struct Record {
+    /// A record with no time of its own has that of the one before it.
+    pub time: Time,
+    pub content: Content,
+    /// Where it lies in the block's bytes.
+    pub range: Range<usize>,
+}
+
+/// Records, in a buffer that is used again and again.
+#[derive(Default)]
+pub struct Block {
+    pub(super) buffer: Buffer,
+    pub records: Vec<Record>,
+}
+
+impl Block {
+    /// The bytes that the records' ranges refer to.
+    pub fn bytes(&self) -> &[u8] {
+        self.buffer.bytes()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.buffer.clear();
+        self.records.clear();
+    }
+
+    /// Copies a record in.
+    pub(super) fn push(&mut self, time: Time, content: Content, bytes: &[u8]) {
+        let start = self.buffer.len;
+        self.buffer.append(bytes);
+        self.records.push(Record { time, content, range: start..self.buffer.len });
+    }
+}
+
+/// Bytes with initialised room behind them, so that reading into it never clears memory first.
+#[derive(Default)]
+pub(super) struct Buffer {
+    room: Vec<u8>,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn bytes(&self) -> &[u8] {
+        &self.room[..self.len]
+    }
+
+    pub fn clear(&mut self) {
+        self.len = 0;
+        // One huge record must not leave every buffer that it passed through huge.
+        if self.room.len() > FRAME {
+            self.room = Vec::new();
+        }
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.spare(bytes.len()).copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    /// Appends what one read of up to `count` bytes gives.
+    pub fn read_from(&mut self, input: &mut impl Read, count: usize) -> io::Result<usize> {
+        let count = loop {
+            match input.read(self.spare(count)) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => break result?,
+            }
+        };
+        self.len += count;
+        Ok(count)
+    }
+
+    fn spare(&mut self, count: usize) -> &mut [u8] {
+        let end = self.len + count;
+        if self.room.is_empty() {
+            // Fresh zeroed pages cost nothing until touched, which a small file never does.
+            self.room = vec![0; end];
+        } else if self.room.len() < end {
+            self.room.resize(end, 0);
+        }
+        &mut self.room[self.len..end]
+    }
+}

@@ -1,0 +1,124 @@
+//! Frames from a network interface.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::thread;
+
+use super::libpcap::{Handle, Libpcap};
+use super::{Block, Content, Error, Notes, Records, Step};
+use crate::limits::capture::{BLOCK, POLL};
+
+/// What to capture.
+#[derive(Clone, Debug, Default)]
+pub struct LiveOptions {
+    /// The interface, as [`interfaces`] names it.
+    pub name: String,
+    /// A capture filter in tcpdump's language. Without one, every frame is read.
+    pub bpf: Option<String>,
+    /// A new pcapng file to save the frames in.
+    pub write: Option<PathBuf>,
+}
+
+/// Something that can be captured on.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub name: String,
+    pub description: Option<String>,
+    pub addresses: Vec<IpAddr>,
+}
+
+/// The kernel's account of a live capture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelCounts {
+    /// Frames that passed the filter. Linux counts each loopback frame twice.
+    pub received: u64,
+    /// Those of them that it had no room for.
+    pub dropped: u64,
+}
+
+/// Lists what can be captured on.
+pub fn interfaces() -> Result<Vec<Interface>, Error> {
+    Libpcap::load()
+        .and_then(|library| library.interfaces())
+        .map_err(|problem| problem.of("interfaces"))
+}
+
+/// A running capture.
+pub(crate) struct Live {
+    name: String,
+    handle: Handle,
+    link: u16,
+    counts: KernelCounts,
+}
+
+impl Live {
+    pub fn open(options: &LiveOptions) -> Result<Self, Error> {
+        let name = format!("interface {}", options.name);
+        let handle = Libpcap::load()
+            .and_then(|library| library.open(&options.name, options.bpf.as_deref()))
+            .map_err(|problem| problem.of(&name))?;
+        Ok(Self {
+            name,
+            link: file_link_type(handle.datalink()),
+            handle,
+            counts: KernelCounts::default(),
+        })
+    }
+
+    /// The link type, as capture files number them.
+    pub fn link(&self) -> u16 {
+        self.link
+    }
+
+    /// Widens libpcap's 32-bit counters, which wrap within hours on a busy link.
+    fn update_counts(&mut self) -> Option<KernelCounts> {
+        let (received, dropped) = self.handle.counts()?;
+        for (total, low) in
+            [(&mut self.counts.received, received), (&mut self.counts.dropped, dropped)]
+        {
+            *total += u64::from(low.wrapping_sub(*total as u32));
+        }
+        Some(self.counts)
+    }
+}
+
+/// A few of libpcap's link numbers depend on the system, and files use others for them.
+fn file_link_type(datalink: u16) -> u16 {
+    match datalink {
+        12 if cfg!(target_os = "openbsd") => 108,
+        12 | 14 => 101,
+        149 if cfg!(target_vendor = "apple") => 258,
+        same => same,
+    }
+}
+
+impl Records for Live {
+    fn read(&mut self, block: &mut Block, notes: &mut Notes) -> Step {
+        block.clear();
+        while block.bytes().len() < BLOCK {
+            match self.handle.next_frame() {
+                Ok(Some(frame)) => {
+                    let content =
+                        Content::Frame { link: self.link, interface: 0, wire_len: frame.wire_len };
+                    block.push(frame.time, content, frame.bytes);
+                }
+                Ok(None) if block.records.is_empty() => {
+                    // libpcap's own timeout need not fire on an idle link, so it never gets to wait.
+                    thread::sleep(POLL / 2);
+                    return Step::Idle;
+                }
+                Ok(None) => break,
+                Err(problem) => {
+                    notes.fail(problem.of(&self.name));
+                    return Step::End;
+                }
+            }
+        }
+        self.update_counts();
+        Step::More
+    }
+
+    fn kernel_counts(&mut self) -> Option<KernelCounts> {
+        self.update_counts()
+    }
+}

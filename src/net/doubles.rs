@@ -1,0 +1,79 @@
+//! Spots a datagram that the capture holds twice, as from a mirror port or both sides of a bridge.
+
+use crate::limits::net::{DOUBLE_WITHIN, RECENT_DATAGRAMS};
+use crate::model::Time;
+
+/// One appearance of a datagram.
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    pub fingerprint: u64,
+    pub time: Time,
+    /// Where it was seen.
+    pub vantage: u32,
+    /// Whether its sender cannot have sent the same headers twice in a moment. Without an IP id it can:
+    /// duplicate acknowledgements are alike to the last bit.
+    pub is_unique: bool,
+    /// Whether it uses up sequence numbers, so that a healthy sender does not repeat it.
+    pub has_data: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    fingerprint: u64,
+    time: Time,
+    vantage: u32,
+}
+
+impl Slot {
+    fn holds(&self, fingerprint: u64, time: Time) -> bool {
+        self.fingerprint == fingerprint
+            && self.time.0.abs_diff(time.0) <= DOUBLE_WITHIN.0.unsigned_abs()
+    }
+}
+
+/// The latest datagrams, each in the slot that its fingerprint picks.
+pub struct Doubles {
+    slots: Vec<Slot>,
+    /// Datagrams with data, and how many of them came again at the same place.
+    originals: u64,
+    echoes: u64,
+}
+
+impl Default for Doubles {
+    fn default() -> Self {
+        Self { slots: vec![Slot::default(); RECENT_DATAGRAMS], originals: 0, echoes: 0 }
+    }
+}
+
+impl Doubles {
+    /// Whether this datagram passed a moment ago.
+    pub fn has_seen(&self, fingerprint: u64, time: Time) -> bool {
+        self.slots[fingerprint as usize % RECENT_DATAGRAMS].holds(fingerprint, time)
+    }
+
+    /// Whether this is the capture's copy of an earlier datagram, not one that its sender sent again.
+    #[inline]
+    pub fn is_copy(&mut self, sighting: Sighting) -> bool {
+        let Sighting { fingerprint, time, vantage, is_unique, has_data } = sighting;
+        let slot = &mut self.slots[fingerprint as usize % RECENT_DATAGRAMS];
+        if !slot.holds(fingerprint, time) {
+            *slot = Slot { fingerprint, time, vantage };
+            self.originals += u64::from(has_data);
+            return false;
+        } else if slot.vantage != vantage {
+            return true;
+        }
+        self.echoes += u64::from(has_data);
+        // A mirror repeats everything in one direction at least. No sender repeats that much so soon.
+        let is_mirrored = self.echoes * 5 > self.originals * 2;
+        if is_unique {
+            return true;
+        } else if is_mirrored {
+            // It makes one copy, so a third sighting is the sender's.
+            *slot = Slot::default();
+        } else {
+            slot.time = time;
+        }
+        is_mirrored
+    }
+}

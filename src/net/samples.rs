@@ -1,0 +1,1 @@
+//! Frames built for tests.

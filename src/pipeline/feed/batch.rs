@@ -1,0 +1,89 @@
+//! The segments of one block of frames, in the form that crosses between threads.
+
+use crate::capture::{Block, Content};
+use crate::model::{Segment, Time};
+
+/// Some segments in capture order. Their payloads stay where they were read.
+#[derive(Default)]
+pub struct Batch {
+    pub(super) block: Block,
+    pub(super) found: Found,
+    pub(super) has_key_logs: bool,
+    pub(super) now: Time,
+    pub(super) is_live: bool,
+    pub(super) bytes_read: u64,
+}
+
+/// Segments, with offsets in place of their payloads.
+#[derive(Default)]
+pub(super) struct Found {
+    segments: Vec<Stored>,
+    /// The payloads that are not in the block, because they came in fragments.
+    rebuilt: Vec<u8>,
+}
+
+struct Stored {
+    headers: Segment<'static>,
+    /// Counted through the block and then on through `rebuilt`.
+    start: u32,
+    len: u32,
+}
+
+impl Found {
+    pub fn clear(&mut self) {
+        self.segments.clear();
+        self.rebuilt.clear();
+    }
+
+    #[inline]
+    pub fn push(&mut self, segment: Segment<'_>, block: &[u8]) {
+        let payload = segment.payload;
+        let start = payload
+            .first()
+            .map_or(Some(0), |first| block.element_offset(first))
+            .unwrap_or_else(|| {
+                self.rebuilt.extend_from_slice(payload);
+                block.len() + self.rebuilt.len() - payload.len()
+            });
+        let headers = Segment { payload: &[], ..segment };
+        self.segments.push(Stored { headers, start: start as u32, len: payload.len() as u32 });
+    }
+}
+
+impl Batch {
+    /// The TCP segments.
+    #[inline]
+    pub fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
+        let block = self.block.bytes();
+        self.found.segments.iter().map(move |stored| {
+            let start = stored.start as usize;
+            let rest = start
+                .checked_sub(block.len())
+                .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
+            Segment { payload: &rest[..stored.len as usize], ..stored.headers }
+        })
+    }
+
+    /// TLS key logs that the capture holds. They apply to this batch's segments too.
+    pub fn key_logs(&self) -> impl Iterator<Item = &[u8]> {
+        let records = if self.has_key_logs { &self.block.records[..] } else { &[] };
+        let key_logs = records.iter().filter(|record| record.content == Content::KeyLog);
+        key_logs.map(|record| &self.block.bytes()[record.range.clone()])
+    }
+
+    /// The time of the last frame of any kind, plus the time for which a live source has been idle since.
+    /// Before a pipe's first frame it is `Time::default()`.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Whether frames come as they happen, so that someone is waiting to see them. Once true, it stays true.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    /// Bytes read from the files so far, before decompression.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read
+    }
+}

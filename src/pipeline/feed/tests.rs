@@ -1,0 +1,1 @@
+//! Whole captures through the feed.
