@@ -1,0 +1,30 @@
+//! The parts of `captures/remake.sh` that Mosquitto's own clients cannot do.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod fleet;
+mod mistakes;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Make each known mistake against a broker, in a session of its own
+    Mistakes { broker: SocketAddr },
+    /// Send a broker one SUBSCRIBE with the wrong flags
+    WrongFlags { broker: SocketAddr },
+    /// Write the capture of an imagined farm to standard output
+    Fleet,
+}
+
+fn main() -> io::Result<()> {
+    match Task::parse() {
+        Task::Mistakes { broker } => mistakes::make_all(broker),
+        Task::WrongFlags { broker } => mistakes::wrong_flags(broker),
+        Task::Fleet => io::stdout().write_all(&fleet::capture().frames().to_pcap()),
+    }
+}
