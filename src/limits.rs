@@ -61,6 +61,8 @@ pub mod net {
     pub const TUNNELS_PER_ADDRESS: usize = 256;
     /// How far sequence numbers may jump when a connection turns up in another tunnel: a large window.
     pub const TUNNEL_CHANGE_BYTES: u32 = 4 << 20;
+    /// The same during a handshake, where only the data on one SYN can be under way.
+    pub const SYN_DATA_BYTES: u32 = 1500;
     /// TCP ports named when a capture holds no MQTT.
     pub const PORTS_NAMED: usize = 5;
 }

@@ -21,8 +21,9 @@ pub struct Error {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Problem {
-    /// The system refused, or decompression failed.
     Io(io::Error),
+    /// The gzip or zstd data is damaged, or needs too large a window.
+    Decompression(io::Error),
     Directory,
     Empty,
     /// Standard input is a keyboard.
@@ -96,6 +97,11 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io(error) => write!(f, "cannot read it: {error}"),
+            Self::Decompression(error) => write!(
+                f,
+                "cannot decompress it: {error}. Its own tool may get further: `gzip -dc FILE | mqttscope -` or \
+                 `zstd -dc --long=31 FILE | mqttscope -`"
+            ),
             Self::Directory => f.write_str("this is a directory. Name the captures in it: `DIRECTORY/*.pcap*`"),
             Self::Empty => f.write_str("it is empty: the capture program wrote nothing, not even a header"),
             Self::Terminal => {

@@ -93,7 +93,8 @@ impl CaptureFile {
                 (ErrorKind::UnexpectedEof, _) => self.end(true, notes),
                 (ErrorKind::WouldBlock, []) => Ok(Step::Idle),
                 (ErrorKind::WouldBlock, _) => Ok(Step::Stalled),
-                _ => Err(Problem::Io(error)),
+                _ if error.raw_os_error().is_some() => Err(Problem::Io(error)),
+                _ => Err(Problem::Decompression(error)),
             },
         }
     }

@@ -15,6 +15,8 @@ mod pipe;
 mod recorder;
 #[cfg(test)]
 pub(crate) mod samples;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use block::{Block, Content, Record};
 pub(crate) use error::Notes;

@@ -8,7 +8,9 @@ use std::mem;
 use ahash::AHashMap;
 
 use super::layer::{Label, digest};
-use crate::limits::net::{TUNNEL_CHANGE_BYTES, TUNNELLED_CONNECTIONS, TUNNELS_PER_ADDRESS};
+use crate::limits::net::{
+    SYN_DATA_BYTES, TUNNEL_CHANGE_BYTES, TUNNELLED_CONNECTIONS, TUNNELS_PER_ADDRESS,
+};
 use crate::model::{Segment, Seq, TcpFlags};
 
 /// The number of nearly every tunnelled connection, so forgetting an idle one changes nothing.
@@ -28,7 +30,9 @@ impl Lane {
         let pairs = [self.reached[way].zip(Some(segment.seq)), self.reached[1 - way].zip(ack)];
         let distance =
             pairs.into_iter().flatten().map(|(known, seen)| (seen - known).unsigned_abs()).max()?;
-        (distance <= TUNNEL_CHANGE_BYTES).then_some(distance)
+        let limit =
+            if segment.flags.has(TcpFlags::SYN) { SYN_DATA_BYTES } else { TUNNEL_CHANGE_BYTES };
+        (distance <= limit).then_some(distance)
     }
 
     /// Ranks the lane as the segment's home: first by label, then by sequence numbers. Lower is better.
@@ -45,6 +49,16 @@ impl Lane {
             Some(_) if own.is_none() => near(2),
             Some(label) => near(3).filter(|_| label.may_change),
         }
+    }
+
+    /// Makes the segment this lane's, and gives the lane's number.
+    fn take(&mut self, segment: &Segment<'_>, way: usize, label: Option<Label>) -> u32 {
+        self.labels[way] = label.or(self.labels[way]);
+        self.reached[way] = Some(segment.seq);
+        if segment.flags.has(TcpFlags::ACK) {
+            self.reached[1 - way] = Some(segment.ack);
+        }
+        self.number
     }
 }
 
@@ -68,50 +82,37 @@ impl Lanes {
     pub fn number(&mut self, segment: &Segment<'_>, label: Option<Label>, seen_bare: bool) -> u32 {
         let (from, to) = (segment.source, segment.destination);
         let (key, way) = if from < to { (digest((from, to)), 0) } else { (digest((to, from)), 1) };
-        if !self.recent.contains_key(&key) {
-            let lanes = self.older.remove(&key).unwrap_or_default();
-            if lanes.is_empty() && label.is_none() {
-                return 0;
-            } else if self.recent_lanes >= TUNNELLED_CONNECTIONS {
-                self.older = mem::take(&mut self.recent);
-                self.recent_lanes = 0;
-            }
-            self.recent_lanes += lanes.len();
-            self.recent.insert(key, lanes);
+        if label.is_none() && !self.recent.contains_key(&key) && !self.older.contains_key(&key) {
+            return 0;
         }
-        let lanes = self.recent.entry(key).or_default();
+        if self.recent_lanes >= TUNNELLED_CONNECTIONS {
+            self.older = mem::take(&mut self.recent);
+            self.recent_lanes = 0;
+        }
+        let lanes = self.recent.entry(key).or_insert_with(|| {
+            let lanes = self.older.remove(&key).unwrap_or_else(|| Vec::with_capacity(1));
+            self.recent_lanes += lanes.len();
+            lanes
+        });
         let best = lanes
             .iter()
             .enumerate()
             .filter_map(|(at, lane)| Some((lane.fit(segment, way, label)?, at)))
             .min();
-        let at = match (best, label) {
-            (Some((_, at)), _) => at,
-            (None, None) => return 0,
-            (None, Some(label)) => {
-                let number = match lanes.len() {
-                    _ if seen_bare => 0,
-                    0 => FIRST,
-                    _ => label.id.max(FIRST + 1),
-                };
-                if lanes.len() == TUNNELS_PER_ADDRESS
-                    || self.recent_lanes >= 2 * TUNNELLED_CONNECTIONS && !lanes.is_empty()
-                {
-                    lanes.remove(0);
-                } else {
-                    self.recent_lanes += 1;
-                    lanes.reserve_exact(1);
-                }
-                lanes.push(Lane { number, labels: [None; 2], reached: [None; 2] });
-                lanes.len() - 1
-            }
-        };
-        let lane = &mut lanes[at];
-        lane.labels[way] = label.or(lane.labels[way]);
-        lane.reached[way] = Some(segment.seq);
-        if segment.flags.has(TcpFlags::ACK) {
-            lane.reached[1 - way] = Some(segment.ack);
+        if let Some((_, at)) = best {
+            return lanes[at].take(segment, way, label);
         }
-        lane.number
+        let number = match label.filter(|_| !seen_bare) {
+            None => 0,
+            Some(_) if lanes.is_empty() => FIRST,
+            Some(label) => label.id.max(FIRST + 1),
+        };
+        if lanes.len() == TUNNELS_PER_ADDRESS {
+            lanes.remove(0);
+        }
+        self.recent_lanes += 1;
+        lanes
+            .push_mut(Lane { number, labels: [None; 2], reached: [None; 2] })
+            .take(segment, way, label)
     }
 }

@@ -95,7 +95,8 @@ fn loopback<'a>(bytes: &'a [u8], _: &mut Path) -> Peeled<'a> {
         {
             Ok((Layer::Ip, rest))
         }
-        _ => Err(Kind::Other),
+        // Some systems label their serial links as loopback.
+        _ => ppp(bytes),
     }
 }
 

@@ -7,6 +7,7 @@ use super::layer::{Path, digest};
 use crate::model::{Segment, Seq, TcpFlags};
 
 const FIXED_HEADER: usize = 20;
+const MAXIMUM_SEGMENT_SIZE: u8 = 2;
 
 /// The segment, and a fingerprint that another sighting of the same datagram shares.
 #[inline]
@@ -34,16 +35,9 @@ pub fn parse<'a>(bytes: &'a [u8], path: &Path, frame: &Frame<'_>) -> Option<(Seg
             .checked_sub(header_len as u32)?,
         payload: bytes.get(header_len..).unwrap_or_default(),
     };
-    // A router may clamp the segment size that a SYN offers.
-    let options = bytes.get(FIXED_HEADER..header_len).filter(|_| !segment.flags.has(TcpFlags::SYN));
+    // A router may lower the segment size between two sightings of a SYN.
+    let ([MAXIMUM_SEGMENT_SIZE, _, _, _, options @ ..] | options) =
+        bytes.get(FIXED_HEADER..header_len).unwrap_or_default();
     let id_and_len = u64::from(datagram.id) << 32 | u64::from(segment.payload_len);
-    Some((
-        segment,
-        digest((
-            datagram.addresses,
-            id_and_len,
-            u128::from_ne_bytes(*head),
-            options.unwrap_or_default(),
-        )),
-    ))
+    Some((segment, digest((datagram.addresses, id_and_len, u128::from_ne_bytes(*head), options))))
 }

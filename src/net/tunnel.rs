@@ -78,10 +78,10 @@ pub fn udp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         (_, 4789 | 8472 | 4790) => vxlan(payload, path),
         (_, 6081) => geneve(payload, path),
         (_, 2152) | (2152, _) => gtp_u(payload, path),
-        (_, 37008) => tzsp(payload, path),
         (_, 6635) => mpls(payload, path),
         (_, 4754) => gre(payload, path),
-        _ => Err(Kind::Udp),
+        // Its port is the user's choice, and its first four bytes are signature enough.
+        _ => tzsp(payload, path),
     };
     inside.map_err(|_| Kind::Udp)
 }

@@ -1,0 +1,19 @@
+//! Any bytes as a capture file, through to segments.
+#![no_main]
+
+use mqttscope::pipeline::feed::{Feed, Source, Until};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut feed = Feed::open(Source::Bytes(bytes.to_vec()), Until::default()).unwrap();
+    let mut latest = 1;
+    while let Some(batch) = feed.next_batch() {
+        batch.key_logs().for_each(drop);
+        for segment in batch.segments() {
+            assert!(segment.frame >= latest);
+            latest = segment.frame;
+        }
+    }
+    let summary = feed.finish();
+    assert_eq!(summary.frames, summary.census.frames());
+    assert!(summary.error.is_none_or(|error| !error.to_string().is_empty()));
+});
