@@ -11,5 +11,6 @@ pub mod pipeline;
 pub mod report;
 pub mod rules;
 pub mod session;
+pub mod sparkplug;
 pub mod tcp;
 pub mod transport;
