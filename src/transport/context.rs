@@ -1,6 +1,16 @@
 //! What all connections share.
 
-use super::tls::{KeyLog, KeyLogReport};
+use super::tls::{KeyLog, KeyLogReport, Random};
+
+/// Buffers that a layer borrows for the length of one call, so that no connection owns any.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub plaintext: Vec<u8>,
+    pub record_buffers: Vec<Vec<u8>>,
+    pub unmasked: Vec<u8>,
+    pub inflated: Vec<u8>,
+    pub deflate_stream: Option<Box<flate2::Decompress>>,
+}
 
 /// Keys, settings and scratch space, shared by all connections.
 pub struct Context {
@@ -8,13 +18,20 @@ pub struct Context {
     pub(super) keys: KeyLog,
     pub(super) keys_may_grow: bool,
     pub(super) show_secrets: bool,
+    pub(super) scratch: Scratch,
 }
 
 impl Context {
     /// `looks_like_mqtt` is true of well-formed packets that line up with the end of the bytes,
     /// and of a convincing start of a long one.
     pub fn new(looks_like_mqtt: fn(&[u8]) -> bool) -> Self {
-        Self { looks_like_mqtt, keys: KeyLog::default(), keys_may_grow: false, show_secrets: false }
+        Self {
+            looks_like_mqtt,
+            keys: KeyLog::default(),
+            keys_may_grow: false,
+            show_secrets: false,
+            scratch: Scratch::default(),
+        }
     }
 
     /// Adds whole lines of an NSS key log. Call it again as the file grows.
@@ -30,5 +47,9 @@ impl Context {
     /// Leaves the credentials in an upgrade request unmasked.
     pub fn show_secrets(&mut self, show: bool) {
         self.show_secrets = show;
+    }
+
+    pub(super) fn may_have_keys(&self, client_random: &Random) -> bool {
+        self.keys_may_grow || self.keys.knows(client_random)
     }
 }

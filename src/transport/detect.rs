@@ -1,75 +1,186 @@
 //! Chooses the layer that reads a stream.
 
-use super::greeting::{Greeting, Match};
+use super::greeting::{Greeting, Match, http_response, may_answer_connect, tls_answer};
 use super::held::{Event, Held, Start};
 use super::outlet::Outlet;
-use super::{Context, Port, proxy};
-use crate::limits::transport::{ANSWER_WAIT, DETECTION_BYTES};
-use crate::model::{BySide, Origin, Side, Time};
+use super::{Context, Port, proxy, tls, websocket};
+use crate::limits::transport::{ANSWER_WAIT, DETECTION_BYTES, LATE_START_WAIT};
+use crate::model::{BySide, Origin, Seq, Side, Time};
+
+/// More than the CONNACK or DISCONNECT with which a plain listener turns nonsense away.
+const SHORTEST_ANSWER_IN_KIND: i32 = 32;
 
 /// Whether `payload`, on a connection that nobody follows, could begin something that we read,
 /// and if so which side sent it.
 #[inline]
-pub fn opening(_port: Port, payload: &[u8], _context: &Context) -> Option<Side> {
-    (!payload.is_empty() && Greeting::of(payload) != Match::No).then_some(Side::Client)
+pub fn opening(port: Port, payload: &[u8], context: &Context) -> Option<Side> {
+    let promising = match Greeting::of(payload) {
+        Match::Yes(Greeting::TlsHello) if port == Port::Other => {
+            tls::hello_is_promising(payload, context)
+        }
+        Match::Yes(Greeting::HttpRequest) if port == Port::Other => {
+            websocket::request_is_promising(payload)
+        }
+        Match::Yes(_) => true,
+        Match::Maybe => !payload.is_empty(),
+        Match::No if payload.starts_with(b"HTTP/1.1 101") => return Some(Side::Server),
+        // A record does not show its sender. The caller knows which end has the port.
+        Match::No if port != Port::Other && tls::begins_record(payload) => true,
+        Match::No => return websocket::sender_of_mqtt_frames(payload, context),
+    };
+    promising.then_some(Side::Client)
 }
 
+/// What a stream turned out to be.
 #[derive(Clone, Copy)]
 pub enum Choice {
     Mqtt,
+    /// Nothing else, in a place where MQTT is expected.
     Presumed,
     Proxy(proxy::Header, Origin),
+    Tls {
+        from_hello: bool,
+    },
+    Http,
+    /// WebSocket frames that hold MQTT, with no upgrade before them.
+    MqttFrames,
     Foreign,
+}
+
+/// The layer around a stream. Each can hold only those that come after it here.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Around {
+    Tcp,
+    Proxy,
+    Tls,
+    WebSocket,
 }
 
 /// Where a stream sits.
 #[derive(Clone, Copy)]
 pub struct Place {
     port: Port,
+    around: Around,
     from_start: bool,
-    proxied: bool,
 }
 
 impl Place {
     pub fn on_tcp(port: Port, from_start: bool) -> Self {
-        Self { port, from_start, proxied: false }
+        Self { port, around: Around::Tcp, from_start }
     }
 
     pub fn after_proxy(self) -> Self {
-        Self { from_start: true, proxied: true, ..self }
+        Self { around: Around::Proxy, from_start: true, ..self }
     }
 
+    pub fn inside_tls(self) -> Self {
+        Self { around: Around::Tls, from_start: true, ..self }
+    }
+
+    pub fn inside_websocket(self) -> Self {
+        Self { around: Around::WebSocket, from_start: true, ..self }
+    }
+
+    /// Whether the port alone makes TLS here an MQTT session.
+    pub fn is_mqtt_port(self) -> bool {
+        self.port != Port::Other
+    }
+
+    /// Whether unknown bytes here are more likely broken MQTT than something else.
     pub fn expects_mqtt(self, out: &Outlet<'_>) -> bool {
-        out.is_recognised() || self.port != Port::Other
+        out.is_recognised() || (self.is_mqtt_port() && self.around < Around::Tls)
     }
 
+    /// The choice that a stream's first event allows by itself, as it nearly always does.
     pub fn choose_at_once(self, side: Side, event: Event<'_>, out: &Outlet<'_>) -> Option<Choice> {
-        let Event::Data(chunk) = event else { return None };
         let mut starts = BySide::<Start>::default();
-        starts[side].bytes = chunk.bytes;
-        self.choose(starts, chunk.origin, out)
+        match event {
+            Event::Data(chunk) => starts[side].bytes = chunk.bytes,
+            Event::Gap(_) => starts[side].cut = true,
+        }
+        self.choose(starts, side, event, out)
     }
 
-    fn choose(self, starts: BySide<Start>, origin: Origin, out: &Outlet<'_>) -> Option<Choice> {
-        let client = starts[Side::Client];
+    fn choose(
+        self,
+        starts: BySide<Start>,
+        side: Side,
+        latest: Event<'_>,
+        out: &Outlet<'_>,
+    ) -> Option<Choice> {
+        let BySide([client, server]) = starts;
+        if self.around == Around::WebSocket && out.is_recognised() {
+            return Some(Choice::Mqtt);
+        }
+        let expected = self.expects_mqtt(out);
+        let in_kind = |answer: Match, choice| match answer {
+            Match::Yes(()) => Some(choice),
+            Match::Maybe => server.cut.then_some(choice),
+            Match::No => Some(Choice::Presumed),
+        };
+        let from_hello = Choice::Tls { from_hello: true };
         match Greeting::of(client.bytes) {
             Match::Yes(Greeting::Connect) => Some(Choice::Mqtt),
-            Match::Yes(Greeting::Proxy(header)) if !self.proxied => {
-                Some(Choice::Proxy(header, origin))
+            Match::Yes(Greeting::Proxy(header)) if self.around < Around::Proxy => {
+                Some(Choice::Proxy(header, latest.origin()))
             }
-            _ if !self.from_start
-                && self.port != Port::Other
-                && (out.context.looks_like_mqtt)(client.bytes) =>
-            {
-                Some(Choice::Presumed)
+            Match::Yes(Greeting::TlsHello) if self.around < Around::Tls => match self.port {
+                Port::Mqtt => in_kind(tls_answer(server.bytes), from_hello),
+                Port::SecureMqtt | Port::Other => Some(from_hello),
+            },
+            Match::Yes(Greeting::HttpRequest) if self.around < Around::WebSocket => {
+                match expected {
+                    true => in_kind(http_response(server.bytes), Choice::Http),
+                    false => Some(Choice::Http),
+                }
             }
-            Match::Maybe
-                if self.from_start && !client.cut && starts[Side::Server].bytes.is_empty() =>
-            {
-                None
+            // The client's direction is not in the capture, or is held up behind a hole.
+            Match::Maybe if client.bytes.is_empty() && !server.bytes.is_empty() => {
+                match (tls_answer(server.bytes), http_response(server.bytes)) {
+                    (Match::Yes(()), _) if self.around < Around::Tls => Some(from_hello),
+                    (_, Match::Yes(())) if self.around < Around::WebSocket => Some(Choice::Http),
+                    _ if self.is_late(starts) => self.choose_late(side, latest, out),
+                    (Match::No, Match::No) if expected || !may_answer_connect(server.bytes) => {
+                        Some(self.fallback(out))
+                    }
+                    _ => None,
+                }
             }
-            Match::Maybe if !self.expects_mqtt(out) => None,
+            Match::Maybe if !client.cut && server.bytes.is_empty() && !server.cut => None,
+            _ if self.is_late(starts) => self.choose_late(side, latest, out),
+            Match::Maybe if !expected => None,
             _ => Some(self.fallback(out)),
+        }
+    }
+
+    /// Whether the client's greeting may have gone by unseen.
+    fn is_late(self, starts: BySide<Start>) -> bool {
+        let BySide([client, server]) = starts;
+        !self.from_start || client.cut || (client.bytes.is_empty() && server.cut)
+    }
+
+    /// Judges a segment from the middle of a stream.
+    fn choose_late(self, side: Side, latest: Event<'_>, out: &Outlet<'_>) -> Option<Choice> {
+        let Event::Data(chunk) = latest else { return None };
+        let (bytes, expected) = (chunk.bytes, self.expects_mqtt(out));
+        let may_be_tls = self.around < Around::Tls && self.is_mqtt_port();
+        let are_frames = || {
+            websocket::sender_of_mqtt_frames(bytes, out.context) == Some(side)
+                || (expected && websocket::are_compressed_frames(bytes, side))
+        };
+        if self.around < Around::WebSocket && are_frames() {
+            Some(Choice::MqttFrames)
+        } else if may_be_tls && tls::begins_record(bytes) {
+            Some(Choice::Tls { from_hello: false })
+        } else if (out.context.looks_like_mqtt)(bytes) && (expected || self.around >= Around::Tls) {
+            Some(if expected { Choice::Presumed } else { Choice::Mqtt })
+        } else if may_be_tls && tls::holds_record(bytes) {
+            Some(Choice::Tls { from_hello: false })
+        } else if !expected && self.around < Around::Tls {
+            // Nothing is lost by forgetting it: a later segment can still be an opening.
+            Some(Choice::Foreign)
+        } else {
+            None
         }
     }
 
@@ -83,28 +194,60 @@ pub struct Detector {
     place: Place,
     held: Held,
     deadline: Time,
+    /// How much the client had heard when it began, and by its latest bytes.
+    heard: Option<(Seq, Seq)>,
 }
 
 impl Detector {
     pub fn new(place: Place) -> Self {
-        Self { place, held: Held::default(), deadline: Time::NEVER }
+        Self { place, held: Held::default(), deadline: Time::NEVER, heard: None }
     }
 
     pub fn take(&mut self, side: Side, event: Event<'_>, out: &Outlet<'_>) -> Option<Choice> {
         self.held.push(side, event);
-        self.deadline = event.origin().time + ANSWER_WAIT;
-        let starts = BySide(Side::BOTH.map(|side| self.held.start(side)));
-        let full = self.held.held_bytes() > DETECTION_BYTES;
-        self.place
-            .choose(starts, event.origin(), out)
-            .or_else(|| full.then(|| self.last_resort(out)))
+        let origin = event.origin();
+        if let (Side::Client, Event::Data(_)) = (side, event) {
+            self.heard = Some((self.heard.map_or(origin.heard, |(first, _)| first), origin.heard));
+        }
+        let starts = self.starts();
+        let has_greeting = matches!(Greeting::of(starts[Side::Client].bytes), Match::Yes(_));
+        let choice = self.place.choose(starts, side, event, out).or_else(|| self.answered_unseen());
+        self.deadline =
+            match self.place.is_late(starts) && !has_greeting && self.place.expects_mqtt(out) {
+                true => self.deadline.min(origin.time + LATE_START_WAIT),
+                false => origin.time + ANSWER_WAIT,
+            };
+        choice.or_else(|| (self.held.held_bytes() > DETECTION_BYTES).then(|| self.last_resort(out)))
+    }
+
+    fn starts(&self) -> BySide<Start<'_>> {
+        BySide(Side::BOTH.map(|side| self.held.start(side)))
+    }
+
+    /// A client that has acknowledged a long answer and goes on was understood, even if the capture lacks the answer.
+    fn answered_unseen(&self) -> Option<Choice> {
+        self.heard.filter(|(first, latest)| *latest - *first >= SHORTEST_ANSWER_IN_KIND)?;
+        match Greeting::of(self.held.start(Side::Client).bytes) {
+            Match::Yes(Greeting::TlsHello) if self.place.around < Around::Tls => {
+                Some(Choice::Tls { from_hello: true })
+            }
+            Match::Yes(Greeting::HttpRequest) if self.place.around < Around::WebSocket => {
+                Some(Choice::Http)
+            }
+            _ => None,
+        }
     }
 
     pub fn is_overdue(&self, now: Time) -> bool {
         now >= self.deadline
     }
 
+    /// The choice when no more evidence will come.
     pub fn last_resort(&self, out: &Outlet<'_>) -> Choice {
+        let Place { port, around, .. } = self.place;
+        if port == Port::SecureMqtt && around < Around::Tls && self.place.is_late(self.starts()) {
+            return Choice::Tls { from_hello: false };
+        }
         self.place.fallback(out)
     }
 

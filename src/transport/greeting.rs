@@ -85,7 +85,21 @@ fn protocol_name(connect: &[u8]) -> Match {
     })
 }
 
-fn http_request(bytes: &[u8]) -> Match {
+/// A server's hello, or its alert.
+pub fn tls_answer(bytes: &[u8]) -> Match {
+    starts_with_any(bytes, &[&[0x16, 3], &[0x15, 3]])
+}
+
+/// Whether a server's first byte is that of CONNACK, DISCONNECT or AUTH.
+pub fn may_answer_connect(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x20 | 0xe0 | 0xf0, ..])
+}
+
+pub fn http_response(bytes: &[u8]) -> Match {
+    starts_with(bytes, b"HTTP/1.")
+}
+
+pub fn http_request(bytes: &[u8]) -> Match {
     const METHODS: [&[u8]; 9] = [
         b"GET ",
         b"POST ",

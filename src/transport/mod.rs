@@ -10,7 +10,11 @@ mod held;
 mod layer;
 mod outlet;
 mod proxy;
+#[cfg(test)]
+mod tests;
+mod text;
 mod tls;
+mod websocket;
 
 pub use context::Context;
 pub use detect::opening;

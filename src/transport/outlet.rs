@@ -40,6 +40,10 @@ impl<'a> Outlet<'a> {
         self.status.verdict
     }
 
+    pub fn wrapping(&self) -> &Wrapping {
+        &self.status.wrapping
+    }
+
     pub fn is_recognised(&self) -> bool {
         self.status.verdict == Verdict::Mqtt
     }

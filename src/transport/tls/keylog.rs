@@ -5,6 +5,7 @@ use std::fmt;
 use ahash::AHashMap;
 
 use crate::limits::transport::SECRETS;
+use crate::model::Side;
 
 /// The 32 bytes of a hello that make a connection unique.
 pub type Random = [u8; 32];
@@ -30,6 +31,14 @@ impl Label {
         Self::ServerTraffic,
     ];
 
+    /// The TLS 1.3 secret of the application data that `side` sends.
+    pub const fn traffic(side: Side) -> Self {
+        match side {
+            Side::Client => Self::ClientTraffic,
+            Side::Server => Self::ServerTraffic,
+        }
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::Master => "CLIENT_RANDOM",
@@ -47,6 +56,15 @@ impl Label {
 pub enum Secret {
     Short([u8; 32]),
     Long([u8; 48]),
+}
+
+impl Secret {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short(bytes) => bytes,
+            Self::Long(bytes) => bytes,
+        }
+    }
 }
 
 /// What one piece of a key log held.
@@ -100,6 +118,25 @@ pub struct KeyLog {
 }
 
 impl KeyLog {
+    pub fn is_empty(&self) -> bool {
+        self.secrets.is_empty()
+    }
+
+    pub fn get(&self, client_random: &Random, label: Label) -> Option<Secret> {
+        self.secrets.get(&(*client_random, label)).copied()
+    }
+
+    /// Whether it has any secret of a connection.
+    pub fn knows(&self, client_random: &Random) -> bool {
+        Label::ALL.into_iter().any(|label| self.get(client_random, label).is_some())
+    }
+
+    /// Whether it has the secrets that a connection logs last.
+    pub fn is_complete(&self, client_random: &Random) -> bool {
+        let has = |label| self.get(client_random, label).is_some();
+        has(Label::Master) || (has(Label::ClientTraffic) && has(Label::ServerTraffic))
+    }
+
     pub fn add(&mut self, text: &[u8]) -> KeyLogReport {
         let mut report = KeyLogReport::default();
         let text = String::from_utf8_lossy(text);

@@ -1,0 +1,6 @@
+mod detection;
+mod key_log;
+mod kit;
+mod properties;
+mod tls;
+mod websocket;
