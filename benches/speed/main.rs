@@ -93,11 +93,8 @@ fn benchmark(input: &Input, options: &Options, folder: &Path) -> Result<bool> {
         miscount.as_deref().unwrap_or_default()
     );
 
-    let tshark = if options.no_tshark || hostile {
-        None
-    } else {
-        Some(measure::tshark(&generated, folder)?)
-    };
+    let wanted = input.beside_tshark && !options.no_tshark;
+    let tshark = wanted.then(|| measure::tshark(&generated, folder)).transpose()?;
     if let Some(tshark) = &tshark {
         println!("| | tshark | {:.3} | {:.0} | 1 | | |", tshark.seconds, tshark.megabytes);
     }
