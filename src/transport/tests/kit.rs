@@ -153,7 +153,7 @@ pub fn handshake(kind: u8, body: &[u8]) -> Vec<u8> {
     [&[kind][..], &vector(3, body)].concat()
 }
 
-fn hello(kind: u8, choices: &[u8], extensions: &[u8]) -> Vec<u8> {
+pub fn hello(kind: u8, choices: &[u8], extensions: &[u8]) -> Vec<u8> {
     record(
         22,
         &handshake(
@@ -196,9 +196,13 @@ fn expand<const N: usize>(secret: &[u8], label: &str) -> [u8; N] {
 }
 
 impl TlsPeers {
+    pub fn before_finished() -> Self {
+        Self(BySide([([0; 32], 0), ([1; 32], 0)]))
+    }
+
     pub fn connect(wire: &mut Wire, alpn: &str) -> Self {
         wire.send(Side::Client, &client_hello(alpn)).send(Side::Server, &server_hello());
-        let mut peers = Self(BySide([([0; 32], 0), ([1; 32], 0)]));
+        let mut peers = Self::before_finished();
         wire.send(Side::Server, &peers.seal(Side::Server, 22, &handshake(8, &[0, 0])));
         for side in [Side::Server, Side::Client] {
             wire.send(side, &peers.seal(side, 22, &handshake(20, &[7; 32])));
