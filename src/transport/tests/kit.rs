@@ -200,6 +200,10 @@ impl TlsPeers {
         Self(BySide([([0; 32], 0), ([1; 32], 0)]))
     }
 
+    pub fn after_finished() -> Self {
+        Self(BySide([([2; 32], 0), ([3; 32], 0)]))
+    }
+
     pub fn connect(wire: &mut Wire, alpn: &str) -> Self {
         wire.send(Side::Client, &client_hello(alpn)).send(Side::Server, &server_hello());
         let mut peers = Self::before_finished();
@@ -207,7 +211,7 @@ impl TlsPeers {
         for side in [Side::Server, Side::Client] {
             wire.send(side, &peers.seal(side, 22, &handshake(20, &[7; 32])));
         }
-        Self(BySide([([2; 32], 0), ([3; 32], 0)]))
+        Self::after_finished()
     }
 
     pub fn seal(&mut self, side: Side, content: u8, text: &[u8]) -> Vec<u8> {

@@ -152,3 +152,28 @@ fn without_the_handshake_only_headers_are_counted() {
     let seen = wire.send(Server, &record(23, &[9; 40]).repeat(3)).finish();
     assert_eq!((seen.remarks(), seen.accounted[Server]), (vec![TlsUnreadable], 15));
 }
+
+#[test]
+fn a_hole_in_the_certificates_costs_no_mqtt() {
+    let mut wire = Wire::new(Port::SecureMqtt, true);
+    wire.context.add_key_log(key_log().concat().as_bytes());
+    let certificates = handshake(11, &[7; 3000]);
+    let mut tls = TlsPeers::before_finished();
+    wire.send(Client, &client_hello(""));
+    let with_hello = record(22, &[&server_hello()[5..], &certificates].concat());
+    let flight =
+        [tls.seal(Server, 22, &handshake(8, &[0, 0])), tls.seal(Server, 22, &certificates)]
+            .concat();
+    for bytes in [with_hello, flight] {
+        wire.send(Server, &bytes[..1000]).lose(Server, 1000).send(Server, &bytes[2000..]);
+    }
+    let mut tls = TlsPeers::after_finished();
+    let seen = wire
+        .send(Client, &tls.data(Client, CONNECT))
+        .send(Server, &tls.data(Server, CONNACK))
+        .finish();
+    assert_eq!(
+        (seen.bytes.0.concat(), seen.gaps.0.concat()),
+        ([CONNECT, CONNACK].concat(), vec![])
+    );
+}

@@ -3,7 +3,7 @@
 use super::alert;
 use super::cipher::Opened;
 use super::handshake::{ClientHello, Message, Messages};
-use super::keylog::{Label, Random};
+use super::keylog::Random;
 use super::negotiation::Negotiation;
 use super::opener::Opener;
 use super::records::{Content, HEADER_LEN, Header, LONGEST_BODY, Piece, Record};
@@ -26,7 +26,7 @@ struct Direction {
     all_encrypted: bool,
     /// No record has opened since a gap, so one that fails may be no record at all.
     adrift: bool,
-    /// Records went unread before any had opened. They may have been only the handshake.
+    /// Records went unread that may have been only the handshake, so no gap has been reported.
     unread_start: bool,
     carried_data: bool,
     padded: bool,
@@ -70,7 +70,7 @@ impl Conversation {
     pub fn take(&mut self, side: Side, piece: Piece<'_>, out: &mut Outlet<'_>) {
         match piece {
             Piece::Whole(record) => self.record(side, record, out),
-            Piece::Holed(header, gap) => self.holed(side, header, gap, out),
+            Piece::Holed(start, gap) => self.holed(side, start, gap, out),
             Piece::Lost(gap) => self.lost(side, gap, out),
             Piece::Stray(origin) => {
                 out.notice(
@@ -166,9 +166,10 @@ impl Conversation {
         let Some(opener) = &direction.opener else { return };
         direction.adrift = false;
         direction.padded |= opener.protection().unpadded_len(record.header) != Some(text.len());
-        let in_handshake =
-            matches!(opener.label(), Label::ClientHandshake | Label::ServerHandshake);
-        if std::mem::take(&mut direction.unread_start) && !in_handshake && !opener.is_at_start() {
+        if std::mem::take(&mut direction.unread_start)
+            && !opener.is_in_handshake()
+            && !opener.is_at_start()
+        {
             self.inner.gap(side, Gap { len: None, cause: GapCause::Unreadable, origin }, out);
         }
         if opened.content == Content::Application {
@@ -211,16 +212,18 @@ impl Conversation {
         self.unread(side, header, Gap { len: None, cause: GapCause::Unreadable, origin }, out);
     }
 
-    fn holed(&mut self, side: Side, header: Header, gap: Gap, out: &mut Outlet<'_>) {
-        if header.content == Content::Application {
+    fn holed(&mut self, side: Side, start: Record<'_>, gap: Gap, out: &mut Outlet<'_>) {
+        let content = start.header.content;
+        if content == Content::Application {
             self.settle_early_data(None, out);
         }
-        if self.is_encrypted(side, header.content)
-            && let Some(opener) = &mut self.directions[side].opener
-        {
-            opener.miss_record();
+        if self.is_encrypted(side, content) {
+            self.directions[side].opener.iter_mut().for_each(Opener::miss_record);
+        } else if content == Content::Handshake {
+            // Some servers put their hello in one record with the certificates, where a hole is likelier.
+            self.control(side, content, start.body(), start.origin, out);
         }
-        self.unread(side, header, gap, out);
+        self.unread(side, start.header, gap, out);
     }
 
     /// One record's text is not to be had.
@@ -228,6 +231,14 @@ impl Conversation {
         let direction = &mut self.directions[side];
         direction.messages = Messages::default();
         if header.content != Content::Application {
+            return;
+        }
+        // Where the last record left the handshake unfinished, this one held no MQTT.
+        let in_handshake = direction.opener.as_ref().is_some_and(Opener::is_in_handshake);
+        if in_handshake
+            && !direction.adrift
+            && !std::mem::replace(&mut direction.unread_start, true)
+        {
             return;
         }
         // A wrong length would misframe all that follows, so give one only where it is safe.

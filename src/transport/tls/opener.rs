@@ -58,6 +58,10 @@ impl Opener {
         self.failed_searches >= FAILED_SEARCHES
     }
 
+    pub fn is_in_handshake(&self) -> bool {
+        matches!(self.epoch.label, Label::ClientHandshake | Label::ServerHandshake)
+    }
+
     pub fn has_key(&self) -> bool {
         self.epoch.keys.is_some()
     }

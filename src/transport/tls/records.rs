@@ -52,7 +52,7 @@ impl Header {
     }
 }
 
-/// A whole record, with its header.
+/// A record, with its header.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub header: Header,
@@ -75,8 +75,8 @@ impl<'a> Record<'a> {
 /// The next thing in a stream of records.
 pub enum Piece<'a> {
     Whole(Record<'a>),
-    /// A record with a hole in it.
-    Holed(Header, Gap),
+    /// A record up to the hole in it.
+    Holed(Record<'a>, Gap),
     /// Bytes whose records cannot be counted.
     Lost(Gap),
     /// A record should begin here, and none does.
@@ -226,7 +226,8 @@ impl Records {
     ) {
         if let Some(header) = Header::parse(&self.partial) {
             self.to_skip = header.record_len() - self.partial.len();
-            emit(Piece::Holed(header, gap), out);
+            let start = Record { header, bytes: &self.partial, origin: self.partial_origin };
+            emit(Piece::Holed(start, gap), out);
         }
         self.recycle(out);
         match gap.len.and_then(|len| self.to_skip.checked_sub(len as usize)) {
