@@ -6,12 +6,14 @@ pub mod capture {
 
     use crate::model::Elapsed;
 
-    /// Bytes read at a time: enough to hide the system call, and few enough to stay in the cache.
-    pub const BLOCK: usize = 128 << 10;
+    /// Bytes read at a time. Smaller blocks stay in the cache better, but lose more in waking the other thread.
+    pub const BLOCK: usize = 512 << 10;
+    /// Bytes read at a time from each of several files, or from a pipe, which holds no more.
+    pub const SMALL_BLOCK: usize = 64 << 10;
     /// Bytes read at a time while looking for a file's first frame, of which there may be thousands.
     pub const PEEK: usize = 4 << 10;
     /// Blocks that the reading thread, or the thread on a pipe, may run ahead.
-    pub const BLOCKS_AHEAD: usize = 8;
+    pub const BLOCKS_AHEAD: usize = 4;
     /// The longest pcap record. BIG TCP stops at 512 kB, so a longer one is damage.
     pub const FRAME: usize = 1 << 20;
     /// The longest pcapng block. It is more than a frame because one block holds a whole key log.
@@ -45,14 +47,14 @@ pub mod capture {
 pub mod net {
     use crate::model::Elapsed;
 
-    /// Headers in one frame. Three VXLAN tunnels inside each other take 20.
-    pub const LAYERS: u8 = 48;
+    /// Tags, tunnels and extension headers in one frame. Real frames have fewer than ten.
+    pub const LAYERS: u8 = 24;
     /// Datagrams that wait for fragments, at up to 64 kB each. Fragments travel together, so few wait.
     pub const PARTIAL_DATAGRAMS: usize = 256;
     /// How long fragments wait for the rest, as on Linux. Later ones may belong to a reused id.
     pub const FRAGMENT_WAIT: Elapsed = Elapsed::seconds(30);
     /// Datagrams remembered to spot a second copy. Copies arrive within a few frames of each other.
-    pub const RECENT_DATAGRAMS: usize = 4096;
+    pub const RECENT_DATAGRAMS: usize = 1024;
     /// How far apart two copies of a datagram may be. No retransmission timer is this short.
     pub const DOUBLE_WITHIN: Elapsed = Elapsed::millis(5);
     /// Tunnelled connections remembered, in each of two generations.

@@ -19,7 +19,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         );
         dissector.dissect(
             &Frame { number, time, link, interface: 0, wire_len, bytes },
-            &mut |segment| {
+            &mut |headers, payload| {
+                let segment = headers.segment(payload);
                 assert!(segment.payload.len() <= segment.payload_len as usize);
                 assert!(segment.payload_len < segment.ip_len);
             },

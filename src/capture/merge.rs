@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::file::CaptureFile;
 use super::{Block, Meter, Notes, Records, Step, files};
-use crate::limits::capture::{BLOCK, OPEN_FILES};
+use crate::limits::capture::{BLOCK, OPEN_FILES, SMALL_BLOCK};
 use crate::model::Time;
 
 /// A file that is not open yet. Files sort by their first frame.
@@ -76,7 +76,7 @@ impl Merge {
             self.crowded = true;
             return false;
         }
-        match files::open(&due.path, self.meter.clone(), BLOCK) {
+        match files::open(&due.path, self.meter.clone(), SMALL_BLOCK) {
             Ok(file) => self.add(file),
             Err(error) => notes.fail(error),
         }

@@ -8,7 +8,7 @@ use std::{mem, thread};
 
 use super::Meter;
 use super::block::Buffer;
-use crate::limits::capture::{BLOCK, BLOCKS_AHEAD, POLL};
+use crate::limits::capture::{BLOCKS_AHEAD, POLL, SMALL_BLOCK};
 
 /// A reader that gives `WouldBlock` after a short wait.
 pub struct Pipe {
@@ -41,7 +41,7 @@ fn pump<R: Read>(
     loop {
         let mut buffer = empty.try_recv().unwrap_or_default();
         buffer.clear();
-        if buffer.read_from(&mut raw, BLOCK)? == 0 || fill.send(Ok(buffer)).is_err() {
+        if buffer.read_from(&mut raw, SMALL_BLOCK)? == 0 || fill.send(Ok(buffer)).is_err() {
             return Ok(());
         }
     }

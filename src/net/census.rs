@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::Headers;
 use crate::limits::net::PORTS_NAMED;
-use crate::model::{Segment, TcpFlags};
+use crate::model::TcpFlags;
 
 /// What a frame is, under any tunnels. Every frame is of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,14 +102,13 @@ impl Census {
         self.kinds[kind as usize] += 1;
     }
 
-    #[inline]
-    pub(super) fn note(&mut self, segment: &Segment<'_>) {
-        self.cut += u64::from(segment.payload_len as usize > segment.payload.len());
+    #[inline(always)]
+    pub(super) fn note(&mut self, headers: &Headers, payload: &[u8]) {
+        self.cut += u64::from(headers.payload_len as usize > payload.len());
         let Ports { segments, listening } = &mut self.ports;
-        let (from, to) =
-            (usize::from(segment.source.port()), usize::from(segment.destination.port()));
-        if segment.flags.has(TcpFlags::SYN) {
-            let server = if segment.flags.has(TcpFlags::ACK) { from } else { to };
+        let [from, to] = headers.ports().map(usize::from);
+        if headers.flags().has(TcpFlags::SYN) {
+            let server = if headers.flags().has(TcpFlags::ACK) { from } else { to };
             listening[server / 8] |= 1 << (server % 8);
         }
         let listens = |port: usize| listening[port / 8] >> (port % 8) & 1 == 1;

@@ -31,9 +31,13 @@ impl Slot {
     }
 }
 
-/// The latest datagrams, each in the slot that its fingerprint picks.
+/// Two slots to a fingerprint, newer first, so that one unlucky datagram between two copies hides nothing.
+type Pair = [Slot; 2];
+const PAIRS: usize = RECENT_DATAGRAMS / 2;
+
+/// The latest datagrams, each in the pair of slots that its fingerprint picks.
 pub struct Doubles {
-    slots: Vec<Slot>,
+    pairs: Box<[Pair; PAIRS]>,
     /// Datagrams with data, and how many of them came again at the same place.
     originals: u64,
     echoes: u64,
@@ -41,26 +45,27 @@ pub struct Doubles {
 
 impl Default for Doubles {
     fn default() -> Self {
-        Self { slots: vec![Slot::default(); RECENT_DATAGRAMS], originals: 0, echoes: 0 }
+        Self { pairs: Box::new([Pair::default(); PAIRS]), originals: 0, echoes: 0 }
     }
 }
 
 impl Doubles {
     /// Whether this datagram passed a moment ago.
     pub fn has_seen(&self, fingerprint: u64, time: Time) -> bool {
-        self.slots[fingerprint as usize % RECENT_DATAGRAMS].holds(fingerprint, time)
+        self.pairs[fingerprint as usize % PAIRS].iter().any(|slot| slot.holds(fingerprint, time))
     }
 
     /// Whether this is the capture's copy of an earlier datagram, not one that its sender sent again.
     #[inline]
     pub fn is_copy(&mut self, sighting: Sighting) -> bool {
         let Sighting { fingerprint, time, vantage, is_unique, has_data } = sighting;
-        let slot = &mut self.slots[fingerprint as usize % RECENT_DATAGRAMS];
-        if !slot.holds(fingerprint, time) {
-            *slot = Slot { fingerprint, time, vantage };
+        let pair = &mut self.pairs[fingerprint as usize % PAIRS];
+        let Some(slot) = pair.iter_mut().find(|slot| slot.holds(fingerprint, time)) else {
+            *pair = [Slot { fingerprint, time, vantage }, pair[0]];
             self.originals += u64::from(has_data);
             return false;
-        } else if slot.vantage != vantage {
+        };
+        if slot.vantage != vantage {
             return true;
         }
         self.echoes += u64::from(has_data);

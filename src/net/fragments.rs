@@ -46,14 +46,8 @@ pub struct Fragments {
 
 impl Fragments {
     /// Adds a fragment to the datagram that `key` names, and gives the datagram if it is now whole.
-    pub fn add(
-        &mut self,
-        key: u64,
-        fragment: Fragment,
-        bytes: &[u8],
-        path: &Path,
-        now: Time,
-    ) -> Option<Assembly> {
+    pub fn add(&mut self, key: u64, bytes: &[u8], path: &Path, now: Time) -> Option<Assembly> {
+        let fragment = path.fragment;
         let len = bytes.len().saturating_add(path.missing as usize);
         if len > usize::from(u16::MAX) {
             self.dropped += 1;

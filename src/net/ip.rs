@@ -1,6 +1,6 @@
 //! IPv4, IPv6 and their extension headers.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use etherparse::{
     IpAuthHeaderSlice, IpFragOffset, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice,
@@ -10,12 +10,42 @@ use etherparse::{
 use super::Kind;
 use super::layer::{Bottom, Layer, Path, Peeled, digest};
 
+/// A source and a destination, as whole words: `IpAddr` is unaligned, and copying it stalls the processor.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hosts {
+    source: [u64; 2],
+    destination: [u64; 2],
+    is_v6: bool,
+}
+
+impl Hosts {
+    #[inline]
+    fn new(source: u128, destination: u128, is_v6: bool) -> Self {
+        let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
+        Self { source: words(source), destination: words(destination), is_v6 }
+    }
+
+    /// The source and the destination.
+    #[inline]
+    pub fn addresses(&self) -> (IpAddr, IpAddr) {
+        let address = |[low, high]: [u64; 2]| match self.is_v6 {
+            true => Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).into(),
+            false => Ipv4Addr::from_bits(low as u32).into(),
+        };
+        (address(self.source), address(self.destination))
+    }
+
+    /// The two addresses, the same in both directions.
+    pub fn unordered(&self) -> ([u64; 2], [u64; 2]) {
+        (self.source.min(self.destination), self.source.max(self.destination))
+    }
+}
+
 /// What an IP header says.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Datagram {
-    pub source: IpAddr,
-    pub destination: IpAddr,
-    /// A digest of the two addresses, in this order.
+    pub hosts: Hosts,
+    /// A digest of the source and the destination.
     pub addresses: u64,
     /// Always 0 in IPv6.
     pub id: u16,
@@ -24,25 +54,14 @@ pub struct Datagram {
 }
 
 impl Datagram {
-    /// Before the first IP header.
-    pub const NONE: Self = {
-        let nowhere = IpAddr::V4(Ipv4Addr::UNSPECIFIED);
-        Self { source: nowhere, destination: nowhere, addresses: 0, id: 0, len: 0 }
-    };
-
     /// Whether the sender numbers its datagrams. Those that do not, write 0, or 1 if they are Scapy.
     pub fn has_id(&self) -> bool {
         self.id > 1
     }
-
-    /// The two addresses, the same in both directions.
-    pub fn ends(&self) -> (IpAddr, IpAddr) {
-        (self.source.min(self.destination), self.source.max(self.destination))
-    }
 }
 
 /// A fragment's place in its datagram.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Fragment {
     pub id: u32,
     pub protocol: IpNumber,
@@ -51,7 +70,7 @@ pub struct Fragment {
 }
 
 /// Goes by the version in the header, not by what the link says.
-#[inline]
+#[inline(always)]
 pub fn datagram<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     match bytes.first().map(|first| first >> 4) {
         Some(4) => v4(bytes, path),
@@ -59,25 +78,32 @@ pub fn datagram<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let header = Ipv4HeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
-    let (source, destination, id) =
-        (header.source_addr(), header.destination_addr(), header.identification());
+    let (source, destination, id) = (
+        header.source_addr().to_bits(),
+        header.destination_addr().to_bits(),
+        header.identification(),
+    );
     let (len, payload) = measure(bytes, header.slice().len(), header.total_len().into(), path)?;
-    let addresses = u64::from(source.to_bits()) << 32 | u64::from(destination.to_bits());
-    path.datagram =
-        Datagram { source: source.into(), destination: destination.into(), addresses, id, len };
+    let addresses = u64::from(source) << 32 | u64::from(destination);
+    path.datagram = Datagram {
+        hosts: Hosts::new(source.into(), destination.into(), false),
+        addresses,
+        id,
+        len,
+    };
     path.vantage ^= u32::from(header.ttl());
     let protocol = header.protocol();
     if header.is_fragmenting_payload() {
-        let fragment = Fragment {
+        path.fragment = Fragment {
             id: id.into(),
             protocol,
             offset: header.fragments_offset(),
             more: header.more_fragments(),
         };
-        return Ok((Layer::Bottom(Bottom::Fragment(fragment)), payload));
+        return Ok((Layer::Bottom(Bottom::Fragment), payload));
     }
     Ok((Layer::IpPayload(protocol), payload))
 }
@@ -85,15 +111,16 @@ fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
 #[inline]
 fn v6<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let header = Ipv6HeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
-    let (source, destination) = (header.source_addr(), header.destination_addr());
+    let (source, destination) =
+        (header.source_addr().to_bits(), header.destination_addr().to_bits());
     let declared = match header.payload_length() {
         0 if header.next_header() != IpNumber::IPV6_NO_NEXT_HEADER => 0,
         len => u32::from(len) + header.header_len() as u32,
     };
     let (len, payload) = measure(bytes, header.header_len(), declared, path)?;
-    let addresses = digest((source.to_bits(), destination.to_bits()));
+    let addresses = digest((source, destination));
     path.datagram =
-        Datagram { source: source.into(), destination: destination.into(), addresses, id: 0, len };
+        Datagram { hosts: Hosts::new(source, destination, true), addresses, id: 0, len };
     path.vantage ^= u32::from(header.hop_limit());
     Ok((Layer::IpPayload(header.next_header()), payload))
 }
@@ -130,7 +157,7 @@ pub fn payload<'a>(protocol: IpNumber, bytes: &'a [u8], path: &mut Path) -> Peel
         IpNumber::IPV6_FRAGMENTATION_HEADER => {
             let header = Ipv6FragmentHeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
             let (id, protocol) = (header.identification(), header.next_header());
-            let fragment = Fragment {
+            path.fragment = Fragment {
                 id,
                 protocol,
                 offset: header.fragment_offset(),
@@ -139,15 +166,11 @@ pub fn payload<'a>(protocol: IpNumber, bytes: &'a [u8], path: &mut Path) -> Peel
             let is_whole = !header.is_fragmenting_payload();
             after(
                 header.slice(),
-                if is_whole {
-                    Layer::IpPayload(protocol)
-                } else {
-                    Layer::Bottom(Bottom::Fragment(fragment))
-                },
+                if is_whole { Layer::IpPayload(protocol) } else { Layer::Bottom(Bottom::Fragment) },
             )
         }
         IpNumber::IPV4 | IpNumber::IPV6 => {
-            path.enter_fixed(path.datagram.ends());
+            path.enter_fixed(path.datagram.hosts.unordered());
             Ok((Layer::Ip, bytes))
         }
         IpNumber::ICMP | IpNumber::IPV6_ICMP => Err(Kind::Icmp),

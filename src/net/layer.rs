@@ -5,10 +5,11 @@ use std::hash::Hash;
 use etherparse::{EtherType, IpNumber};
 
 use super::ip::{Datagram, Fragment};
+use super::link::Link;
 use super::{Frame, Kind, ip, link, tunnel, wifi};
 use crate::limits::net::LAYERS;
 
-/// What the next bytes are.
+/// What the next bytes are. It fits a register, which the walk's speed depends on.
 #[derive(Clone, Copy, Debug)]
 pub enum Layer {
     Ethernet,
@@ -20,8 +21,7 @@ pub enum Layer {
     IpPayload(IpNumber),
     Llc,
     Ppp,
-    /// A link with a header of its own kind, and the function that reads it.
-    Link(for<'a> fn(&'a [u8], &mut Path) -> Peeled<'a>),
+    Link(Link),
     Bottom(Bottom),
 }
 
@@ -29,7 +29,7 @@ pub enum Layer {
 #[derive(Clone, Copy, Debug)]
 pub enum Bottom {
     Tcp,
-    Fragment(Fragment),
+    Fragment,
     /// Several 802.11 subframes.
     Aggregate,
 }
@@ -46,12 +46,14 @@ pub struct Label {
 }
 
 /// What the headers so far have said.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Path {
     /// The innermost IP header.
     pub datagram: Datagram,
     /// Bytes that were on the wire after those at hand.
     pub missing: u32,
+    /// Its place, if the walk ends at a fragment.
+    pub fragment: Fragment,
     pub tunnel: Option<Label>,
     /// A digest of where on its way the frame was seen: interface, link addresses, VLAN and hop count.
     pub vantage: u32,
@@ -63,17 +65,22 @@ impl Path {
     pub fn new(frame: &Frame<'_>) -> Self {
         let missing = frame.wire_len.saturating_sub(frame.bytes.len() as u32);
         Self {
-            datagram: Datagram::NONE,
+            datagram: Datagram::default(),
             missing,
+            fragment: Fragment::default(),
             tunnel: None,
             vantage: frame.interface.into(),
             layers: 0,
         }
     }
 
+    /// Adds to the vantage. Nearly every frame pays for this and few need it, so it is no strong hash.
     #[inline]
-    pub fn seen_at(&mut self, place: impl Hash) {
-        self.vantage = digest((self.vantage, place)) as u32;
+    pub fn seen_at(&mut self, place: &[u8]) {
+        for chunk in place.chunks(4) {
+            let word = chunk.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+            self.vantage = (self.vantage ^ word).wrapping_mul(0x9e37_79b1).rotate_left(13);
+        }
     }
 
     /// Enters a tunnel that keeps its connections for life.
@@ -88,7 +95,7 @@ impl Path {
 
     fn enter(&mut self, name: impl Hash, may_change: bool) {
         let id = digest((self.tunnel.map(|outer| outer.id), name)) as u32;
-        self.seen_at(id);
+        self.seen_at(&id.to_ne_bytes());
         self.tunnel = Some(Label {
             id,
             may_change: may_change || self.tunnel.is_some_and(|outer| outer.may_change),
@@ -122,7 +129,7 @@ pub fn typed(high: u8, low: u8) -> Layer {
 }
 
 /// Takes off headers until TCP, or something that needs more than this frame's bytes in a row.
-#[inline]
+#[inline(always)]
 pub fn peel<'a>(
     mut layer: Layer,
     mut bytes: &'a [u8],
@@ -130,21 +137,33 @@ pub fn peel<'a>(
 ) -> Result<(Bottom, &'a [u8]), Kind> {
     while path.layers < LAYERS {
         path.layers += 1;
-        (layer, bytes) = match layer {
-            Layer::Ethernet => link::ethernet(bytes, path)?,
-            Layer::Ip | Layer::Typed(EtherType::IPV4 | EtherType::IPV6) => {
-                ip::datagram(bytes, path)?
-            }
-            Layer::IpPayload(IpNumber::TCP) => return Ok((Bottom::Tcp, bytes)),
-            Layer::IpPayload(IpNumber::UDP) => tunnel::udp(bytes, path)?,
-            Layer::IpPayload(IpNumber::GRE) => tunnel::gre(bytes, path)?,
-            Layer::IpPayload(protocol) => ip::payload(protocol, bytes, path)?,
-            Layer::Typed(ether_type) => link::by_type(ether_type, bytes, path)?,
-            Layer::Llc => wifi::llc(bytes)?,
-            Layer::Ppp => link::ppp(bytes)?,
-            Layer::Link(read) => read(bytes, path)?,
-            Layer::Bottom(bottom) => return Ok((bottom, bytes)),
-        };
+        // The usual run of headers falls through these tests, at half the cost of a jump table.
+        if let Layer::Ethernet = layer {
+            (layer, bytes) = link::ethernet(bytes, path)?;
+        }
+        if let Layer::Ip | Layer::Typed(EtherType::IPV4 | EtherType::IPV6) = layer {
+            (layer, bytes) = ip::datagram(bytes, path)?;
+        }
+        if let Layer::IpPayload(IpNumber::TCP) = layer {
+            return Ok((Bottom::Tcp, bytes));
+        } else if let Layer::Bottom(bottom) = layer {
+            return Ok((bottom, bytes));
+        }
+        (layer, bytes) = peel_rarer(layer, bytes, path)?;
     }
     Err(Kind::TooDeep)
+}
+
+#[inline(never)]
+fn peel_rarer<'a>(layer: Layer, bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    match layer {
+        Layer::Link(link) => link.peel(bytes, path),
+        Layer::Typed(ether_type) => link::by_type(ether_type, bytes, path),
+        Layer::IpPayload(IpNumber::UDP) => tunnel::udp(bytes, path),
+        Layer::IpPayload(IpNumber::GRE) => tunnel::gre(bytes, path),
+        Layer::IpPayload(protocol) => ip::payload(protocol, bytes, path),
+        Layer::Llc => wifi::llc(bytes),
+        Layer::Ppp => link::ppp(bytes),
+        Layer::Ethernet | Layer::Ip | Layer::Bottom(_) => Ok((layer, bytes)),
+    }
 }

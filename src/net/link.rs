@@ -14,39 +14,68 @@ const PPP: EtherType = EtherType(0x880b);
 /// A smaller value in the type's place is the length of an LLC frame.
 const FIRST_ETHER_TYPE: u16 = 0x600;
 
+/// A link with a header of its own kind.
+#[derive(Clone, Copy, Debug)]
+pub enum Link {
+    Cooked,
+    CookedV2,
+    Loopback,
+    Nflog,
+    Pktap,
+    Ppi,
+    Wifi,
+    Radiotap,
+    DirectedPpp,
+}
+
+impl Link {
+    pub fn peel<'a>(self, bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+        match self {
+            Self::Cooked => cooked(bytes, path),
+            Self::CookedV2 => cooked_v2(bytes, path),
+            Self::Loopback => loopback(bytes),
+            Self::Nflog => nflog(bytes, path),
+            Self::Pktap => pktap(bytes, path),
+            Self::Ppi => ppi(bytes),
+            Self::Wifi => wifi::frame(bytes, path),
+            Self::Radiotap => wifi::radiotap(bytes, path),
+            Self::DirectedPpp => ppp(skip(bytes, 1)?),
+        }
+    }
+}
+
 /// Whether frames of this link type can be read.
 pub fn supports(link: u16) -> bool {
     first_layer(link).is_some()
 }
 
 /// What a frame of this link type begins with.
-#[inline]
 pub fn first_layer(link: u16) -> Option<Layer> {
     Some(match DataLink::from(u32::from(link)) {
         DataLink::ETHERNET => Layer::Ethernet,
         // Old programs wrote their own system's number for raw IP.
         DataLink::RAW | DataLink::IPV4 | DataLink::IPV6 | DataLink::Unknown(12 | 14) => Layer::Ip,
-        DataLink::LINUX_SLL => Layer::Link(cooked),
-        DataLink::LINUX_SLL2 => Layer::Link(cooked_v2),
-        DataLink::NULL | DataLink::LOOP => Layer::Link(loopback),
+        DataLink::LINUX_SLL => Layer::Link(Link::Cooked),
+        DataLink::LINUX_SLL2 => Layer::Link(Link::CookedV2),
+        DataLink::NULL | DataLink::LOOP => Layer::Link(Link::Loopback),
         DataLink::PPP | DataLink::PPP_HDLC | DataLink::C_HDLC => Layer::Ppp,
-        DataLink::PPP_WITH_DIR => Layer::Link(|bytes, _| Ok((Layer::Ppp, skip(bytes, 1)?))),
+        DataLink::PPP_WITH_DIR => Layer::Link(Link::DirectedPpp),
         DataLink::PPP_ETHER => Layer::Typed(PPPOE_SESSION),
-        DataLink::NFLOG => Layer::Link(nflog),
+        DataLink::NFLOG => Layer::Link(Link::Nflog),
         // macOS writes PKTAP under a private number.
-        DataLink::PKTAP | DataLink::USER2 => Layer::Link(pktap),
-        DataLink::PPI => Layer::Link(ppi),
-        DataLink::IEEE802_11 => Layer::Link(wifi::frame),
-        DataLink::IEEE802_11_RADIOTAP => Layer::Link(wifi::radiotap),
+        DataLink::PKTAP | DataLink::USER2 => Layer::Link(Link::Pktap),
+        DataLink::PPI => Layer::Link(Link::Ppi),
+        DataLink::IEEE802_11 => Layer::Link(Link::Wifi),
+        DataLink::IEEE802_11_RADIOTAP => Layer::Link(Link::Radiotap),
         _ => return None,
     })
 }
 
 #[inline]
 pub fn ethernet<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
-    let (&[addresses @ .., high, low], rest) = header::<14>(bytes)?;
+    let ([addresses @ .., high, low], rest) = header::<14>(bytes)?;
     path.seen_at(addresses);
-    Ok((typed(high, low), rest))
+    Ok((typed(*high, *low), rest))
 }
 
 /// Whatever an EtherType names, other than IP.
@@ -56,7 +85,7 @@ pub fn by_type<'a>(ether_type: EtherType, bytes: &'a [u8], path: &mut Path) -> P
         | EtherType::PROVIDER_BRIDGING
         | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
             let (&[tag @ .., high, low], rest) = header::<4>(bytes)?;
-            path.seen_at(tag);
+            path.seen_at(&tag);
             Ok((typed(high, low), rest))
         }
         PPPOE_SESSION => Ok((Layer::Ppp, skip(bytes, 6)?)),
@@ -71,24 +100,27 @@ pub fn by_type<'a>(ether_type: EtherType, bytes: &'a [u8], path: &mut Path) -> P
 }
 
 fn cooked<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
-    let (&[place @ .., high, low], rest) = header::<16>(bytes)?;
-    path.seen_at(sender(&place[6..], place[5], [place[0], place[1]]));
+    let (&[_, direction, _, _, _, len, address @ .., high, low], rest) = header::<16>(bytes)?;
+    seen_from(&address, len, direction, path);
     Ok((typed(high, low), rest))
 }
 
 fn cooked_v2<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
-    let (head, rest) = header::<20>(bytes)?;
-    path.seen_at(sender(&head[12..], head[11], &head[4..11]));
-    Ok((typed(head[0], head[1]), rest))
+    let (&[high, low, _, _, i0, i1, i2, i3, _, _, direction, len, address @ ..], rest) =
+        header::<20>(bytes)?;
+    path.seen_at(&[i0, i1, i2, i3]);
+    seen_from(&address, len, direction, path);
+    Ok((typed(high, low), rest))
 }
 
-/// A cooked header's address without the leftovers behind it, with the direction and interface.
-fn sender<T>(address: &[u8], len: u8, way: T) -> (&[u8], T) {
-    (address.get(..len.into()).unwrap_or(address), way)
+/// Behind the `len` bytes of a cooked header's address lie leftovers.
+fn seen_from(address: &[u8], len: u8, direction: u8, path: &mut Path) {
+    path.seen_at(&[direction]);
+    path.seen_at(address.get(..len.into()).unwrap_or(address));
 }
 
 /// The header is an address family, in either byte order. IPv6 has another number on each system.
-fn loopback<'a>(bytes: &'a [u8], _: &mut Path) -> Peeled<'a> {
+fn loopback(bytes: &[u8]) -> Peeled<'_> {
     match header::<4>(bytes)? {
         (&[family, 0, 0, 0] | &[0, 0, 0, family], rest)
             if matches!(family, 2 | 10 | 23 | 24 | 28 | 30) =>
@@ -125,7 +157,7 @@ fn nflog<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         };
         match attribute {
             PAYLOAD => return Ok((Layer::Ip, value.get(..len.wrapping_sub(4)).unwrap_or(value))),
-            PACKET_HEADER => path.seen_at(value.get(..3)),
+            PACKET_HEADER => path.seen_at(value.get(..3).unwrap_or(value)),
             _ => {}
         }
         attributes = skip(attributes, len.max(4).next_multiple_of(4))?;
@@ -134,11 +166,11 @@ fn nflog<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
 
 fn pktap<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let (&[l0, l1, _, _, _, _, _, _, t0, t1, _, _, interface @ ..], _) = header::<36>(bytes)?;
-    path.seen_at(interface);
+    path.seen_at(&interface);
     wrapped_link(bytes, [l0, l1], [t0, t1])
 }
 
-fn ppi<'a>(bytes: &'a [u8], _: &mut Path) -> Peeled<'a> {
+fn ppi(bytes: &[u8]) -> Peeled<'_> {
     let (&[_, _, l0, l1, t0, t1, _, _], _) = header(bytes)?;
     wrapped_link(bytes, [l0, l1], [t0, t1])
 }

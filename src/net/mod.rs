@@ -18,12 +18,12 @@ mod wifi;
 pub use census::{Census, Kind};
 use doubles::{Doubles, Sighting};
 use fragments::Fragments;
-use ip::Fragment;
 use lanes::Lanes;
 use layer::{Bottom, Layer, Path, digest};
 pub use link::supports;
+pub use tcp::Headers;
 
-use crate::model::{Segment, TcpFlags, Time};
+use crate::model::{TcpFlags, Time};
 
 /// A frame as it was captured.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +43,8 @@ pub struct Frame<'a> {
 /// Finds the TCP segments in frames, and counts what else they hold.
 #[derive(Default)]
 pub struct Dissector {
+    /// The last frame's link type, and what such frames begin with.
+    link: Option<(u16, Layer)>,
     census: Census,
     doubles: Doubles,
     fragments: Fragments,
@@ -50,11 +52,16 @@ pub struct Dissector {
 }
 
 impl Dissector {
-    /// Gives `sink` the segments that `frame` holds or completes, unless they are second copies.
+    /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except second copies.
     #[inline]
-    pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(Segment<'_>)) {
-        let kind = match link::first_layer(frame.link) {
-            Some(layer) => self.descend(layer, frame.bytes, Path::new(frame), frame, sink),
+    pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) {
+        if self.link.is_none_or(|(link, _)| link != frame.link) {
+            self.link = link::first_layer(frame.link).map(|layer| (frame.link, layer));
+        }
+        let kind = match self.link {
+            Some((_, layer)) => {
+                self.descend(layer, frame.bytes, &mut Path::new(frame), frame, sink)
+            }
             None => {
                 *self.census.unsupported_links.entry(frame.link).or_default() += 1;
                 Kind::UnsupportedLink
@@ -74,67 +81,68 @@ impl Dissector {
         self.census
     }
 
-    #[inline]
+    #[inline(always)]
     fn descend(
         &mut self,
         layer: Layer,
         bytes: &[u8],
-        mut path: Path,
+        path: &mut Path,
         frame: &Frame<'_>,
-        sink: &mut impl FnMut(Segment<'_>),
+        sink: &mut impl FnMut(&Headers, &[u8]),
     ) -> Kind {
-        let found = layer::peel(layer, bytes, &mut path).and_then(|(bottom, bytes)| match bottom {
-            Bottom::Tcp => self.segment(bytes, &path, frame, sink),
-            Bottom::Fragment(fragment) => Ok(self.fragment(fragment, bytes, path, frame, sink)),
-            Bottom::Aggregate => Ok(self.aggregate(bytes, path, frame, sink)),
-        });
+        let found = match layer::peel(layer, bytes, path) {
+            Ok((Bottom::Tcp, bytes)) => self.segment(bytes, path, frame, sink),
+            Ok((Bottom::Fragment, bytes)) => Ok(self.fragment(bytes, path, frame, sink)),
+            Ok((Bottom::Aggregate, bytes)) => Ok(self.aggregate(bytes, path, frame, sink)),
+            Err(kind) => Err(kind),
+        };
         found.unwrap_or_else(|kind| {
             self.census.cut += u64::from(kind == Kind::Damaged && path.missing > 0);
             kind
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment(
         &mut self,
         bytes: &[u8],
         path: &Path,
         frame: &Frame<'_>,
-        sink: &mut impl FnMut(Segment<'_>),
+        sink: &mut impl FnMut(&Headers, &[u8]),
     ) -> Result<Kind, Kind> {
-        let (mut segment, fingerprint) = tcp::parse(bytes, path, frame).ok_or(Kind::Damaged)?;
+        let (mut headers, payload, mut fingerprint) =
+            Headers::parse(bytes, path, frame).ok_or(Kind::Damaged)?;
         if path.tunnel.is_some() || !self.lanes.is_empty() {
             let seen_bare = self.doubles.has_seen(fingerprint, frame.time);
-            segment.tunnel = self.lanes.number(&segment, path.tunnel, seen_bare);
+            headers.tunnel = self.lanes.number(&headers.segment(payload), path.tunnel, seen_bare);
+            fingerprint ^= u64::from(headers.tunnel);
         }
+        let is_syn = headers.flags().has(TcpFlags::SYN);
         let sighting = Sighting {
-            fingerprint: if segment.tunnel == 0 {
-                fingerprint
-            } else {
-                digest((fingerprint, segment.tunnel))
-            },
+            fingerprint,
             time: frame.time,
             vantage: path.vantage,
-            is_unique: path.datagram.has_id() || segment.flags.has(TcpFlags::SYN),
-            has_data: segment.payload_len > 0 || segment.flags.has(TcpFlags::SYN),
+            is_unique: path.datagram.has_id() || is_syn,
+            has_data: headers.payload_len > 0 || is_syn,
         };
         if self.doubles.is_copy(sighting) {
             return Ok(Kind::Doubled);
         }
-        self.census.note(&segment);
-        sink(segment);
+        self.census.note(&headers, payload);
+        sink(&headers, payload);
         Ok(Kind::Tcp)
     }
 
     #[cold]
+    #[inline(never)]
     fn fragment(
         &mut self,
-        fragment: Fragment,
         bytes: &[u8],
-        mut path: Path,
+        path: &mut Path,
         frame: &Frame<'_>,
-        sink: &mut impl FnMut(Segment<'_>),
+        sink: &mut impl FnMut(&Headers, &[u8]),
     ) -> Kind {
+        let fragment = path.fragment;
         let key = digest((
             path.datagram.addresses,
             fragment.id,
@@ -152,7 +160,7 @@ impl Dissector {
         if self.doubles.is_copy(sighting) {
             return Kind::Doubled;
         }
-        let Some(whole) = self.fragments.add(key, fragment, bytes, &path, frame.time) else {
+        let Some(whole) = self.fragments.add(key, bytes, path, frame.time) else {
             return Kind::Fragment;
         };
         (path.datagram.len, path.missing) = (whole.wire_len, whole.missing());
@@ -164,15 +172,16 @@ impl Dissector {
 
     /// An 802.11 frame that holds several datagrams counts as TCP if any of them is.
     #[cold]
+    #[inline(never)]
     fn aggregate(
         &mut self,
         bytes: &[u8],
-        path: Path,
+        path: &Path,
         frame: &Frame<'_>,
-        sink: &mut impl FnMut(Segment<'_>),
+        sink: &mut impl FnMut(&Headers, &[u8]),
     ) -> Kind {
         let kinds = wifi::subframes(bytes)
-            .map(|subframe| self.descend(Layer::Llc, subframe, path, frame, sink));
+            .map(|subframe| self.descend(Layer::Llc, subframe, &mut path.clone(), frame, sink));
         kinds.min().unwrap_or(Kind::Damaged)
     }
 }

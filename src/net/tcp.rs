@@ -3,41 +3,100 @@
 use std::net::SocketAddr;
 
 use super::Frame;
+use super::ip::Hosts;
 use super::layer::{Path, digest};
-use crate::model::{Segment, Seq, TcpFlags};
+use crate::model::{Segment, Seq, TcpFlags, Time};
 
 const FIXED_HEADER: usize = 20;
 const MAXIMUM_SEGMENT_SIZE: u8 = 2;
 
-/// The segment, and a fingerprint that another sighting of the same datagram shares.
-#[inline]
-pub fn parse<'a>(bytes: &'a [u8], path: &Path, frame: &Frame<'_>) -> Option<(Segment<'a>, u64)> {
-    // The checksum comes next, and offload makes it differ between two sightings.
-    let head @ &[s0, s1, d0, d1, q0, q1, q2, q3, a0, a1, a2, a3, offset, flags, _, _] =
-        bytes.first_chunk()?;
-    let header_len = usize::from(offset >> 4) * 4;
-    if header_len < FIXED_HEADER {
-        return None;
+/// A [`Segment`] without its payload, in a form that is small and cheap to copy between threads.
+#[derive(Clone, Copy, Debug)]
+pub struct Headers {
+    frame: u64,
+    time: Time,
+    hosts: Hosts,
+    /// The TCP header, up to the checksum.
+    tcp: [u8; 16],
+    pub(super) tunnel: u32,
+    ip_len: u32,
+
+    pub(super) payload_len: u32,
+}
+
+impl Headers {
+    /// The headers, the captured payload, and a fingerprint that another sighting of the datagram shares.
+    #[inline(always)]
+    pub(super) fn parse<'a>(
+        bytes: &'a [u8],
+        path: &Path,
+        frame: &Frame<'_>,
+    ) -> Option<(Self, &'a [u8], u64)> {
+        let tcp: [u8; 16] = *bytes.first_chunk()?;
+        let header_len = usize::from(tcp[12] >> 4) * 4;
+        if header_len < FIXED_HEADER {
+            return None;
+        }
+        let payload_len =
+            (bytes.len() as u32).saturating_add(path.missing).checked_sub(header_len as u32)?;
+        let datagram = &path.datagram;
+        let (hosts, ip_len) = (datagram.hosts, datagram.len);
+        let headers = Self {
+            frame: frame.number,
+            time: frame.time,
+            hosts,
+            tcp,
+            tunnel: 0,
+            ip_len,
+            payload_len,
+        };
+
+        // Between two sightings, offload may fill in the checksum and a router may lower the segment size.
+        let ([MAXIMUM_SEGMENT_SIZE, _, _, _, options @ ..] | options) =
+            bytes.get(FIXED_HEADER..header_len).unwrap_or_default();
+        let sizes = u64::from(datagram.id) << 32 | u64::from(payload_len);
+        let rest = options.as_chunks().0.iter().fold(sizes, |sum, word| {
+            (sum ^ u64::from(u32::from_ne_bytes(*word)))
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .rotate_left(29)
+        });
+        let fingerprint = digest((
+            u128::from_ne_bytes(tcp),
+            u128::from(datagram.addresses) << 64 | u128::from(rest),
+        ));
+        Some((headers, bytes.get(header_len..).unwrap_or_default(), fingerprint))
     }
-    let datagram = &path.datagram;
-    let segment = Segment {
-        frame: frame.number,
-        time: frame.time,
-        tunnel: 0,
-        source: SocketAddr::new(datagram.source, u16::from_be_bytes([s0, s1])),
-        destination: SocketAddr::new(datagram.destination, u16::from_be_bytes([d0, d1])),
-        seq: Seq(u32::from_be_bytes([q0, q1, q2, q3])),
-        ack: Seq(u32::from_be_bytes([a0, a1, a2, a3])),
-        flags: TcpFlags(flags),
-        ip_len: datagram.len,
-        payload_len: (bytes.len() as u32)
-            .saturating_add(path.missing)
-            .checked_sub(header_len as u32)?,
-        payload: bytes.get(header_len..).unwrap_or_default(),
-    };
-    // A router may lower the segment size between two sightings of a SYN.
-    let ([MAXIMUM_SEGMENT_SIZE, _, _, _, options @ ..] | options) =
-        bytes.get(FIXED_HEADER..header_len).unwrap_or_default();
-    let id_and_len = u64::from(datagram.id) << 32 | u64::from(segment.payload_len);
-    Some((segment, digest((datagram.addresses, id_and_len, u128::from_ne_bytes(*head), options))))
+
+    /// The source port and the destination port.
+    #[inline]
+    pub(super) fn ports(&self) -> [u16; 2] {
+        let [s0, s1, d0, d1, ..] = self.tcp;
+        [[s0, s1], [d0, d1]].map(u16::from_be_bytes)
+    }
+
+    #[inline]
+    pub(super) fn flags(&self) -> TcpFlags {
+        TcpFlags(self.tcp[13])
+    }
+
+    /// The segment with these headers.
+    #[inline]
+    pub fn segment<'a>(&self, payload: &'a [u8]) -> Segment<'a> {
+        let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, ..] = self.tcp;
+        let [source_port, destination_port] = self.ports();
+        let (source, destination) = self.hosts.addresses();
+        Segment {
+            frame: self.frame,
+            time: self.time,
+            tunnel: self.tunnel,
+            source: SocketAddr::new(source, source_port),
+            destination: SocketAddr::new(destination, destination_port),
+            seq: Seq(u32::from_be_bytes([q0, q1, q2, q3])),
+            ack: Seq(u32::from_be_bytes([a0, a1, a2, a3])),
+            flags: self.flags(),
+            ip_len: self.ip_len,
+            payload_len: self.payload_len,
+            payload,
+        }
+    }
 }

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::samples::*;
 use super::*;
 use crate::limits::net::{PARTIAL_DATAGRAMS, TUNNELLED_CONNECTIONS};
-use crate::model::Elapsed;
+use crate::model::{Elapsed, Segment};
 
 const ETHERNET: u16 = 1;
 const RAW: u16 = 101;
@@ -38,8 +38,8 @@ impl Tap {
             self.now = self.now + self.step;
             let (wire_len, bytes) = (whole.len() as u32, &whole[..whole.len().min(self.snaplen)]);
             let frame = Frame { number: 1, time: self.now, link, interface: 0, wire_len, bytes };
-            self.dissector.dissect(&frame, &mut |s| {
-                self.seen.push((Segment { payload: &[], ..s }, s.payload.to_vec()))
+            self.dissector.dissect(&frame, &mut |headers, payload| {
+                self.seen.push((headers.segment(&[]), payload.to_vec()))
             });
         }
         self

@@ -3,7 +3,7 @@
 use etherparse::UdpHeaderSlice;
 
 use super::layer::{Layer, Path, Peeled, header, skip, typed};
-use super::{Kind, link, wifi};
+use super::{Kind, link};
 
 /// One label. The stack does not say what is under its last, so that is told from the first digit.
 pub fn mpls<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
@@ -54,7 +54,7 @@ pub fn gre<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
             Ok((layer, skip(rest, if last & 1 == 0 { 0 } else { 8 })?))
         }
         _ => {
-            path.enter_fixed((path.datagram.ends(), key));
+            path.enter_fixed((path.datagram.hosts.unordered(), key));
             Ok((typed(high, low), rest))
         }
     }
@@ -116,7 +116,8 @@ fn gtp_u<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     else {
         return Err(Kind::Udp);
     };
-    path.enter_changing((path.datagram.destination, endpoint));
+    let (_, receiver) = path.datagram.hosts.addresses();
+    path.enter_changing((receiver, endpoint));
     // The optional fields and each extension end with the type of the next extension.
     let mut words = u8::from(flags & HAS_OPTIONAL_FIELDS != 0);
     while words > 0 {
@@ -132,7 +133,7 @@ fn tzsp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     const END: u8 = 1;
     let (layer, mut tags) = match header(bytes)? {
         ([1, 0 | 1, 0, 1], tags) => (Layer::Ethernet, tags),
-        ([1, 0 | 1, 0, 18], tags) => (Layer::Link(wifi::frame), tags),
+        ([1, 0 | 1, 0, 18], tags) => (Layer::Link(link::Link::Wifi), tags),
         _ => return Err(Kind::Udp),
     };
     path.enter_changing(path.datagram.addresses);

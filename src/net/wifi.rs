@@ -51,7 +51,8 @@ fn data<'a>(bytes: &'a [u8], alignment: usize, path: &mut Path) -> Peeled<'a> {
         return Err(Kind::WifiControl);
     }
     let (head, _) = header::<24>(bytes)?;
-    path.seen_at((&head[4..16], flags & RETRY));
+    path.seen_at(&head[4..16]);
+    path.seen_at(&[flags & RETRY]);
     let mut len = if flags & FOUR_ADDRESSES == FOUR_ADDRESSES { 30 } else { 24 };
     let mut is_aggregate = false;
     if subtype & QOS != 0 {

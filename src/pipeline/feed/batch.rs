@@ -2,6 +2,7 @@
 
 use crate::capture::{Block, Content};
 use crate::model::{Segment, Time};
+use crate::net::Headers;
 
 /// Some segments in capture order. Their payloads stay where they were read.
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub(super) struct Found {
 }
 
 struct Stored {
-    headers: Segment<'static>,
+    headers: Headers,
     /// Counted through the block and then on through `rebuilt`.
     start: u32,
     len: u32,
@@ -36,8 +37,7 @@ impl Found {
     }
 
     #[inline]
-    pub fn push(&mut self, segment: Segment<'_>, block: &[u8]) {
-        let payload = segment.payload;
+    pub fn push(&mut self, &headers: &Headers, payload: &[u8], block: &[u8]) {
         let start = payload
             .first()
             .map_or(Some(0), |first| block.element_offset(first))
@@ -45,7 +45,7 @@ impl Found {
                 self.rebuilt.extend_from_slice(payload);
                 block.len() + self.rebuilt.len() - payload.len()
             });
-        let headers = Segment { payload: &[], ..segment };
+
         self.segments.push(Stored { headers, start: start as u32, len: payload.len() as u32 });
     }
 }
@@ -60,7 +60,7 @@ impl Batch {
             let rest = start
                 .checked_sub(block.len())
                 .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
-            Segment { payload: &rest[..stored.len as usize], ..stored.headers }
+            stored.headers.segment(&rest[..stored.len as usize])
         })
     }
 

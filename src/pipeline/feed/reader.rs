@@ -160,7 +160,9 @@ impl Reader {
                         wire_len,
                         bytes: &bytes[record.range.clone()],
                     };
-                    self.dissector.dissect(&frame, &mut |segment| found.push(segment, bytes));
+                    self.dissector.dissect(&frame, &mut |headers, payload| {
+                        found.push(headers, payload, bytes)
+                    });
                 }
                 Content::Event => {
                     self.frames += 1;
