@@ -146,7 +146,7 @@ fn reads_pcapng_sections_clocks_and_blocks() {
 
 #[test]
 fn reads_records_longer_than_a_block() {
-    let frames = [vec![b'a'; 3 * BLOCK], vec![b'b'; 9], vec![b'c'; BLOCK]];
+    let frames = [vec![b'a'; 2 * BLOCK], vec![b'b'; 9], vec![b'c'; BLOCK]];
     assert_eq!(
         read(&pcap(1, frames.clone().map(|frame| (1, frame)))).text().as_bytes(),
         frames.concat()

@@ -23,6 +23,7 @@ pub(super) struct Found {
     rebuilt: Vec<u8>,
 }
 
+#[derive(Clone, Copy)]
 struct Stored {
     headers: Headers,
     /// Counted through the block and then on through `rebuilt`.
@@ -31,7 +32,11 @@ struct Stored {
 }
 
 impl Found {
-    pub fn clear(&mut self) {
+    /// Moves everything to `other`, which the consumer's core has read. Writing there field by field waits
+    /// for that core at every cache line, at more than the cost of the dissection. One long copy does not.
+    pub fn move_to(&mut self, other: &mut Self) {
+        other.segments.clone_from(&self.segments);
+        other.rebuilt.clone_from(&self.rebuilt);
         self.segments.clear();
         self.rebuilt.clear();
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::{Duration, Instant, SystemTime};
 
+use super::batch::Found;
 use super::pace::Pace;
 use super::{Batch, Census, Kind, Source, Summary, Until};
 use crate::capture::{self, Content, Error, Live, Meter, Notes, Problem, Recorder, Records, Step};
@@ -28,6 +29,7 @@ pub struct Reader {
     meter: Arc<Meter>,
     notes: Notes,
     dissector: Dissector,
+    found: Found,
     until: Until,
     opened: Instant,
     pace: Pace,
@@ -79,6 +81,7 @@ impl Reader {
             meter,
             notes,
             dissector: Dissector::default(),
+            found: Found::default(),
             until,
             opened: Instant::now(),
             pace,
@@ -135,7 +138,7 @@ impl Reader {
     /// Says whether more may follow.
     fn dissect(&mut self, batch: &mut Batch, wall: Elapsed) -> bool {
         let Batch { block, found, has_key_logs, .. } = batch;
-        found.clear();
+
         *has_key_logs = false;
         let (count, duration) = (self.until.count.unwrap_or(u64::MAX), self.until.duration);
         let (bytes, mut latest, mut taken) = (block.bytes(), None, 0);
@@ -161,7 +164,7 @@ impl Reader {
                         bytes: &bytes[record.range.clone()],
                     };
                     self.dissector.dissect(&frame, &mut |headers, payload| {
-                        found.push(headers, payload, bytes)
+                        self.found.push(headers, payload, bytes)
                     });
                 }
                 Content::Event => {
@@ -178,6 +181,7 @@ impl Reader {
             }
             self.pace.arrived(latest, wall);
         }
+        self.found.move_to(found);
         let took_all = taken == block.records.len();
         block.records.truncate(taken);
         took_all && self.frames < count
