@@ -55,6 +55,8 @@ pub mod net {
     pub const FRAGMENT_WAIT: Elapsed = Elapsed::seconds(30);
     /// Datagrams remembered to spot a second copy. Copies arrive within a few frames of each other.
     pub const RECENT_DATAGRAMS: usize = 1024;
+    /// Places in the network remembered as showing everything twice. A capture has one for each neighbour.
+    pub const MIRRORS: usize = 256;
     /// How far apart two copies of a datagram may be. No retransmission timer is this short.
     pub const DOUBLE_WITHIN: Elapsed = Elapsed::millis(5);
     /// Tunnelled connections remembered, in each of two generations.

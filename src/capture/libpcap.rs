@@ -25,6 +25,7 @@ const PERMISSION_DENIED: c_int = -8;
 const NOT_UP: c_int = -9;
 const PROMISCUOUS_DENIED: c_int = -11;
 const NANOSECOND_PRECISION: c_int = 1;
+const LINUX_COOKED_V2: c_int = 276;
 const UNKNOWN_NETMASK: u32 = u32::MAX;
 const AF_INET: c_int = 2;
 #[cfg(unix)]
@@ -93,6 +94,7 @@ functions! {
     pcap_activate(Pcap) -> c_int;
     pcap_setnonblock(Pcap, c_int, *mut ErrorBuffer) -> c_int;
     pcap_datalink(Pcap) -> c_int;
+    pcap_set_datalink(Pcap, c_int) -> c_int;
     pcap_compile(Pcap, *mut Program, *const c_char, c_int, u32) -> c_int;
     pcap_setfilter(Pcap, *mut Program) -> c_int;
     pcap_freecode(*mut Program);
@@ -168,6 +170,9 @@ impl Libpcap {
             .ok_or_else(|| failure(&message))?;
         let mut handle = Handle { library: self, pcap, nanos_per_tick: 1000 };
         handle.activate()?;
+        // This header names the interface, which tells a bridge's copies from repeats. Only `any` accepts it.
+        // SAFETY: the handle is valid.
+        unsafe { (handle.library.pcap_set_datalink)(pcap, LINUX_COOKED_V2) };
         if let Some(filter) = filter {
             handle
                 .set_filter(filter)

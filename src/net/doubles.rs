@@ -1,6 +1,6 @@
 //! Spots a datagram that the capture holds twice, as from a mirror port or both sides of a bridge.
 
-use crate::limits::net::{DOUBLE_WITHIN, RECENT_DATAGRAMS};
+use crate::limits::net::{DOUBLE_WITHIN, MIRRORS, RECENT_DATAGRAMS};
 use crate::model::Time;
 
 /// One appearance of a datagram.
@@ -22,6 +22,8 @@ struct Slot {
     fingerprint: u64,
     time: Time,
     vantage: u32,
+    /// Whether the one copy that a mirror makes has come.
+    is_echoed: bool,
 }
 
 impl Slot {
@@ -41,11 +43,18 @@ pub struct Doubles {
     /// Datagrams with data, and how many of them came again at the same place.
     originals: u64,
     echoes: u64,
+    /// Places that have shown one datagram twice beyond doubt, each in the slot that it picks.
+    mirrors: [Option<u32>; MIRRORS],
 }
 
 impl Default for Doubles {
     fn default() -> Self {
-        Self { pairs: Box::new([Pair::default(); PAIRS]), originals: 0, echoes: 0 }
+        Self {
+            pairs: Box::new([Pair::default(); PAIRS]),
+            originals: 0,
+            echoes: 0,
+            mirrors: [None; MIRRORS],
+        }
     }
 }
 
@@ -61,7 +70,7 @@ impl Doubles {
         let Sighting { fingerprint, time, vantage, is_unique, has_data } = sighting;
         let pair = &mut self.pairs[fingerprint as usize % PAIRS];
         let Some(slot) = pair.iter_mut().find(|slot| slot.holds(fingerprint, time)) else {
-            *pair = [Slot { fingerprint, time, vantage }, pair[0]];
+            *pair = [Slot { fingerprint, time, vantage, is_echoed: false }, pair[0]];
             self.originals += u64::from(has_data);
             return false;
         };
@@ -69,16 +78,14 @@ impl Doubles {
             return true;
         }
         self.echoes += u64::from(has_data);
-        // A mirror repeats everything in one direction at least. No sender repeats that much so soon.
-        let is_mirrored = self.echoes * 5 > self.originals * 2;
+        let mirror = &mut self.mirrors[vantage as usize % MIRRORS];
         if is_unique {
+            *mirror = Some(vantage);
             return true;
-        } else if is_mirrored {
-            // It makes one copy, so a third sighting is the sender's.
-            *slot = Slot::default();
-        } else {
-            slot.time = time;
         }
-        is_mirrored
+        // A mirror repeats everything in one direction at least. No sender repeats that much so soon.
+        let is_mirrored = *mirror == Some(vantage) || self.echoes * 5 > self.originals * 2;
+        (slot.time, slot.is_echoed) = (time, is_mirrored && !slot.is_echoed);
+        slot.is_echoed
     }
 }

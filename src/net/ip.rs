@@ -1,5 +1,6 @@
 //! IPv4, IPv6 and their extension headers.
 
+use std::mem;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use etherparse::{
@@ -135,7 +136,11 @@ fn measure<'a>(
     path: &mut Path,
 ) -> Result<(u32, &'a [u8]), Kind> {
     let at_hand = bytes.len() as u32;
-    let len = if declared == 0 { at_hand.saturating_add(path.missing) } else { declared };
+    let len = match (declared, mem::take(&mut path.is_whole)) {
+        (0, _) => at_hand.saturating_add(path.missing),
+        (_, true) => declared.min(at_hand),
+        (_, false) => declared,
+    };
     path.missing = len.saturating_sub(at_hand);
     Ok((len, bytes.get(header_len..len.min(at_hand) as usize).ok_or(Kind::Damaged)?))
 }

@@ -52,6 +52,8 @@ pub struct Path {
     pub datagram: Datagram,
     /// Bytes that were on the wire after those at hand.
     pub missing: u32,
+    /// Whether the link vouches that the next datagram is all there, whatever length it declares.
+    pub is_whole: bool,
     /// Its place, if the walk ends at a fragment.
     pub fragment: Fragment,
     pub tunnel: Option<Label>,
@@ -67,6 +69,7 @@ impl Path {
         Self {
             datagram: Datagram::default(),
             missing,
+            is_whole: false,
             fragment: Fragment::default(),
             tunnel: None,
             vantage: frame.interface.into(),

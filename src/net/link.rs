@@ -88,7 +88,7 @@ pub fn by_type<'a>(ether_type: EtherType, bytes: &'a [u8], path: &mut Path) -> P
             path.seen_at(&tag);
             Ok((typed(high, low), rest))
         }
-        PPPOE_SESSION => Ok((Layer::Ppp, skip(bytes, 6)?)),
+        PPPOE_SESSION => pppoe(bytes, path),
         PPP => Ok((Layer::Ppp, bytes)),
         MPLS | MPLS_MULTICAST => tunnel::mpls(bytes, path),
         BRIDGED_ETHERNET => Ok((Layer::Ethernet, bytes)),
@@ -129,6 +129,18 @@ fn loopback(bytes: &[u8]) -> Peeled<'_> {
         }
         // Some systems label their serial links as loopback.
         _ => ppp(bytes),
+    }
+}
+
+/// Some access routers count Ethernet's padding in IP's length, and get only this header's length right.
+fn pppoe<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    let (&[.., high, low], rest) = header::<6>(bytes)?;
+    match rest.get(..u16::from_be_bytes([high, low]).into()) {
+        Some(payload @ [_, ..]) => {
+            (path.missing, path.is_whole) = (0, true);
+            ppp(payload)
+        }
+        _ => ppp(rest),
     }
 }
 

@@ -159,6 +159,13 @@ fn cut_and_offloaded_frames_keep_their_true_lengths() {
     assert_eq!(raw(&[jumbo]).seen[0].0.payload_len, 70_000);
 }
 
+#[test]
+fn padding_that_ip_counts_and_pppoe_does_not_is_no_payload() {
+    let padded = Tcp { payload: &[0; 6], ..HELLO }.ipv4();
+    let frame = ethernet(0x8864, &[&[0x11, 0, 0, 1, 0, 54, 0, 0x21], &padded[..]].concat());
+    assert_eq!(Tap::new().see(ETHERNET, &[frame]).sizes(), [(&[][..], 0, 52)]);
+}
+
 fn fragments(id: u16) -> [Vec<u8>; 2] {
     let segment = HELLO.segment();
     let fragment = |place, part| ipv4([CLIENT, SERVER], id, place, 6, part);
@@ -219,6 +226,15 @@ fn without_an_ip_id_duplicate_acks_are_told_from_copies() {
     let one_hop_on = |frame: &[u8]| [&frame[..7], &[63], &frame[8..]].concat();
     let routed: Vec<_> = sent.iter().flat_map(|frame| [frame.clone(), one_hop_on(frame)]).collect();
     assert_eq!(raw(&routed).seen.len(), sent.len());
+}
+
+#[test]
+fn a_doubled_syn_shows_that_its_direction_is_mirrored() {
+    let [_, answer, up, down] = conversation(100, 900);
+    let data = (0..9).map(|seq| ipv6(6, &Tcp { seq, ..up }.segment()));
+    let doubled = |tcp: Tcp| vec![ipv6(6, &tcp.segment()); 2];
+    let frames = [doubled(answer), data.collect(), doubled(Tcp { payload: b"", ..down })].concat();
+    assert_eq!(raw(&frames).seen.len(), 11);
 }
 
 /// SYN, its answer, and data in each direction.
