@@ -72,7 +72,52 @@ pub mod net {
 }
 
 /// Bounds on connections and reassembly.
-pub mod tcp {}
+pub mod tcp {
+    use crate::model::Elapsed;
+
+    /// Bytes held behind a hole, in one direction. Above the windows that operating systems open by default.
+    pub const HELD_BYTES: usize = 16 << 20;
+    /// Segments held behind a hole, in one direction.
+    pub const HELD_SEGMENTS: usize = 16_384;
+    /// How long a hole is waited for when the peer has not acknowledged it, so that it may be sent again.
+    pub const WAIT_FOR_RETRANSMISSION: Elapsed = Elapsed::seconds(120);
+    /// How long bytes that the peer has acknowledged are waited for. A capture can be a little out of order.
+    pub const WAIT_FOR_CAPTURE: Elapsed = Elapsed::millis(400);
+}
+
+/// Bounds on all connections together.
+pub mod pipeline {
+    use crate::model::Elapsed;
+
+    /// Connections followed at once. Past this, one that has long been idle is let go.
+    pub const CONNECTIONS: usize = 200_000;
+    /// Connections that have not come up, or not shown MQTT yet. A SYN flood costs no more than this.
+    pub const UNPROVEN_CONNECTIONS: usize = 20_000;
+    /// Closed connections that are kept for their last frames.
+    pub const CLOSED_CONNECTIONS: usize = 4096;
+    /// How long they are kept: as long as TCP's own TIME-WAIT.
+    pub const LINGER: Elapsed = Elapsed::seconds(60);
+    /// How long an unproven connection may be idle. Longer than the pause between two SYNs.
+    pub const UNPROVEN_IDLE: Elapsed = Elapsed::seconds(70);
+    /// How long a session may be idle, if that is also four keep-alive periods.
+    pub const IDLE_WITH_KEEP_ALIVE: Elapsed = Elapsed::seconds(15 * 60);
+    /// How long a session may be idle when its keep-alive is off or unknown.
+    pub const IDLE_WITHOUT_KEEP_ALIVE: Elapsed = Elapsed::seconds(24 * 3600);
+    /// Bytes held for all connections: segments, unfinished packets, aliases and requests in flight.
+    pub const HELD_BYTES: usize = 40 << 20;
+    /// More of the same for an output that shows whole payloads: two of the largest packets there are.
+    pub const HELD_PAYLOADS: usize = 1 << 30;
+    /// Brokers on other ports that are remembered, to pick up connections that began before the capture.
+    pub const LISTENERS: usize = 4096;
+    /// A longer time without any frame is a jump of the clock, or a pause of the capture, and no one's silence.
+    pub const CLOCK_JUMP: Elapsed = Elapsed::seconds(20 * 60);
+    /// How long bytes that are wrong wait for more evidence.
+    pub const EVIDENCE_WAIT: Elapsed = Elapsed::millis(300);
+    /// How long a sender may pause inside a packet before its length is doubted: in a file, and when someone waits.
+    pub const STALL: [Elapsed; 2] = [Elapsed::seconds(10), Elapsed::millis(700)];
+    /// How long before it is taken to have stopped for good: in a file, and when someone waits.
+    pub const ABANDONED: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
+}
 
 /// Bounds on PROXY, TLS and WebSocket.
 pub mod transport {
@@ -138,10 +183,45 @@ pub mod sparkplug {
 pub mod mqtt {
     /// The start of every packet that is kept whatever the output asks for: enough to judge its payload by.
     pub const KEPT_BYTES: usize = 2048;
+    /// Bytes held as evidence about a fault, or while looking for a packet boundary. Twice what 16 bits can count.
+    pub const DIAGNOSIS_WINDOW: usize = 128 << 10;
+    /// Bytes held of a packet's fields other than a PUBLISH's payload. Past this, the packet is shown in part.
+    pub const LARGEST_HEADERS: usize = 1 << 20;
+    /// Segments whose frame numbers are remembered among held bytes. Later ones are merged.
+    pub const MARKS: usize = 512;
 }
 
 /// Bounds on what is remembered about conversations and clients.
-pub mod session {}
+pub mod session {
+    use crate::model::Elapsed;
+
+    /// Events that wait for a session's first packet, so that they are told with its client id.
+    pub const EARLY_EVENTS: usize = 64;
+    /// How long a finding waits to tell how the peer reacted.
+    pub const REACTION_WAIT: Elapsed = Elapsed::millis(600);
+    /// Topic aliases in one direction: all 65,535 of them, with topics of 80 bytes.
+    pub const ALIAS_BYTES: usize = 8 << 20;
+    /// Filters of one client that its deliveries are checked against. Each delivery tries them all.
+    pub const FILTERS: usize = 32;
+    /// Retained topics of one client that are watched for coming twice.
+    pub const RETAINED_TOPICS: usize = 1024;
+    /// Subscriptions of all clients that are watched for missing deliveries.
+    pub const WATCHED_FILTERS: usize = 32_768;
+    /// Subscribers of one filter that are. Each message visits them all.
+    pub const WATCHED_SUBSCRIBERS: usize = 64;
+    /// Different placings of wildcards among those filters. Each message is looked up once for each.
+    pub const FILTER_FORMS: usize = 64;
+    /// Messages that are awaited by all subscribers.
+    pub const EXPECTED_MESSAGES: usize = 65_536;
+    /// Messages that are awaited by one. A delivery may search them all.
+    pub const EXPECTED_PER_SUBSCRIBER: usize = 128;
+    /// Clients whose earlier connections are remembered.
+    pub const REMEMBERED_CLIENTS: usize = 32_768;
+    /// Filters of one client that are remembered from one connection to the next.
+    pub const REMEMBERED_FILTERS: usize = 8;
+    /// Reconnect loops that are followed at once.
+    pub const REMEMBERED_LOOPS: usize = 16_384;
+}
 
 /// Bounds on totals and the HTML page.
 pub mod report {
@@ -153,6 +233,8 @@ pub mod report {
 pub mod output {
     /// Output is written in pieces of this size: few system calls, and still within the cache.
     pub const WRITE_BUFFER: usize = 128 << 10;
+    /// Text that `decode` reads: a dump of a packet of some megabytes.
+    pub const PASTED_TEXT: usize = 16 << 20;
     /// Rows that wait to be put in order go to a temporary file past this size.
     pub const SPOOL_MEMORY: usize = 12 << 20;
 }

@@ -1,1 +1,115 @@
 //! Arguments, and one file a command.
+
+mod args;
+mod check;
+mod decode;
+mod explain;
+mod interfaces;
+mod manual;
+mod progress;
+mod run;
+mod sessions;
+mod timeline;
+mod values;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::output::{escape, style};
+use crate::rules::Severity;
+
+const EXAMPLES: &str = "\
+Examples:
+  mqttscope device.pcapng                  what was said, session by session
+  mqttscope check ring*.pcap               what is wrong, and whose fault it is
+  mqttscope bandwidth --by topic day.pcap  where the bytes go
+  mqttscope decode 20 02 00 00             what these bytes mean
+  sudo mqttscope -i eth0                   the same, live
+  ssh gw tcpdump -U -w - | mqttscope -     or from another machine
+
+Exit status: 0 done, 1 check or decode found an error, 2 wrong usage or bad input.";
+
+/// Explains MQTT packet captures: what was said, the sender's mistakes, and where the bytes go
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    timeline: timeline::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// What was said, session by session (the default)
+    Timeline(timeline::Args),
+    /// What is wrong, and whose fault it is
+    Check(check::Args),
+    /// Who connected, and why each connection ended
+    Sessions(sessions::Args),
+    /// What some bytes mean
+    Decode(decode::Args),
+    /// What a finding means, and how it is fixed
+    Explain(explain::Args),
+    /// What can be captured on
+    Interfaces(interfaces::Args),
+    /// Prints a completion script for a shell
+    Completions(manual::CompletionArgs),
+    /// Prints the manual page, in roff
+    Man,
+}
+
+/// How a command that ran to its end turned out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    FoundFaults = 1,
+}
+
+impl Status {
+    fn of(worst: Option<Severity>, fail_on: Severity) -> Self {
+        if worst >= Some(fail_on) { Self::FoundFaults } else { Self::Done }
+    }
+}
+
+/// Runs the command line.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command.unwrap_or(Command::Timeline(cli.timeline)) {
+        Command::Timeline(args) => timeline::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Sessions(args) => sessions::run(args),
+        Command::Decode(args) => decode::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Interfaces(args) => interfaces::run(args),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man => manual::page(Cli::command()),
+    };
+    match outcome {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(Severity::Error, &format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Whoever read the output has had enough, which is no failure.
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+/// Says something on standard error. It may quote a capture or a file's name.
+fn tell(severity: Severity, message: &str) {
+    let colour = style::of_severity(severity);
+    let lines: Vec<_> = message.lines().map(|line| escape::visible(line.as_bytes())).collect();
+    _ = writeln!(anstream::stderr(), "{colour}{}{colour:#}: {}", severity.name(), lines.join("\n"));
+}

@@ -1,11 +1,13 @@
 //! The values that pass between stages, so that no stage imports another.
 
+mod link;
 mod segment;
 mod side;
 mod stream;
 mod time;
 mod wrapping;
 
+pub use link::{Goodbye, Hangup, Link, LinkEnd};
 pub use segment::{Segment, Seq, TcpFlags};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};

@@ -37,12 +37,15 @@ pub enum Cause {
 pub struct Diagnosis {
     pub cause: Cause,
     pub packet: Option<PacketType>,
+    pub topic: Option<Vec<u8>>,
     pub field: Option<FieldName>,
     pub version: Version,
     /// The segment with the first bad byte.
     pub origin: Origin,
     /// The bytes prove a breach. Otherwise they are legal as sent, and probably not what was meant.
     pub proven: bool,
+    /// The bytes are a fair answer to what the peer sent.
+    pub blames_peer: bool,
     pub message: String,
     pub details: Vec<String>,
     pub excerpt: Excerpt,

@@ -40,3 +40,10 @@ pub const fn hex_digits(byte: u8) -> [u8; 2] {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     [DIGITS[byte as usize >> 4], DIGITS[byte as usize & 0x0f]]
 }
+
+/// The start of some captured text, between backticks. It is escaped on output, with the sentence around it.
+pub fn quoted(bytes: &[u8]) -> String {
+    const QUOTED_BYTES: usize = 60;
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(QUOTED_BYTES)]);
+    format!("`{start}{}`", if bytes.len() > QUOTED_BYTES { "…" } else { "" })
+}

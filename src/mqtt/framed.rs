@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Packet;
+use super::{Packet, Version};
 use crate::model::{Origin, Time};
 
 /// A packet, and what the capture holds of it.
@@ -10,6 +10,8 @@ use crate::model::{Origin, Time};
 pub struct Framed<'a> {
     /// The packet, with secrets masked. After a repair, what the sender meant.
     pub packet: Packet<'a>,
+    /// The connection's version, as far as it is known by now.
+    pub version: Option<Version>,
     /// The segment with its first byte. `sent` is that of the segment with its last.
     pub origin: Origin,
     /// When its last byte was captured.

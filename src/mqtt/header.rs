@@ -55,6 +55,14 @@ pub fn read_varint(bytes: &[u8]) -> Result<(usize, usize), Unreadable> {
     Err(Unreadable::FifthLengthByte)
 }
 
+/// The value of bytes that are a Remaining Length, and cannot be the start of a packet.
+pub fn lone_length(bytes: &[u8]) -> Option<usize> {
+    let (value, _) = read_varint(bytes).ok()?;
+    let flags_are_wrong =
+        PacketType::of(bytes[0])?.fixed_flags().is_some_and(|flags| flags != bytes[0] & 0x0f);
+    (bytes.len() > 1 && varint(value) == bytes && flags_are_wrong).then_some(value)
+}
+
 /// The shortest encoding of `value`.
 pub fn varint(mut value: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(4);

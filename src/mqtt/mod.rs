@@ -1,5 +1,6 @@
 //! Framing, decoding and repairs. Knows nothing of captures.
 
+mod chain;
 mod decode;
 mod diagnosis;
 mod excerpt;
@@ -7,24 +8,32 @@ mod fault;
 mod field;
 pub mod flags;
 mod framed;
+mod framing;
 mod header;
 mod kind;
 mod packet;
+pub mod pasted;
 mod property;
+mod reading;
 mod reason;
+mod repair;
 mod secret;
 pub mod topic;
+mod window;
 
 pub use decode::{BRIDGE, decode};
 pub use diagnosis::{Cause, Diagnosis, Mistake};
-pub use excerpt::{Excerpt, Pointer, hex, hex_digits};
+pub use excerpt::{Excerpt, Pointer, hex, hex_digits, quoted};
 pub use fault::{Fault, FaultKind, Health, byte_count};
 pub use field::{Field, FieldName, Section, Value};
 pub use flags::Bits;
 pub use framed::Framed;
-pub use header::{Header, MAX_REMAINING_LENGTH, varint};
+pub use framing::{Framer, Framing, Listener, Settings, frame_all, looks_like_mqtt};
+pub use header::{Header, MAX_REMAINING_LENGTH, lone_length, varint};
 pub use kind::{Dialect, PacketType, TypeSet, Version};
 pub use packet::Packet;
 pub use property::{Property, PropertySet};
+pub use reading::Reading;
 pub use reason::Reason;
 pub use secret::{Redacted, Secrets};
+pub use window::Urgency;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::PacketType::{Auth, Connack, Connect};
-use super::{Dialect, FaultKind, FieldName, Health, Packet, Property, Value, decode};
+use super::{Dialect, FaultKind, FieldName, Health, Packet, Property, Value, decode, flags};
 
 /// What a masked byte is replaced by.
 const MASK: u8 = b'*';
@@ -74,6 +74,25 @@ impl Secrets {
         Redacted::new(bytes, spans)
     }
 
+    /// Masks `sent` wherever it holds what is masked in its correction. The correction knows best where that is.
+    pub fn mask_like(
+        self,
+        sent: &[u8],
+        fix: &[u8],
+        masked_fix: &Redacted,
+        dialect: Dialect,
+    ) -> Redacted {
+        let secrets = masked_fix
+            .masked
+            .iter()
+            .filter_map(|span| fix.get(span.start..span.end.min(fix.len())));
+        let found =
+            |secret: &[u8]| memchr::memmem::rfind(sent, secret).map(|at| at..at + secret.len());
+        let spans: Option<Vec<_>> =
+            secrets.filter(|secret| !secret.is_empty()).map(found).collect();
+        spans.map_or_else(|| self.mask_bytes(sent, dialect), |spans| Redacted::new(sent, spans))
+    }
+
     /// Masks all of `bytes`: they may be the end of a password.
     pub fn mask_all(self, bytes: &[u8]) -> Redacted {
         Redacted::new(bytes, (self == Self::Masked).then_some(0..bytes.len()).into_iter().collect())
@@ -81,7 +100,7 @@ impl Secrets {
 }
 
 /// Whether this CONNECT was read whole, and has no password.
-pub(super) fn ends_without_secret(connect: &Packet<'_>) -> bool {
+fn ends_without_secret(connect: &Packet<'_>) -> bool {
     connect.health < Health::Broken && connect.field(FieldName::Password).is_none()
 }
 
@@ -93,7 +112,22 @@ fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
     let swallowed = packet.faults().into_iter().find(|fault| {
         guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
     });
+    // Where the flags promise a field that is not there, the password is read as an earlier one.
+    let promised =
+        |flags: Value<'_>| flags.number().is_some_and(|byte| flags::PASSWORD.is_set(byte as u8));
+    let shifted = packet.health == Health::Broken
+        && packet.field(FieldName::ConnectFlags).is_some_and(promised)
+        && packet.field(FieldName::Password).is_none();
     packet.each_field(|field| match field.value {
+        Value::Text(content) | Value::Binary(content)
+            if shifted
+                && matches!(
+                    field.name,
+                    FieldName::WillTopic | FieldName::WillPayload | FieldName::UserName
+                ) =>
+        {
+            spans.push(field.span.end - content.len()..field.span.end);
+        }
         Value::Binary(secret) if field.name.is_secret() => {
             spans.push(field.span.end - secret.len()..field.span.end)
         }

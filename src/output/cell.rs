@@ -176,7 +176,7 @@ pub fn push_serialized(out: &mut Vec<u8>, value: &impl serde::Serialize) {
     _ = value.serialize(&mut serde_json::Serializer::with_formatter(out, Printable));
 }
 
-fn push_json_string(out: &mut Vec<u8>, text: &[u8]) {
+pub(super) fn push_json_string(out: &mut Vec<u8>, text: &[u8]) {
     _ = serde_json::Serializer::with_formatter(out, Printable)
         .serialize_str(&escape::faithful(text));
 }
@@ -194,14 +194,18 @@ fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
     out.extend(quoted.then_some(b'"'));
     out.extend(escape::is_formula(text).then_some(b'\''));
     if quoted {
-        let start = out.len();
-        out.resize(start + 2 * text.len(), 0);
-        let (_, _, written) = csv_core::quote(text, &mut out[start..], b'"', b'"', true);
-        out.truncate(start + written);
+        push_csv_inside_quotes(out, text);
         out.push(b'"');
     } else {
         out.extend_from_slice(text);
     }
+}
+
+pub(super) fn push_csv_inside_quotes(out: &mut Vec<u8>, text: &[u8]) {
+    let start = out.len();
+    out.resize(start + 2 * text.len(), 0);
+    let (_, _, written) = csv_core::quote(text, &mut out[start..], b'"', b'"', true);
+    out.truncate(start + written);
 }
 
 #[cfg(test)]

@@ -1,13 +1,21 @@
 //! Text, JSON, CSV and HTML.
 
+pub mod anatomy;
 pub mod cell;
+pub mod check;
+pub mod decode;
 pub mod escape;
+mod fields;
 pub mod finding;
+pub mod latency;
 mod out;
 mod rows;
+pub mod rules;
+pub mod sessions;
 mod spool;
 pub mod style;
 pub mod summary;
+pub mod timeline;
 pub mod units;
 
 pub use cell::Cell;

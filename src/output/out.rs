@@ -36,6 +36,11 @@ impl Out {
         self.failure.take().map_or(Ok(()), Err)
     }
 
+    /// Between batches: shows everything to someone who is watching, and tells of any write that failed.
+    pub fn pause(&mut self, live: bool) -> io::Result<()> {
+        if live { self.flush() } else { self.check() }
+    }
+
     /// Writes everything out, and tells of any write that failed.
     pub fn flush(&mut self) -> io::Result<()> {
         self.drain();

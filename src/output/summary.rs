@@ -189,7 +189,7 @@ pub fn push_preview(out: &mut Vec<u8>, held: &[u8], size: usize, room: usize) {
         push_visible(out, text.as_bytes());
         text.len()
     } else {
-        let head = &held[..held.len().min(BINARY_PREVIEW)];
+        let head = &head[..head.len().min(if room == usize::MAX { room } else { BINARY_PREVIEW })];
         out.extend_from_slice(b"0x");
         out.extend(head.iter().flat_map(|&byte| hex_digits(byte)));
         head.len()

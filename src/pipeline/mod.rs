@@ -1,3 +1,134 @@
 //! Wires the stages together.
 
 pub mod feed;
+mod flow;
+mod keys;
+mod ports;
+mod select;
+mod table;
+mod timers;
+mod tracker;
+mod wiring;
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use feed::{Feed, Source, Summary, Until};
+pub use keys::KeyLog;
+use keys::Keys;
+pub use select::{Host, Moment, Selected, Selection};
+use tracker::Tracker;
+use wiring::{Around, Shared};
+
+use crate::capture;
+use crate::model::Time;
+use crate::mqtt::{Reading, Secrets, Settings, Version, looks_like_mqtt};
+use crate::session::{Clock, Fleet, Sink};
+use crate::transport::Context;
+
+/// How to read a capture. The defaults need no changing.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Ports that carry MQTT, beside 1883.
+    pub ports: Vec<u16>,
+    /// TLS keys.
+    pub key_log: Option<KeyLog>,
+    /// The version of connections whose CONNECT is not in the capture. Without it, their packets decide.
+    pub version: Option<Version>,
+    /// Whether passwords are masked.
+    pub secrets: Secrets,
+    /// When to stop early.
+    pub until: Until,
+}
+
+/// What an analysis read.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The frames, and what went wrong in reading them.
+    pub input: Summary,
+    /// How many sessions there were.
+    pub sessions: u64,
+}
+
+/// Why an analysis could not begin, or was stopped by its sink.
+#[derive(Debug)]
+pub enum Error {
+    /// The source cannot be opened.
+    Capture(capture::Error),
+    /// The key log is of no use.
+    KeyLog {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// What [`Sink::pause`] returned.
+    Sink(io::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Capture(error) => error.fmt(f),
+            Self::KeyLog { path, problem } => {
+                write!(f, "the key log {}: {problem}", path.display())
+            }
+            Self::Sink(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Reads a capture to its end, and tells `sink` of everything in it.
+///
+/// A corrupt record ends the reading without failing this call: see [`Summary::error`].
+pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<Outcome, Error> {
+    let mut context = Context::new(looks_like_mqtt);
+    context.show_secrets(options.secrets == Secrets::Shown);
+    let may_be_live = source.may_be_live();
+    let mut keys = options
+        .key_log
+        .as_ref()
+        .map(|log| Keys::load(log, may_be_live, &mut context))
+        .transpose()?;
+    context.key_log_may_grow(may_be_live && keys.is_some());
+    let mut feed = Feed::open(source, options.until).map_err(Error::Capture)?;
+
+    let settings = Settings { secrets: options.secrets, payload_wanted: sink.payload_wanted() };
+    let around = Around {
+        settings,
+        fleet: Fleet::default(),
+        sink,
+        now: Time(0),
+        watched_since: Time(0),
+        live: false,
+    };
+    let mut tracker =
+        Tracker::new(Shared { context, around }, &options.ports, Reading::new(options.version));
+    let (total, mut begun) = (feed.total_bytes(), false);
+    while let Some(batch) = feed.next_batch() {
+        let Shared { context, around } = &mut tracker.shared;
+        around.live = batch.is_live();
+        if let Some(first) = batch.first_time().filter(|_| !begun) {
+            begun = true;
+            around.sink.begin(first);
+        }
+        batch.key_logs().for_each(|text| _ = context.add_key_log(text));
+        keys.iter_mut().filter(|_| may_be_live).for_each(|keys| keys.follow(context));
+        batch.segments().for_each(|segment| tracker.segment(&segment));
+        tracker.advance(batch.now());
+        tracker.tidy();
+        let clock = Clock {
+            now: batch.now(),
+            live: batch.is_live(),
+            bytes_read: batch.bytes_read(),
+            bytes_in_all: total,
+        };
+        tracker.shared.around.sink.pause(clock).map_err(Error::Sink)?;
+    }
+    tracker.finish();
+    let mut input = feed.finish();
+    input.warnings.extend(keys.and_then(|keys| keys.warning));
+    Ok(Outcome { input, sessions: tracker.sessions })
+}

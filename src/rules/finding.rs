@@ -2,7 +2,7 @@
 
 use super::{Check, Rule, Statement, statements};
 use crate::model::{Origin, Side, Time};
-use crate::mqtt::{Excerpt, FieldName, PacketType, Version};
+use crate::mqtt::{Cause, Diagnosis, Excerpt, FieldName, PacketType, Version};
 
 /// How sure and how grave a finding is, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +41,10 @@ pub struct Finding {
     pub time: Time,
     /// The type of the packet concerned.
     pub packet: Option<PacketType>,
+    /// The field at fault.
+    pub field: Option<FieldName>,
+    /// The reason code of a refusal.
+    pub code: Option<u8>,
     /// The topic of the message concerned.
     pub topic: Option<Vec<u8>>,
     /// One clause, with no full stop.
@@ -56,11 +60,12 @@ pub struct Finding {
 }
 
 /// Findings with equal keys are the same problem, and are shown once with a count.
-pub type Problem = (Severity, Check, Option<Side>, Option<PacketType>);
+pub type Problem =
+    (Severity, Check, Option<Side>, Option<PacketType>, Option<FieldName>, Option<u8>);
 
 impl Finding {
     /// A finding at its rule's own severity.
-    pub fn new(check: Check, sender: Option<Side>, at: Origin, message: String) -> Self {
+    pub(crate) fn new(check: Check, sender: Option<Side>, at: Origin, message: String) -> Self {
         Self {
             check,
             severity: check.rule().severity(),
@@ -68,6 +73,8 @@ impl Finding {
             frame: at.frame,
             time: at.time,
             packet: None,
+            field: None,
+            code: None,
             topic: None,
             message,
             details: Vec::new(),
@@ -77,6 +84,24 @@ impl Finding {
         }
     }
 
+    /// What the framer found in the bytes of `sender`.
+    pub(crate) fn of_diagnosis(sender: Option<Side>, diagnosis: Diagnosis) -> Self {
+        let Diagnosis { cause, version, field, .. } = diagnosis;
+        let blamed = sender.map(|side| if diagnosis.blames_peer { side.peer() } else { side });
+        let most = if diagnosis.proven { Severity::Error } else { Severity::Warning };
+        let mut finding =
+            Self::new(Check::Bytes(cause), blamed, diagnosis.origin, diagnosis.message)
+                .at_most(most);
+        (finding.packet, finding.topic, finding.details) =
+            (diagnosis.packet, diagnosis.topic, diagnosis.details);
+        (finding.excerpt, finding.field) = (Some(diagnosis.excerpt), field);
+        finding.cite(finding.check, version, field);
+        for (fault, field) in diagnosis.symptoms {
+            finding.cite(Check::Bytes(Cause::Fault(fault)), version, Some(field));
+        }
+        finding
+    }
+
     /// The rule that names it.
     pub fn rule(&self) -> Rule {
         self.check.rule()
@@ -84,26 +109,26 @@ impl Finding {
 
     /// What it has in common with its repeats, in this session and in others.
     pub fn problem(&self) -> Problem {
-        (self.severity, self.check, self.sender, self.packet)
+        (self.severity, self.check, self.sender, self.packet, self.field, self.code)
     }
 
-    pub fn at_most(mut self, severity: Severity) -> Self {
+    pub(crate) fn at_most(mut self, severity: Severity) -> Self {
         self.severity = self.severity.min(severity);
         self
     }
 
-    pub fn about(mut self, packet: PacketType) -> Self {
+    pub(crate) fn about(mut self, packet: PacketType) -> Self {
         self.packet = Some(packet);
         self
     }
 
-    pub fn detail(mut self, sentence: impl Into<String>) -> Self {
+    pub(crate) fn detail(mut self, sentence: impl Into<String>) -> Self {
         self.details.push(sentence.into());
         self
     }
 
     /// Adds the statements that `check` breaks when it concerns `field` of this finding's packet.
-    pub fn cite(&mut self, check: Check, version: Version, field: Option<FieldName>) {
+    pub(crate) fn cite(&mut self, check: Check, version: Version, field: Option<FieldName>) {
         for id in statements::cited(check, version, self.sender, self.packet, field) {
             if !self.spec.contains(&id) {
                 self.spec.push(id);

@@ -1,6 +1,7 @@
 //! What the analysis tells its listener.
 
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, Time, Wrapping};
@@ -9,8 +10,17 @@ use crate::rules::Finding;
 
 /// Listens to an analysis.
 pub trait Sink {
+    /// Is told the time of the capture's first frame, before anything else.
+    fn begin(&mut self, _first: Time) {}
+
+    /// Is told the times that a filter lets through. A session's opening and end come even from outside them.
+    fn window(&mut self, _window: RangeInclusive<Time>) {}
+
     /// Takes one event. A session's first is [`Event::Opened`] and its last is [`Event::Released`].
     fn event(&mut self, session: &Session, event: Event<'_>);
+
+    /// Is shown a packet that a filter leaves out, in case later ones depend on it.
+    fn passed_over(&mut self, _sent: &Sent<'_>) {}
 
     /// Takes a finding. One that sums up several connections comes after the last of them was released.
     fn finding(&mut self, _session: &Session, _finding: &Finding) {}
@@ -35,6 +45,10 @@ pub struct Clock {
     pub now: Time,
     /// Frames arrive as they happen, and someone is waiting for the output.
     pub live: bool,
+    /// How much of the files has been read.
+    pub bytes_read: u64,
+    /// Their size. A pipe or an interface has none.
+    pub bytes_in_all: Option<u64>,
 }
 
 /// One TCP connection that carries MQTT, as far as it is known. Its text is captured, so untrusted.
@@ -67,6 +81,31 @@ pub struct Session {
 }
 
 impl Session {
+    /// A connection of which only the first frame is known.
+    pub(crate) fn new(
+        slot: usize,
+        client: SocketAddr,
+        server: SocketAddr,
+        first_frame: u64,
+        started: Time,
+        from_start: bool,
+    ) -> Self {
+        Self {
+            number: 0,
+            slot,
+            client,
+            server,
+            client_id: None,
+            id_was_assigned: false,
+            version: None,
+            keep_alive: None,
+            first_frame,
+            started,
+            from_start,
+            wrapping: None,
+        }
+    }
+
     /// `tcp`, `tls`, `ws` or `wss`.
     pub fn transport(&self) -> &'static str {
         match self

@@ -1,1 +1,406 @@
 //! Connections, and their bytes in order, with gaps as events.
+//!
+//! Order holds across the two directions too: a segment waits for the peer's bytes that it acknowledges, so that an
+//! answer never comes before its request.
+
+mod held;
+
+use held::{Held, Piece};
+
+use crate::limits::tcp::{HELD_BYTES, HELD_SEGMENTS, WAIT_FOR_CAPTURE, WAIT_FOR_RETRANSMISSION};
+use crate::model::{
+    BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, Link, Origin, Segment, Seq, Side,
+    TcpFlags, Time,
+};
+
+/// No window is this large, so a segment this far from the rest belongs to another connection.
+const FOREIGN_DISTANCE: u32 = 1 << 28;
+/// A stack that never sets PSH has ended a write with a segment shorter than this.
+const SHORT_SEGMENT: u32 = 512;
+/// A SYN that repeats the first one later than this comes from a device that rebooted with the same numbers.
+const SAME_HANDSHAKE: Elapsed = Elapsed::seconds(3);
+
+/// Takes a connection's bytes. Each call lends the state of the connection.
+pub trait Consumer {
+    fn data(&mut self, side: Side, chunk: Chunk<'_>, link: &Link);
+    fn gap(&mut self, side: Side, gap: Gap, link: &Link);
+    /// The peer has acknowledged bytes from `side` that the capture has not shown.
+    fn unseen(&mut self, side: Side, link: &Link);
+}
+
+/// One TCP connection.
+#[derive(Default)]
+pub struct Connection {
+    link: Link,
+    halves: BySide<Half>,
+}
+
+#[derive(Default)]
+struct Half {
+    /// The first byte not yet passed on.
+    next: Option<Seq>,
+    /// The stream's first byte, if the handshake tells.
+    start: Option<Seq>,
+    /// Acknowledgements up to here are no longer waited for.
+    waived: Option<Seq>,
+    sets_push: bool,
+    held: Option<Box<Held>>,
+}
+
+impl Connection {
+    pub fn link(&self) -> &Link {
+        &self.link
+    }
+
+    /// Whether both sides have closed or one has reset, and all their bytes are passed on.
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        let goodbyes = self.link.ends.0.each_ref().map(|end| end.goodbye);
+        self.link.hangup.is_some()
+            && !self.holds_segments()
+            && (goodbyes.iter().all(Option::is_some) || self.was_reset())
+    }
+
+    fn was_reset(&self) -> bool {
+        self.link.ends.0.iter().any(|end| end.goodbye == Some(Goodbye::Reset))
+    }
+
+    #[inline]
+    pub fn holds_segments(&self) -> bool {
+        self.halves.0.iter().any(|half| half.held.is_some())
+    }
+
+    /// Whether `side` is known to have sent bytes that are not passed on yet. One more may be only its FIN.
+    pub fn lacks_bytes(&self, side: Side) -> bool {
+        let (end, half) = (&self.link.ends[side], &self.halves[side]);
+        half.held.is_some()
+            || half.next.is_some_and(|next| {
+                [end.sent, end.acked].into_iter().flatten().any(|seq| is_beyond(seq, next + 1))
+            })
+    }
+
+    /// Says that `side` had sent nothing when its peer last acknowledged it, though the handshake was not captured.
+    pub fn starts_as_acknowledged(&mut self, side: Side) {
+        let half = &mut self.halves[side];
+        half.next = half.next.or(self.link.ends[side].acked);
+    }
+
+    /// The heap in use.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        self.halves.0.iter().flat_map(|half| &half.held).map(|held| held.heap_size()).sum()
+    }
+
+    /// Whether this segment opens, or belongs to, a later connection between the same ports.
+    #[inline]
+    pub fn is_superseded_by(&self, side: Side, segment: &Segment<'_>) -> bool {
+        let half = &self.halves[side];
+        let Some(next) = half.next else {
+            return is_opening(segment) && self.link.established && side == Side::Client;
+        };
+        if !segment.flags.has(TcpFlags::SYN) {
+            return segment.payload_len > 0
+                && (segment.seq - next).unsigned_abs() > FOREIGN_DISTANCE;
+        }
+        let starts_over = is_opening(segment)
+            && self.link.established
+            && (self.link.hangup.is_some()
+                || (half.start != Some(next)
+                    && segment.time - self.link.ends[side].last_data > SAME_HANDSHAKE));
+        // A server may pick new numbers for each SYN-ACK of one handshake.
+        let renumbered =
+            half.start != Some(segment.seq + 1) && (side == Side::Client || self.link.established);
+        starts_over || renumbered
+    }
+
+    /// Takes a segment that `side` sent. Returns how much of its payload was seen before.
+    #[inline]
+    pub fn take(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
+        let flags = segment.flags;
+        let seq = segment.seq + u32::from(flags.has(TcpFlags::SYN));
+        let end = &mut self.link.ends[side];
+        (end.last_frame, end.last_time) = (segment.frame, segment.time);
+        if flags.has(TcpFlags::RST) {
+            self.reset(side, segment);
+            return 0;
+        }
+        if flags.has(TcpFlags::SYN) || !self.link.established {
+            self.shake_hands(side, segment, seq);
+        }
+        if flags.has(TcpFlags::ACK) {
+            self.acknowledge(side.peer(), segment.ack, consumer);
+        }
+        if segment.payload_len == 0 && !flags.has(TcpFlags::FIN) {
+            // Even a bare ACK shows how much its sender has sent.
+            if self.halves[side].next.is_some_and(|next| is_beyond(seq, next + 1)) {
+                self.link.ends[side].sent = Some(seq);
+            }
+            return 0;
+        }
+
+        let half = &mut self.halves[side];
+        half.sets_push |= flags.has(TcpFlags::PSH);
+        let piece = Piece {
+            seq,
+            len: segment.payload_len,
+            bytes: segment.payload,
+            origin: Origin {
+                frame: segment.frame,
+                time: segment.time,
+                sent: seq + segment.payload_len,
+                heard: segment.ack,
+            },
+            ends_write: flags.has(TcpFlags::PSH)
+                || (!half.sets_push && segment.payload_len < SHORT_SEGMENT),
+            fin: flags.has(TcpFlags::FIN),
+        };
+        piece.len - self.receive(side, &piece, consumer)
+    }
+
+    #[cold]
+    fn shake_hands(&mut self, side: Side, segment: &Segment<'_>, seq: Seq) {
+        let (syn, ack) = (segment.flags.has(TcpFlags::SYN), segment.flags.has(TcpFlags::ACK));
+        let begin = |half: &mut Half, start| (half.start, half.next) = (Some(start), Some(start));
+        if syn && self.halves[side].start != Some(seq) {
+            begin(&mut self.halves[side], seq);
+        }
+        // The rest of the handshake tells where a stream starts whose own SYN was missed.
+        let completes = syn || self.halves[side].start == Some(seq);
+        if ack && completes && self.halves[side.peer()].next.is_none() {
+            begin(&mut self.halves[side.peer()], segment.ack);
+        }
+        self.link.established |= !syn;
+    }
+
+    #[cold]
+    fn reset(&mut self, side: Side, segment: &Segment<'_>) {
+        if self.halves[side]
+            .next
+            .is_none_or(|next| (segment.seq - next).unsigned_abs() < FOREIGN_DISTANCE)
+        {
+            let origin = Origin {
+                frame: segment.frame,
+                time: segment.time,
+                sent: segment.seq,
+                heard: segment.ack,
+            };
+            self.hang_up(side, Goodbye::Reset, origin);
+        }
+    }
+
+    fn hang_up(&mut self, by: Side, how: Goodbye, origin: Origin) {
+        self.link.hangup.get_or_insert(Hangup { by, how, origin });
+        let goodbye = &mut self.link.ends[by].goodbye;
+        *goodbye = if how == Goodbye::Reset { Some(how) } else { goodbye.or(Some(how)) };
+    }
+
+    #[inline]
+    fn acknowledge(&mut self, sender: Side, ack: Seq, consumer: &mut impl Consumer) {
+        let acked = self.link.ends[sender].acked;
+        if acked.is_none_or(|acked| ack - acked > 0) {
+            self.link.ends[sender].acked = Some(ack);
+            if acked.is_some() && self.halves[sender].next.is_none() {
+                consumer.unseen(sender, &self.link);
+            }
+        }
+    }
+
+    /// Returns how much of the piece is new.
+    #[inline]
+    fn receive(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) -> u32 {
+        let next = match self.halves[side].next {
+            Some(next) => next,
+            None => self.anchor(side, piece, consumer),
+        };
+        let old = (next - piece.seq).max(0).unsigned_abs();
+        if old > piece.len || (old == piece.len && !piece.fin) {
+            return 0;
+        }
+        let piece = piece.part(old, piece.len - old);
+        let end = &mut self.link.ends[side];
+        if piece.len > 0 && end.sent.is_none_or(|sent| piece.end() - sent > 0) {
+            (end.sent, end.last_data) = (Some(piece.end()), piece.origin.time);
+        }
+        if piece.seq == next
+            && !self.holds_segments()
+            && !self.is_ahead_of_peer(side, &piece.origin)
+        {
+            self.pass_on(side, &piece, consumer);
+            piece.len
+        } else {
+            self.hold(side, piece, consumer)
+        }
+    }
+
+    #[cold]
+    fn anchor(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) -> Seq {
+        if self.halves[side.peer()].start.is_some() {
+            consumer.gap(
+                side,
+                Gap { len: None, cause: GapCause::Missed, origin: piece.origin },
+                &self.link,
+            );
+        }
+        *self.halves[side].next.insert(piece.seq)
+    }
+
+    #[inline(never)]
+    fn hold(&mut self, side: Side, piece: Piece<&[u8]>, consumer: &mut impl Consumer) -> u32 {
+        let held = self.halves[side].held.get_or_insert_default();
+        let new = held.insert(piece);
+        let overflows = |held: &Held| held.count() > HELD_SEGMENTS || held.heap_size() > HELD_BYTES;
+        self.release(consumer);
+        while self.halves[side].held.as_deref().is_some_and(overflows) {
+            self.stop_waiting(side, consumer);
+        }
+        new
+    }
+
+    /// Whether a segment acknowledges bytes that are not yet passed on, and are worth waiting for.
+    #[inline]
+    fn is_ahead_of_peer(&self, side: Side, origin: &Origin) -> bool {
+        let peer = &self.halves[side.peer()];
+        let is_past = |seq| is_beyond(origin.heard, seq);
+        peer.next.is_some_and(is_past)
+            && peer.waived.is_none_or(is_past)
+            && self.link.ends[side.peer()].is_seen()
+    }
+
+    #[inline]
+    fn pass_on(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) {
+        self.halves[side].next = Some(piece.end() + u32::from(piece.fin));
+        let cut = piece.len - piece.bytes.len() as u32;
+        if !piece.bytes.is_empty() {
+            let chunk = Chunk {
+                bytes: piece.bytes,
+                origin: piece.origin,
+                ends_write: piece.ends_write && cut == 0,
+            };
+            consumer.data(side, chunk, &self.link);
+        }
+        if cut > 0 {
+            consumer.gap(
+                side,
+                Gap { len: Some(cut), cause: GapCause::Cut, origin: piece.origin },
+                &self.link,
+            );
+        }
+        if piece.fin {
+            self.hang_up(side, Goodbye::Fin, piece.origin);
+        }
+    }
+
+    /// Passes on every held piece whose turn has come, the earliest frame first.
+    fn release(&mut self, consumer: &mut impl Consumer) {
+        loop {
+            let ready = |side: Side| {
+                let front = self.halves[side].held.as_ref()?.front()?;
+                let in_order = self.halves[side].next.is_some_and(|next| front.seq - next <= 0);
+                (in_order && !self.is_ahead_of_peer(side, &front.origin))
+                    .then_some((front.origin.frame, side))
+            };
+            let Some((_, side)) = Side::BOTH.into_iter().filter_map(ready).min() else { break };
+            if let Some(piece) = self.halves[side].held.as_mut().and_then(|held| held.pop()) {
+                self.pass_on(side, &piece.part(0, piece.len), consumer);
+            }
+        }
+        for half in &mut self.halves.0 {
+            half.held.take_if(|held| held.count() == 0);
+        }
+    }
+
+    /// When to stop waiting for what holds up `side`.
+    fn patience_ends(&self, side: Side) -> Option<Time> {
+        let front = self.halves[side].held.as_ref()?.front()?;
+        let behind_hole = self.halves[side].next != Some(front.seq);
+        // Bytes that the peer has are not coming again. Only the capture's own order can still bring them.
+        let may_be_resent =
+            behind_hole && !self.link.ends[side].got_through(front.seq) && !self.was_reset();
+        Some(
+            front.origin.time
+                + if may_be_resent { WAIT_FOR_RETRANSMISSION } else { WAIT_FOR_CAPTURE },
+        )
+    }
+
+    /// When [`wake`](Self::wake) has something to do.
+    pub fn deadline(&self) -> Option<Time> {
+        Side::BOTH.into_iter().filter_map(|side| self.patience_ends(side)).min()
+    }
+
+    /// Gives up the holes that have been waited for long enough.
+    pub fn wake(&mut self, now: Time, consumer: &mut impl Consumer) {
+        let due = |this: &Self, side| {
+            this.patience_ends(side)
+                .filter(|&deadline| deadline <= now)
+                .map(|deadline| (deadline, side))
+        };
+        while let Some((_, side)) = Side::BOTH.into_iter().filter_map(|side| due(self, side)).min()
+        {
+            self.stop_waiting(side, consumer);
+        }
+    }
+
+    /// Gives up every hole, and reports the bytes that were acknowledged and never seen.
+    pub fn flush(&mut self, consumer: &mut impl Consumer) {
+        self.wake(Time::NEVER, consumer);
+        for side in Side::BOTH {
+            let (end, half) = (&self.link.ends[side], &mut self.halves[side]);
+            // One byte more may be no more than a FIN.
+            if let Some((acked, next)) = end.acked.zip(half.next).filter(|_| end.is_seen())
+                && let lacking @ 2..FOREIGN_DISTANCE = (acked - next).cast_unsigned()
+            {
+                half.next = Some(acked);
+                consumer.gap(
+                    side,
+                    Gap { len: Some(lacking), cause: GapCause::Missed, origin: self.link.latest() },
+                    &self.link,
+                );
+            }
+        }
+    }
+
+    /// Gives up whatever holds up the first piece of `side`.
+    fn stop_waiting(&mut self, side: Side, consumer: &mut impl Consumer) {
+        let front = |side: Side| {
+            self.halves[side]
+                .held
+                .as_ref()
+                .and_then(|held| held.front())
+                .map(|piece| (piece.seq, piece.origin))
+        };
+        let Some((seq, origin)) = front(side) else { return };
+        let (peer, peer_front) = (side.peer(), front(side.peer()));
+        let skips =
+            |side: Side, seq| self.halves[side].next.map(|next| seq - next).filter(|&len| len > 0);
+        let peer_hole = peer_front
+            .filter(|&(seq, _)| origin.heard - seq >= 0)
+            .and_then(|(seq, origin)| Some((peer, seq, origin, skips(peer, seq)?)));
+        match skips(side, seq).map(|len| (side, seq, origin, len)).or(peer_hole) {
+            Some((side, seq, origin, len)) => {
+                self.halves[side].next = Some(seq);
+                consumer.gap(
+                    side,
+                    Gap { len: Some(len.unsigned_abs()), cause: GapCause::Missed, origin },
+                    &self.link,
+                );
+            }
+            // The peer's place stays as it is, in case the acknowledgement was wrong and the bytes come after all.
+            None => {
+                self.halves[peer].waived = Some(origin.heard);
+                consumer.unseen(peer, &self.link);
+            }
+        }
+        self.release(consumer);
+    }
+}
+
+/// Whether `seq` is later than `other`, and of the same connection.
+#[inline]
+fn is_beyond(seq: Seq, other: Seq) -> bool {
+    (1..FOREIGN_DISTANCE.cast_signed()).contains(&(seq - other))
+}
+
+/// Whether a segment is a SYN without ACK.
+fn is_opening(segment: &Segment<'_>) -> bool {
+    segment.flags.has(TcpFlags::SYN) && !segment.flags.has(TcpFlags::ACK)
+}

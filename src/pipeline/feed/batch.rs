@@ -76,6 +76,15 @@ impl Batch {
         key_logs.map(|record| &self.block.bytes()[record.range.clone()])
     }
 
+    /// The time of its first frame of any kind.
+    pub fn first_time(&self) -> Option<Time> {
+        self.block
+            .records
+            .iter()
+            .find(|record| matches!(record.content, Content::Frame { .. }))
+            .map(|record| record.time)
+    }
+
     /// The time of the last frame of any kind, plus the time for which a live source has been idle since.
     /// Before a pipe's first frame it is `Time::default()`.
     pub fn now(&self) -> Time {

@@ -33,6 +33,19 @@ pub enum Source {
     Interface(LiveOptions),
 }
 
+impl Source {
+    /// Whether it is an interface or a pipe, whose frames may come as they happen.
+    pub fn may_be_live(&self) -> bool {
+        match self {
+            Self::Files(paths) => {
+                paths.iter().any(|path| path.as_os_str() == "-" || !path.is_file())
+            }
+            Self::Bytes(_) => false,
+            Self::Interface(_) => true,
+        }
+    }
+}
+
 /// When to stop before the source ends.
 #[derive(Clone, Debug, Default)]
 pub struct Until {

@@ -1,0 +1,175 @@
+//! The options that commands share. Each means the same on every command.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use clap::{ColorChoice, ValueEnum, ValueHint};
+
+use super::values;
+use crate::model::Elapsed;
+use crate::mqtt::{PacketType, Secrets, Version};
+use crate::output::{Out, RowFormat, Screen};
+use crate::pipeline::feed::{LiveOptions, Source, Until};
+use crate::pipeline::{Host, KeyLog, Moment, Options, Selection};
+use crate::rules::Rule;
+
+/// Where frames come from, and how they are read.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct Input {
+    /// pcap or pcapng files, plain or compressed, read as one capture; - for standard input
+    #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "interface", help_heading = None::<&str>)]
+    pub captures: Vec<PathBuf>,
+    /// Capture live on this interface
+    #[arg(short, long, conflicts_with = "captures")]
+    pub interface: Option<String>,
+    /// A capture filter for -i, as tcpdump takes it
+    #[arg(long, value_name = "EXPRESSION", requires = "interface", conflicts_with = "captures")]
+    bpf: Option<String>,
+    /// Save the frames of -i in a new file
+    #[arg(long, value_name = "FILE.pcapng", requires = "interface", conflicts_with = "captures")]
+    write: Option<PathBuf>,
+    /// Stop after this long, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    duration: Option<Elapsed>,
+    /// Stop after this many frames
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+    /// A further MQTT port. Only needed where the capture lacks CONNECT, or the keys to TLS
+    #[arg(long = "port", value_name = "N", value_delimiter = ',')]
+    ports: Vec<u16>,
+    /// TLS keys, in the format of SSLKEYLOGFILE [default: the file that it names]
+    #[arg(long, value_name = "FILE")]
+    keylog: Option<PathBuf>,
+    #[command(flatten)]
+    decoding: Decoding,
+}
+
+/// How packets are read.
+#[derive(clap::Args)]
+pub struct Decoding {
+    /// The version to assume where there is no CONNECT [default: as the packets suggest]
+    #[arg(long, value_name = "VERSION", value_parser = values::version())]
+    pub mqtt_version: Option<Version>,
+    /// Show passwords and other credentials
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl Decoding {
+    pub const fn secrets(&self) -> Secrets {
+        if self.show_secrets { Secrets::Shown } else { Secrets::Masked }
+    }
+}
+
+impl Input {
+    pub fn source(&self) -> Source {
+        match &self.interface {
+            Some(name) => Source::Interface(LiveOptions {
+                name: name.clone(),
+                bpf: self.bpf.clone(),
+                write: self.write.clone(),
+            }),
+            None => Source::Files(self.captures.clone()),
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        let ambient = || std::env::var_os("SSLKEYLOGFILE").map(|path| KeyLog::Ambient(path.into()));
+        Options {
+            ports: self.ports.clone(),
+            key_log: self.keylog.clone().map(KeyLog::Named).or_else(ambient),
+            version: self.decoding.mqtt_version,
+            secrets: self.decoding.secrets(),
+            until: Until { duration: self.duration, count: self.count, ..Until::default() },
+        }
+    }
+}
+
+/// What to show. Options of one kind add up, and different kinds narrow each other.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    /// Only this session
+    #[arg(long = "session", value_name = "N", value_delimiter = ',')]
+    sessions: Vec<u64>,
+    /// Only this client
+    #[arg(long = "client-id", value_name = "ID")]
+    client_ids: Vec<String>,
+    /// Only sessions with this IP address, or address:port, at either end
+    #[arg(long = "host", value_name = "ADDRESS", value_delimiter = ',', value_parser = values::host)]
+    hosts: Vec<Host>,
+    /// Only from this time: after the first frame (90s, 5m), or in UTC (2025-03-01T12:30:00)
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    since: Option<Moment>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = values::moment)]
+    until: Option<Moment>,
+    /// Only messages that match this MQTT filter, such as 'plant/+/kw'
+    #[arg(long = "topic", value_name = "FILTER", value_parser = values::topic_filter)]
+    topics: Vec<String>,
+    /// Only packets of this type, such as PUBLISH
+    #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', ignore_case = true, hide_possible_values = true, value_parser = values::packet_type())]
+    types: Vec<PacketType>,
+    /// Leave out the findings of this rule
+    #[arg(long = "ignore", value_name = "RULE", value_delimiter = ',', hide_possible_values = true, value_parser = values::rule())]
+    ignored: Vec<Rule>,
+}
+
+impl Filter {
+    pub fn selection(self) -> Selection {
+        let Self { sessions, client_ids, hosts, since, until, topics, types, ignored } = self;
+        Selection { sessions, client_ids, hosts, since, until, topics, types, ignored }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+}
+
+/// How to print.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Printing {
+    /// Text for people; JSON Lines and CSV list every row
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// When to use colour. auto follows the terminal and NO_COLOR
+    #[arg(long, value_name = "WHEN", value_enum, default_value_t)]
+    color: ColorChoice,
+}
+
+impl Printing {
+    /// Nothing for text.
+    pub const fn rows(&self) -> Option<RowFormat> {
+        match self.format {
+            Format::Text => None,
+            Format::Json => Some(RowFormat::Json),
+            Format::Csv => Some(RowFormat::Csv),
+        }
+    }
+
+    pub fn screen(&self) -> Screen {
+        let stdout = io::stdout();
+        let colour = match self.color {
+            ColorChoice::Auto => {
+                anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never
+            }
+            choice => choice == ColorChoice::Always,
+        };
+        let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into());
+        Screen { colour, width }
+    }
+
+    pub fn out(&self) -> Out {
+        match io::stdout() {
+            // Some terminals must be told to understand colours.
+            stdout if stdout.is_terminal() => Out::new(anstream::AutoStream::always(stdout)),
+            stdout => Out::new(stdout),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! `check`: what is wrong.
+
+use anyhow::Result;
+
+use super::args::{Filter, Input, Printing};
+use super::run::{self, Prints, printed};
+use super::{Status, is_closed_pipe, values};
+use crate::output::check::CheckOutput;
+use crate::rules::Severity;
+
+const EXAMPLES: &str = "\
+Examples:
+  mqttscope check device.pcapng
+  mqttscope check test-run.pcap --fail-on warning --ignore cleartext-password
+  sudo mqttscope check -i eth0 --duration 10m";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Exit with status 1 on a finding of this severity or worse
+    #[arg(long, value_name = "SEVERITY", default_value = "error", value_parser = values::severity())]
+    fail_on: Severity,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let format = args.printing.rows();
+    let prints = if format.is_some() { Prints::AsItGoes } else { Prints::AtTheEnd };
+    let mut output = CheckOutput::new(args.printing.out(), format, args.printing.screen());
+    let finished = run::run(&args.input, &args.filter.selection(), prints, &mut output);
+    match finished.and_then(|finished| printed(output.finish()).and_then(|()| finished.conclude()))
+    {
+        // A gate stays shut even if no one reads why.
+        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => Err(error),
+        _ => Ok(Status::of(output.worst(), args.fail_on)),
+    }
+}

@@ -1,0 +1,104 @@
+//! Runs an analysis for a command, and says afterwards what was wrong with the input.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::args::Input;
+use super::progress::WithProgress;
+use super::tell;
+use crate::output::units::{counted, grouped};
+use crate::pipeline::{self, Outcome, Selected, Selection};
+use crate::rules::Severity;
+use crate::session::Sink;
+
+/// When a command prints.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prints {
+    AtTheEnd,
+    /// So a progress bar must not share its terminal.
+    AsItGoes,
+}
+
+/// An analysis that has run. The command prints what it has, and then calls [`Finished::conclude`].
+#[must_use]
+pub struct Finished {
+    pub outcome: Outcome,
+    /// How many sessions passed the filters.
+    selected: u64,
+}
+
+pub fn run(
+    input: &Input,
+    selection: &Selection,
+    prints: Prints,
+    sink: &mut dyn Sink,
+) -> Result<Finished> {
+    let (source, options) = (input.source(), input.options());
+    if source.may_be_live() {
+        for signal in [SIGINT, SIGTERM] {
+            // The first signal finishes cleanly, and a second one at once.
+            signal_hook::flag::register_conditional_default(signal, options.until.stop.clone())?;
+            signal_hook::flag::register(signal, options.until.stop.clone())?;
+        }
+    }
+    let mut with_progress = None;
+    let shows_progress =
+        io::stderr().is_terminal() && (prints == Prints::AtTheEnd || !io::stdout().is_terminal());
+    let sink = if shows_progress { with_progress.insert(WithProgress::new(sink)) } else { sink };
+    let (outcome, selected) = if selection.allows_everything() {
+        (pipeline::analyze(source, options, sink), None)
+    } else {
+        let mut selected = Selected::new(selection, sink);
+        (pipeline::analyze(source, options, &mut selected), Some(selected.sessions))
+    };
+    match outcome {
+        Ok(outcome) => Ok(Finished { selected: selected.unwrap_or(outcome.sessions), outcome }),
+        Err(pipeline::Error::Sink(error)) => printed(Err(error)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Names a failed write for what it is.
+pub fn printed<T>(result: io::Result<T>) -> Result<T> {
+    result.context("cannot write the output")
+}
+
+impl Finished {
+    /// Tells of the input's defects, and fails if it could not be read to its end.
+    pub fn conclude(self) -> Result<()> {
+        let Outcome { input, sessions } = self.outcome;
+        input.warnings.iter().for_each(|warning| tell(Severity::Warning, warning));
+        if let Some(kernel) = input.kernel {
+            let counts = format!(
+                "the kernel received {} and dropped {}",
+                counted(kernel.received, "frame"),
+                grouped(kernel.dropped)
+            );
+            match kernel.dropped {
+                0 => tell(Severity::Note, &counts),
+                _ => tell(
+                    Severity::Warning,
+                    &format!("{counts}, which show as gaps in the capture. --bpf narrows it"),
+                ),
+            }
+        }
+        if sessions == 0 && (input.error.is_none() || input.frames > 0) {
+            let advice = match input.census.server_ports().first() {
+                Some(port) => format!(
+                    "A connection on another port than 1883 is found by its CONNECT. If the capture began after that, \
+                     or it is inside TLS, name the port: --port {port}"
+                ),
+                None => "Check the interface and the filter that it was captured with.".to_owned(),
+            };
+            tell(Severity::Note, &format!("no MQTT in {}.\n{advice}", input.census));
+        } else if self.selected == 0 && sessions > 0 {
+            tell(
+                Severity::Note,
+                &format!("nothing in {} matches the filters", counted(sessions, "session")),
+            );
+        }
+        input.error.map_or(Ok(()), |error| Err(error.into()))
+    }
+}

@@ -1,0 +1,71 @@
+//! `timeline`: what was said.
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+
+use super::Status;
+use super::args::{Filter, Input, Printing};
+use super::run::{self, Prints, printed};
+use crate::output::timeline::{Detail, Order, TimelineRows, TimelineText};
+
+const EXAMPLES: &str = "\
+Examples:
+  mqttscope timeline device.pcapng --session 3 --hex
+  mqttscope timeline day.pcap --topic 'plant/+/kw' --order time
+  mqttscope timeline tls.pcapng --keylog keys.txt --format json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Group by session, or interleave and print at once [default: session; time for a live source, JSON and CSV]
+    #[arg(long, value_enum)]
+    order: Option<OrderName>,
+    /// Take each packet apart, byte by byte
+    #[arg(long)]
+    hex: bool,
+    /// Show whole payloads in text, as JSON and CSV always do
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum OrderName {
+    Session,
+    Time,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let (selection, out) = (args.filter.selection(), args.printing.out());
+    let finished = if let Some(format) = args.printing.rows() {
+        if args.order == Some(OrderName::Session) {
+            bail!(
+                "JSON and CSV come in time order. Sort them by `session`, or pick one with --session"
+            );
+        }
+        let mut rows = TimelineRows::new(out, format);
+        let finished = run::run(&args.input, &selection, Prints::AsItGoes, &mut rows)?;
+        printed(rows.finish()).map(|()| finished)
+    } else {
+        let (order, prints) = match args.order {
+            Some(OrderName::Time) => (Order::Time, Prints::AsItGoes),
+            None if args.input.interface.is_some() => (Order::Time, Prints::AsItGoes),
+            None if args.input.source().may_be_live() => (Order::Fitting, Prints::AtTheEnd),
+            _ => (Order::Session, Prints::AtTheEnd),
+        };
+        let mut text = TimelineText::new(
+            out,
+            args.printing.screen(),
+            order,
+            Detail { hex: args.hex, whole_payloads: args.full },
+        );
+        let finished = run::run(&args.input, &selection, prints, &mut text)?;
+        printed(text.finish()).map(|()| finished)
+    };
+    finished?.conclude().map(|()| Status::Done)
+}

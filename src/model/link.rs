@@ -1,0 +1,75 @@
+//! What TCP shows of a connection's life, as `tcp` lends it to `session`.
+
+use super::{BySide, Origin, Seq, Side, Time};
+
+/// The state of a TCP connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Link {
+    /// The handshake completed, or bytes flowed.
+    pub established: bool,
+    /// The first FIN or RST.
+    pub hangup: Option<Hangup>,
+    pub ends: BySide<LinkEnd>,
+}
+
+/// One side ending a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hangup {
+    pub by: Side,
+    pub how: Goodbye,
+    pub origin: Origin,
+}
+
+/// The two ways to end a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goodbye {
+    Fin,
+    Reset,
+}
+
+/// What one side has sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LinkEnd {
+    /// Its latest frame. Zero if the capture has none from this side.
+    pub last_frame: u64,
+    pub last_time: Time,
+    /// When it last sent bytes that were new.
+    pub last_data: Time,
+    /// The sequence number after the last byte that it sent.
+    pub sent: Option<Seq>,
+    /// How far the peer has acknowledged.
+    pub acked: Option<Seq>,
+    /// Its own first FIN or RST.
+    pub goodbye: Option<Goodbye>,
+}
+
+impl LinkEnd {
+    /// Whether the capture has any frame from this side.
+    pub const fn is_seen(&self) -> bool {
+        self.last_frame != 0
+    }
+
+    /// Whether the peer's TCP acknowledged everything before `seq`.
+    pub fn got_through(&self, seq: Seq) -> bool {
+        self.acked.is_some_and(|acked| acked - seq >= 0)
+    }
+
+    /// Whether it sent bytes that the peer's TCP has not acknowledged.
+    pub fn has_bytes_in_flight(&self) -> bool {
+        self.sent.is_some_and(|sent| !self.got_through(sent))
+    }
+}
+
+impl Link {
+    /// The connection's latest frame, and its time.
+    pub fn latest(&self) -> Origin {
+        let [client, server] = &self.ends.0;
+        let end = if client.last_frame > server.last_frame { client } else { server };
+        Origin { frame: end.last_frame, time: end.last_time, ..Origin::default() }
+    }
+
+    /// Whether the capture has frames in both directions.
+    pub fn is_two_way(&self) -> bool {
+        self.ends.0.iter().all(LinkEnd::is_seen)
+    }
+}

@@ -1,0 +1,130 @@
+//! How surely packets begin at some offset: the evidence in bits, against bytes that are random.
+
+use super::window::Window;
+use super::{Header, Health, Packet, PacketType, Reading, header::Unreadable};
+use crate::limits::mqtt::DIAGNOSIS_WINDOW;
+use crate::model::Side;
+
+/// Enough to believe a chain at any offset: chance gives one in many terabytes.
+pub const CONVINCING: u32 = 44;
+/// For beginning where a write does, which few offsets do.
+pub const OPENS_WRITE: u32 = 10;
+/// For a packet that ends exactly where a write does.
+const ENDS_WRITE: u32 = 8;
+
+/// The run of sound packets at the start of a window.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Chain {
+    pub bits: u32,
+    /// The evidence of the first packet alone.
+    pub first_bits: u32,
+    /// How many packets are whole.
+    pub packets: usize,
+    /// Where the first packet ends, if it is whole.
+    pub first_end: usize,
+    pub end: ChainEnd,
+}
+
+/// What stopped the walk along a chain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ChainEnd {
+    /// Bytes that are no sound packet.
+    #[default]
+    Broken,
+    /// The window, inside a packet.
+    Unfinished,
+    /// The window, between packets.
+    Flush,
+    /// There was evidence enough.
+    Convinced,
+}
+
+/// Who is reading, and as what.
+#[derive(Clone, Copy, Debug)]
+pub struct Lens {
+    pub reading: Reading,
+    pub sender: Option<Side>,
+}
+
+impl Lens {
+    #[inline]
+    pub fn decode(self, bytes: &[u8]) -> Option<Packet<'_>> {
+        self.reading.decode(bytes, self.sender)
+    }
+
+    /// Walks packets from the start of `window` until it has `enough` evidence and two packets, or cannot go on.
+    pub fn chain(self, window: Window<'_>, enough: u32) -> Chain {
+        let mut chain = Chain::default();
+        let mut at = 0;
+        chain.end = loop {
+            let rest = &window.bytes[at..];
+            if rest.is_empty() {
+                break ChainEnd::Flush;
+            }
+            if chain.bits >= enough && chain.packets >= 2 {
+                break ChainEnd::Convinced;
+            }
+            let packet = match self.could_open(rest).then(|| self.decode(rest)) {
+                Some(Some(packet)) if packet.health <= Health::Doubtful => packet,
+                Some(None) if Header::parse(rest) == Err(Unreadable::Incomplete) => {
+                    break ChainEnd::Unfinished;
+                }
+                _ => break ChainEnd::Broken,
+            };
+            let bits = evidence(&packet);
+            chain.bits += bits;
+            if at == 0 {
+                chain.first_bits = bits;
+            }
+            if packet.size > rest.len() {
+                // Its end will never be seen, so what shows now is all the evidence there will be.
+                let hopeless =
+                    packet.size > DIAGNOSIS_WINDOW && bits < CONVINCING / 2 && rest.len() > 512;
+                break if hopeless { ChainEnd::Broken } else { ChainEnd::Unfinished };
+            }
+            at += packet.size;
+            if chain.packets == 0 {
+                chain.first_end = at;
+            }
+            chain.packets += 1;
+            chain.bits += if window.ends_write_at(at) { ENDS_WRITE } else { 0 };
+        };
+        chain
+    }
+
+    /// A quick test that turns down most offsets.
+    #[inline]
+    pub fn could_open(self, bytes: &[u8]) -> bool {
+        let Some(kind) = bytes.first().and_then(|&first| PacketType::of(first)) else {
+            return false;
+        };
+        match (kind.fixed_flags(), Header::parse(bytes)) {
+            // MQTT 3.1 may set DUP where it sets QoS 1.
+            (Some(fixed), _) => {
+                bytes[0] & 0x0f == fixed || (fixed != 0 && bytes[0] & 0x07 == fixed)
+            }
+            // Text never passes for the length of a topic of under 1,024 bytes.
+            (None, Ok(header)) => bytes.get(header.len).is_none_or(|&high| high < 4),
+            (None, Err(why)) => why == Unreadable::Incomplete,
+        }
+    }
+}
+
+/// How unlikely random bytes are to decode as this packet. Zeros are common in payloads, and count for little.
+fn evidence(packet: &Packet<'_>) -> u32 {
+    let text = |len: usize| (len.min(40) * 7 / 5) as u32;
+    let properties = (packet.properties_size.min(8) * 4) as u32;
+    let whole = packet.bytes.len() == packet.size;
+    match packet.kind {
+        _ if packet.health != Health::Clean => 4,
+        PacketType::Publish => packet.topic.map_or(0, |topic| {
+            let slash = if topic.contains(&b'/') { 3 } else { 0 };
+            let json = if packet.payload.starts_with(b"{\"") { 12 } else { 0 };
+            12 + text(topic.len()) + slash + json + properties
+        }),
+        PacketType::Connect if packet.bytes.len() >= 12 => 64,
+        _ if !whole => 0,
+        PacketType::Subscribe | PacketType::Unsubscribe => 16 + text(packet.size.saturating_sub(6)),
+        _ => 16 + properties,
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds the next true packet boundary after a gap or a late start, and invents no packets.
+
+use crate::limits::mqtt::DIAGNOSIS_WINDOW;
+use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, Lens, OPENS_WRITE};
+use crate::mqtt::window::{Urgency, Window};
+
+/// Enough where a write begins, once nothing more is coming: a lone PINGREQ in a segment of its own has this.
+const LIKELY: u32 = 32;
+/// A first packet with less is short enough for the last bytes of a payload to spell by chance.
+const STANDS_ALONE: u32 = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hunt {
+    Found(usize),
+    /// No packet begins before this offset. Later bytes must decide about the rest.
+    NotBefore(usize),
+}
+
+pub fn hunt(window: Window<'_>, lens: Lens, urgency: Urgency) -> Hunt {
+    let full = window.len() >= DIAGNOSIS_WINDOW;
+    let pressed = full || urgency > Urgency::Open;
+    let mut undecided = None;
+    let mut rest = window;
+    for at in (0..window.len()).filter(|&at| lens.could_open(&window.bytes[at..])) {
+        rest = rest.after(rest.len() - (window.len() - at));
+        let chain = lens.chain(rest, CONVINCING);
+        match weigh(&chain, &rest, urgency, full) {
+            Some(true) => return Hunt::Found(at),
+            Some(false) => {}
+            None if !pressed => return Hunt::NotBefore(at),
+            // A full window must lose half, or every further segment would scan it again.
+            None if urgency.is_final() || (full && at < window.len() / 2) => {}
+            None => undecided = undecided.or(Some(at)),
+        }
+    }
+    Hunt::NotBefore(undecided.unwrap_or(window.len()))
+}
+
+/// Whether the chain is true, unless only more bytes can tell.
+fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Option<bool> {
+    let bits = chain.bits + if window.opens_write { OPENS_WRITE } else { 0 };
+    let trails_a_payload = !window.opens_write
+        && chain.first_bits < STANDS_ALONE
+        && chain.packets > 0
+        && (chain.end == ChainEnd::Flush && chain.packets == 1
+            || window.ends_write_at(chain.first_end));
+    let likely = window.opens_write && bits >= LIKELY;
+    match chain.end {
+        _ if trails_a_payload => Some(false),
+        // A packet that fills its write stands, whatever is wrong with the next.
+        ChainEnd::Broken => {
+            Some(bits >= CONVINCING && chain.packets > 0 && window.ends_write_at(chain.first_end))
+        }
+        _ if bits >= CONVINCING => Some(true),
+        ChainEnd::Flush if likely && urgency > Urgency::Open => Some(true),
+        ChainEnd::Unfinished if likely && (full || urgency.is_final()) => Some(true),
+        _ => None,
+    }
+}
+
+/// Whether the hunt would end at the first byte, if nothing more came.
+pub fn opens_with_packets(window: Window<'_>, lens: Lens) -> bool {
+    !window.is_empty()
+        && weigh(&lens.chain(window, CONVINCING), &window, Urgency::Interrupted, false)
+            == Some(true)
+}

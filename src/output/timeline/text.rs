@@ -1,0 +1,321 @@
+//! The timeline for people: session by session, or all sessions as they happen.
+
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+
+use super::{describe_gap, describe_skipped};
+use crate::model::{Origin, Side, Time};
+use crate::output::anatomy::Anatomy;
+use crate::output::cell::push_address;
+use crate::output::escape::{push_visible, visible};
+use crate::output::finding::{place, push_finding};
+use crate::output::style::{self, Screen};
+use crate::output::summary::{push_preview, push_summary};
+use crate::output::units::{push_number, push_padded, push_time};
+use crate::output::{Out, Spool};
+use crate::rules::Finding;
+use crate::session::{Clock, End, Ending, Event, Sent, Session, Sink};
+use crate::sparkplug;
+
+/// How much of a payload is shown in a file or a pipe, which has no width.
+const PREVIEW: usize = 100;
+/// The least that is shown on a terminal, even if the line then wraps.
+const LEAST_PREVIEW: usize = 16;
+/// How much of a payload `--hex` shows.
+const HEX_PREVIEW: usize = 256;
+/// Sparkplug payloads up to this size are decoded.
+const SPARKPLUG_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Session,
+    Time,
+    /// By session, until the source turns out to be live.
+    Fitting,
+}
+
+/// How much is shown of each packet.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Detail {
+    pub hex: bool,
+    pub whole_payloads: bool,
+}
+
+pub struct TimelineText {
+    out: Out,
+    order: Order,
+    lines: Lines,
+    /// Under twice a session's number for its heading, and one more for its lines.
+    spool: Spool,
+    /// By slot: the sessions that are open and have no heading in the spool yet.
+    unheaded: Vec<Option<Session>>,
+    window: RangeInclusive<Time>,
+    sparkplug: sparkplug::Decoder,
+    any_printed: bool,
+}
+
+/// Writes lines.
+#[derive(Clone, Copy)]
+struct Lines {
+    screen: Screen,
+    detail: Detail,
+    /// Each line names its session.
+    interleaved: bool,
+}
+
+impl TimelineText {
+    pub fn new(out: Out, screen: Screen, order: Order, detail: Detail) -> Self {
+        Self {
+            out,
+            order,
+            lines: Lines { screen, detail, interleaved: order == Order::Time },
+            spool: Spool::default(),
+            unheaded: Vec::new(),
+            window: Time(i64::MIN)..=Time::NEVER,
+            sparkplug: sparkplug::Decoder::default(),
+            any_printed: false,
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.print_spool()?;
+        self.out.flush()
+    }
+
+    fn print_spool(&mut self) -> io::Result<()> {
+        self.spool.drain(|key, text| {
+            if key % 2 == 0 && std::mem::replace(&mut self.any_printed, true) {
+                self.out.push("\n");
+            }
+            self.out.push(text);
+            self.out.check()
+        })
+    }
+
+    #[inline]
+    fn write(&mut self, session: &Session, write: impl FnOnce(Lines, &mut Vec<u8>)) {
+        let lines = self.lines;
+        if lines.interleaved {
+            write(lines, &mut self.out.buffer);
+            self.out.spill();
+        } else {
+            self.spool.add(2 * session.number + 1, |out| write(lines, out));
+        }
+    }
+
+    fn spool_heading(&mut self, session: &Session) {
+        let lines = self.lines;
+        self.spool.add(2 * session.number, |out| lines.heading(out, session));
+    }
+}
+
+impl Sink for TimelineText {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
+    }
+
+    fn event(&mut self, session: &Session, event: Event<'_>) {
+        match event {
+            Event::Packet(sent) => {
+                let metrics = super::metrics(&mut self.sparkplug, sent);
+                self.write(session, |lines, out| lines.packet(out, session, sent, metrics));
+            }
+            Event::Opened if self.lines.interleaved => {
+                self.write(session, |lines, out| lines.heading(out, session))
+            }
+            // The heading waits for the end, when the most is known.
+            Event::Opened if self.order == Order::Fitting => {
+                self.unheaded.resize(self.unheaded.len().max(session.slot + 1), None);
+                self.unheaded[session.slot] = Some(session.clone());
+            }
+            Event::Released if !self.lines.interleaved => {
+                self.unheaded.get_mut(session.slot).map(Option::take);
+                self.spool_heading(session);
+            }
+            Event::Ended(ending)
+                if self.window.contains(&ending.time)
+                    && (ending.end != End::Open || !self.lines.interleaved) =>
+            {
+                self.write(session, |lines, out| lines.ending(out, session, ending));
+            }
+            Event::Gap(sender, gap) if gap.cause != crate::model::GapCause::Cut => {
+                self.write(session, |lines, out| {
+                    lines.remark(out, session, gap.origin, sender, &describe_gap(&gap))
+                });
+            }
+            Event::Skipped { sender, origin, bytes } => {
+                self.write(session, |lines, out| {
+                    lines.remark(out, session, origin, sender, &describe_skipped(bytes))
+                });
+            }
+            Event::Notice(notice) => self.write(session, |lines, out| {
+                lines.remark(out, session, notice.origin, notice.sender, &notice.text)
+            }),
+            _ => {}
+        }
+    }
+
+    fn passed_over(&mut self, sent: &Sent<'_>) {
+        super::metrics(&mut self.sparkplug, sent);
+    }
+
+    fn finding(&mut self, session: &Session, finding: &Finding) {
+        self.write(session, |lines, out| lines.finding(out, session, finding));
+    }
+
+    fn pause(&mut self, clock: Clock) -> io::Result<()> {
+        if clock.live && self.order == Order::Fitting && !self.lines.interleaved {
+            std::mem::take(&mut self.unheaded)
+                .iter()
+                .flatten()
+                .for_each(|session| self.spool_heading(session));
+            self.print_spool()?;
+            self.lines.interleaved = true;
+        }
+        self.spool.check()?;
+        self.out.pause(clock.live)
+    }
+
+    fn payload_wanted(&self) -> usize {
+        if self.lines.detail.whole_payloads { usize::MAX } else { SPARKPLUG_BYTES }
+    }
+}
+
+impl Lines {
+    fn heading(self, out: &mut Vec<u8>, session: &Session) {
+        self.screen.styled(out, style::HEADING, |out| {
+            out.extend_from_slice(b"session ");
+            push_number(out, session.number);
+            if let Some(id) = session.client_id.as_deref().filter(|id| !id.is_empty()) {
+                out.extend_from_slice(b"  ");
+                push_visible(out, id);
+            }
+        });
+        out.extend_from_slice(b"  ");
+        push_address(out, session.client);
+        out.extend_from_slice(" → ".as_bytes());
+        push_address(out, session.server);
+        if let Some(version) = session.version {
+            out.extend_from_slice(b"  MQTT ");
+            out.extend_from_slice(version.name().as_bytes());
+        }
+        if session.wrapping.is_some() && session.transport() != "tcp" {
+            _ = write!(out, "  over {}", session.transport());
+        }
+        out.extend_from_slice(if session.from_start { b"\n" } else { b"  (joined late)\n" });
+    }
+
+    /// The frame, the time, in time order the session, and the direction.
+    #[inline]
+    fn lead(self, out: &mut Vec<u8>, session: &Session, origin: Origin, sender: Side) {
+        self.screen.styled(out, style::FAINT, |out| {
+            push_padded(out, origin.frame, 4, b' ');
+            out.extend_from_slice(b"  ");
+            if self.interleaved {
+                let start = out.len();
+                push_time(out, origin.time);
+                out.copy_within(start + 11..start + 23, start);
+                out.truncate(start + 12);
+            } else {
+                let millis =
+                    ((origin.time - session.started).0.max(0).unsigned_abs() + 500_000) / 1_000_000;
+                out.push(b'+');
+                push_number(out, millis / 1000);
+                out.push(b'.');
+                push_padded(out, millis % 1000, 3, b'0');
+            }
+        });
+        if self.interleaved {
+            out.extend_from_slice(b"  #");
+            push_number(out, session.number);
+        }
+        out.extend_from_slice(b"  ");
+        let (colour, arrow) =
+            if sender == Side::Client { (style::CLIENT, "→") } else { (style::SERVER, "←") };
+        self.screen.styled(out, colour, |out| out.extend_from_slice(arrow.as_bytes()));
+        out.extend_from_slice(b"  ");
+    }
+
+    #[inline]
+    fn packet(
+        self,
+        out: &mut Vec<u8>,
+        session: &Session,
+        sent: &Sent<'_>,
+        metrics: Option<sparkplug::Message>,
+    ) {
+        let (start, packet) = (out.len(), &sent.framed.packet);
+        self.lead(out, session, sent.framed.origin, sent.sender);
+        let name = packet.kind.name();
+        out.extend_from_slice(name.as_bytes());
+        out.push(b' ');
+        push_padded(out, sent.framed.size as u64, 14 - name.len(), b' ');
+        out.extend_from_slice(b" B  ");
+        push_summary(out, sent, self.screen);
+        let size = sent.framed.payload_size();
+        if size > 0 && (!self.detail.hex || metrics.is_some()) {
+            out.extend_from_slice(b"  ");
+            let used = || {
+                anstream::adapter::strip_bytes(&out[start..])
+                    .map(|text| String::from_utf8_lossy(text).chars().count())
+                    .sum::<usize>()
+            };
+            let room = match self.screen.width {
+                _ if self.detail.whole_payloads => usize::MAX,
+                Some(width) => width.saturating_sub(used() + 1).max(LEAST_PREVIEW),
+                None => PREVIEW,
+            };
+            match metrics.map(|metrics| metrics.to_string()) {
+                Some(text) => push_preview(out, text.as_bytes(), text.len(), room.max(PREVIEW)),
+                None => push_preview(out, packet.payload, size, room),
+            }
+        }
+        while out.pop_if(|last| *last == b' ').is_some() {}
+        out.push(b'\n');
+        if self.detail.hex {
+            let most_bytes = if self.detail.whole_payloads { usize::MAX } else { HEX_PREVIEW };
+            Anatomy { indent: "      ", screen: self.screen, most_bytes }.push(
+                out,
+                packet,
+                sent.framed.masked,
+            );
+        }
+    }
+
+    fn remark(
+        self,
+        out: &mut Vec<u8>,
+        session: &Session,
+        origin: Origin,
+        sender: Side,
+        text: &str,
+    ) {
+        self.lead(out, session, origin, sender);
+        self.screen.styled(out, style::FAINT, |out| push_visible(out, text.as_bytes()));
+        out.push(b'\n');
+    }
+
+    fn finding(self, out: &mut Vec<u8>, session: &Session, finding: &Finding) {
+        if !finding.repeat {
+            let place = self.interleaved.then(|| place(session, finding));
+            return push_finding(out, finding, place.as_deref(), "      ", self.screen);
+        }
+        out.extend_from_slice(b"      ");
+        self.screen.styled(out, style::of_severity(finding.severity), |out| {
+            _ = write!(out, "{}[{}]", finding.severity.name(), finding.rule().name());
+        });
+        _ = writeln!(out, " again, in frame {}", finding.frame);
+    }
+
+    fn ending(self, out: &mut Vec<u8>, session: &Session, ending: &Ending) {
+        out.extend_from_slice(b"  ");
+        if self.interleaved {
+            _ = write!(out, "session {} ", session.number);
+        }
+        let (lasted, reason) = (ending.time - session.started, visible(ending.reason.as_bytes()));
+        _ = match ending.end {
+            End::Open => writeln!(out, "not ended after {lasted}: {reason}"),
+            _ => writeln!(out, "ended after {lasted}: {reason}"),
+        };
+    }
+}

@@ -1,0 +1,267 @@
+//! One connection through all its stages, and what time does to it.
+
+use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
+use crate::limits::pipeline::{
+    ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,
+};
+use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Side, Time};
+use crate::mqtt::{Framer, Reading, Urgency};
+use crate::session::{Conversation, Session, Traffic};
+use crate::tcp::Connection;
+use crate::transport::{Port, Transport, Verdict};
+
+/// How often a transport that waits for keys or for an answer is asked again.
+const TRANSPORT_POLL: Elapsed = Elapsed::millis(200);
+/// A connection that one side has closed is over after this long without a frame.
+const HALF_CLOSED: Elapsed = Elapsed::seconds(2);
+
+pub struct Flow {
+    pub tcp: Connection,
+    transport: Transport,
+    upper: Upper,
+}
+
+impl Flow {
+    pub fn new(session: Session, port: Port, reading: Reading) -> Self {
+        let from_start = session.from_start;
+        let framers = BySide([Framer::new(from_start), Framer::new(from_start)]);
+        let upper = Upper {
+            framers,
+            pressed: BySide([Urgency::Open; 2]),
+            reading,
+            conversation: Conversation::new(session),
+        };
+        Self { tcp: Connection::default(), transport: Transport::new(port, from_start), upper }
+    }
+
+    #[inline]
+    pub fn conversation(&self) -> &Conversation {
+        &self.upper.conversation
+    }
+
+    pub fn recognise(&mut self, shared: &mut Shared<'_>) {
+        self.upper.conversation.recognise(&mut shared.around.scene(self.tcp.link()));
+    }
+
+    #[inline]
+    pub fn is_foreign(&self) -> bool {
+        self.transport.verdict() == Verdict::Foreign
+    }
+
+    /// Whether it is a session whose TCP came up.
+    pub fn is_proven(&self) -> bool {
+        self.conversation().is_recognised() && self.tcp.link().established
+    }
+
+    #[inline]
+    pub fn segment(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
+        let began_late = !self.conversation().session().from_start;
+        let retransmitted = self.tcp.take(
+            sender,
+            segment,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        let traffic = Traffic {
+            sender,
+            time: segment.time,
+            ip_bytes: segment.ip_len,
+            tcp_payload: segment.payload_len,
+            retransmitted,
+        };
+        self.upper.conversation.traffic(traffic, shared.around.sink);
+        // The capture began with CONNECT, so the broker had said nothing yet.
+        if began_late
+            && self.conversation().session().from_start
+            && self.upper.framers[Side::Server].trust_start()
+        {
+            self.tcp.starts_as_acknowledged(Side::Server);
+        }
+    }
+
+    /// Whether it holds something that must be looked at soon.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        self.tcp.holds_segments()
+            || self.tcp.link().hangup.is_some()
+            || self.upper.framers.0.iter().any(Framer::holds_bytes)
+            || self.transport.is_waiting()
+            || self.conversation().is_waiting()
+    }
+
+    /// When what it holds must be looked at.
+    pub fn deadline(&self, now: Time, live: bool) -> Time {
+        let next_step = |side| {
+            self.stall_steps(side, live)
+                .into_iter()
+                .flatten()
+                .find(|&(urgency, _)| urgency > self.upper.pressed[side])
+        };
+        let framers = Side::BOTH.map(|side| next_step(side).map(|(_, time)| time));
+        let transport = self.transport.is_waiting().then_some(now + TRANSPORT_POLL);
+        let others = [
+            self.tcp.deadline(),
+            transport,
+            self.conversation().deadline(),
+            self.half_closed_until(),
+        ];
+        framers.into_iter().chain(others).flatten().min().unwrap_or(Time::NEVER)
+    }
+
+    /// When a framer that gets no more bytes is pressed, and how hard.
+    fn stall_steps(&self, side: Side, live: bool) -> [Option<(Urgency, Time)>; 3] {
+        let Some(since) = self.upper.framers[side].waiting_since() else { return [None; 3] };
+        // The sender has not paused if only the capture lacks what it sent next.
+        let paused = !self.tcp.lacks_bytes(side);
+        [
+            Some((Urgency::Paused, since + EVIDENCE_WAIT)),
+            paused.then_some((Urgency::Stalled, since + STALL[usize::from(live)])),
+            (paused && live).then_some((Urgency::Abandoned, since + ABANDONED[1])),
+        ]
+    }
+
+    fn half_closed_until(&self) -> Option<Time> {
+        let link = self.tcp.link();
+        (link.hangup.is_some() && !self.conversation().has_ended() && !self.tcp.holds_segments())
+            .then(|| link.latest().time + HALF_CLOSED)
+    }
+
+    /// When it has been idle for so long that it is let go.
+    pub fn idle_until(&self, watched_since: Time) -> Time {
+        let limit = match self.conversation().session().keep_alive {
+            _ if !self.is_proven() => UNPROVEN_IDLE,
+            Some(seconds @ 1..) => {
+                IDLE_WITH_KEEP_ALIVE.max(Elapsed::seconds(4 * i64::from(seconds)))
+            }
+            _ => IDLE_WITHOUT_KEEP_ALIVE,
+        };
+        self.tcp.link().latest().time.max(watched_since) + limit
+    }
+
+    fn above_tcp(
+        &mut self,
+        shared: &mut Shared<'_>,
+        act: impl FnOnce(&mut Transport, &mut crate::transport::Context, &mut Unwrapped<'_>),
+    ) {
+        FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared }
+            .through(self.tcp.link(), act);
+    }
+
+    /// Does what is due. Returns when to call again, or nothing if the connection is over.
+    pub fn wake(&mut self, shared: &mut Shared<'_>) -> Option<Time> {
+        let (now, live) = (shared.around.now, shared.around.live);
+        self.tcp.wake(
+            now,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        self.above_tcp(shared, |transport, context, out| transport.wake(now, context, out));
+        for side in Side::BOTH {
+            let due = self
+                .stall_steps(side, live)
+                .into_iter()
+                .flatten()
+                .filter(|&(_, time)| time <= now)
+                .map(|(urgency, _)| urgency)
+                .max();
+            if let Some(urgency) = due.filter(|&urgency| urgency > self.upper.pressed[side]) {
+                self.above_tcp(shared, |_, _, out| out.press(side, urgency));
+            }
+        }
+        let over = self.tcp.is_over() || self.half_closed_until().is_some_and(|time| time <= now);
+        if over && !self.conversation().has_ended() {
+            return None;
+        }
+        let routine = self.upper.conversation.wake(&mut shared.around.scene(self.tcp.link()));
+        Some(routine.min(self.deadline(now, live)))
+    }
+
+    /// Passes on whatever is still held.
+    fn flush(&mut self, shared: &mut Shared<'_>) {
+        self.tcp.flush(&mut FromTcp {
+            transport: &mut self.transport,
+            upper: &mut self.upper,
+            shared,
+        });
+        self.above_tcp(shared, |transport, context, out| transport.finish(context, out));
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| self.upper.framers[side].holds_bytes())
+            .collect::<Vec<_>>()
+        {
+            let urgencies = self.last_urgencies(side, self.tcp.link(), shared.around.now);
+            self.above_tcp(shared, |_, _, out| {
+                urgencies.into_iter().flatten().for_each(|urgency| out.press(side, urgency))
+            });
+        }
+    }
+
+    /// What the end of the connection, or of the capture, says about the bytes that `side` left unfinished.
+    fn last_urgencies(&self, side: Side, link: &Link, now: Time) -> [Option<Urgency>; 2] {
+        let since = self.upper.framers[side].waiting_since().unwrap_or(now);
+        let last = match link.hangup {
+            _ if self.tcp.lacks_bytes(side) => Urgency::Interrupted,
+            Some(hangup) if hangup.origin.time - since >= ABANDONED[1] => Urgency::Finished,
+            Some(hangup)
+                if hangup.by == side
+                    && hangup.how == Goodbye::Fin
+                    && !self.conversation().has_said_goodbye(side.peer()) =>
+            {
+                Urgency::Finished
+            }
+            Some(_) => Urgency::Dropped,
+            None if now - since >= ABANDONED[0] => Urgency::Finished,
+            None => Urgency::Interrupted,
+        };
+        [(last == Urgency::Interrupted).then_some(Urgency::Paused), Some(last)]
+    }
+
+    /// Gives the verdict. `given_up` is why, if the connection is not over and neither is the capture.
+    pub fn end(&mut self, given_up: Option<&str>, shared: &mut Shared<'_>) {
+        self.flush(shared);
+        if !self.is_foreign() || self.conversation().is_open() {
+            self.upper.conversation.end(given_up, &mut shared.around.scene(self.tcp.link()));
+        }
+    }
+
+    /// The last call, after [`end`](Self::end).
+    pub fn release(&mut self, shared: &mut Shared<'_>) {
+        if self.tcp.holds_segments() || self.upper.framers.0.iter().any(Framer::holds_bytes) {
+            self.flush(shared);
+        }
+        self.upper.conversation.release(&mut shared.around.scene(self.tcp.link()));
+    }
+
+    /// Says that a limit was reached.
+    pub fn limit_reached(&mut self, message: &str, shared: &mut Shared<'_>) {
+        self.upper.conversation.limit_reached(message, &mut shared.around.scene(self.tcp.link()));
+    }
+
+    /// Lets go of what it holds, for lack of memory.
+    pub fn shed(&mut self, shared: &mut Shared<'_>) {
+        let before = self.held_bytes();
+        self.tcp.wake(
+            Time::NEVER,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        self.above_tcp(shared, |transport, context, out| {
+            transport.finish(context, out);
+            Side::BOTH.into_iter().for_each(|side| out.frame(side, Framer::shed));
+            out.upper.conversation.shed(&mut out.scene);
+        });
+        if self.held_bytes() < before {
+            self.limit_reached(
+                "memory was short, so bytes held for this session were given up early",
+                shared,
+            );
+        }
+    }
+
+    /// The heap in use that traffic can make large.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        let framers: usize = self.upper.framers.0.iter().map(Framer::held_bytes).sum();
+        self.tcp.held_bytes()
+            + self.transport.held_bytes()
+            + framers
+            + self.conversation().held_bytes()
+    }
+}

@@ -1,0 +1,69 @@
+//! Wakes connections as capture time passes. A jump of the clock is not time passing.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::limits::pipeline::CLOCK_JUMP;
+use crate::model::{Elapsed, Time};
+
+/// Time on a clock that runs with the capture's, and never jumps or goes back.
+pub type Running = Elapsed;
+
+/// Later than any capture runs.
+pub const UNSET: Running = Elapsed(i64::MAX);
+
+#[derive(Default)]
+pub struct Timers {
+    /// The latest capture time, since the last jump.
+    now: Time,
+    running: Running,
+    /// A connection that is set earlier leaves its old entry behind, which it then does not answer to.
+    queue: BinaryHeap<Reverse<(Running, u32)>>,
+}
+
+impl Timers {
+    /// Moves on to `time`. Returns whether that was a jump.
+    #[inline]
+    pub fn advance(&mut self, time: Time) -> bool {
+        let step = time - self.now;
+        let jumped = step.0.unsigned_abs() > CLOCK_JUMP.0.unsigned_abs();
+        if jumped || step > Elapsed::ZERO {
+            self.now = time;
+            self.running = self.running + if jumped { Elapsed::ZERO } else { step };
+        }
+        jumped
+    }
+
+    pub const fn now(&self) -> Time {
+        self.now
+    }
+
+    pub const fn running(&self) -> Running {
+        self.running
+    }
+
+    /// Sets the connection in `slot` to be woken at `time`, unless it is `set` earlier already.
+    #[inline]
+    pub fn set(&mut self, slot: usize, set: &mut Running, time: Time) {
+        let due = self.running + (time - self.now);
+        if due < *set && time != Time::NEVER {
+            *set = due;
+            self.queue.push(Reverse((due, slot as u32)));
+        }
+    }
+
+    /// The next entry that is due: its slot, what it was set to, and that as capture time.
+    #[inline]
+    pub fn pop_due(&mut self) -> Option<(usize, Running, Time)> {
+        self.queue.peek().filter(|entry| entry.0.0 <= self.running)?;
+        let Reverse((due, slot)) = self.queue.pop()?;
+        Some((slot as usize, due, self.now + Elapsed(due.0.saturating_sub(self.running.0))))
+    }
+
+    /// Drops the entries that are left behind, once they outnumber the `connections` by far.
+    pub fn tidy(&mut self, connections: usize, is_current: impl Fn(usize, Running) -> bool) {
+        if self.queue.len() > 3 * connections + 4096 {
+            self.queue.retain(|&Reverse((due, slot))| is_current(slot as usize, due));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Finds the filters that a topic matches, or would match but for case and slashes, without trying each.
+//!
+//! Filters with their wildcards in the same places share a form. A topic is looked up once for each form.
+
+use std::hash::{BuildHasher, Hasher};
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use ahash::{AHashMap, RandomState};
+
+use crate::limits::session::{FILTER_FORMS, WATCHED_SUBSCRIBERS};
+use crate::mqtt::topic;
+
+/// Deeper filters are not indexed.
+const LEVELS: usize = 16;
+
+/// One filter on one broker.
+pub struct Group {
+    pub filter: Rc<[u8]>,
+    /// The slots of its subscribers.
+    pub members: Vec<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Form {
+    levels: u8,
+    /// A bit for each level that is `+`.
+    wildcards: u16,
+    ends_in_hash: bool,
+}
+
+#[derive(Default)]
+pub struct Index {
+    groups: AHashMap<u64, Vec<Group>>,
+    /// With how many groups have each.
+    forms: Vec<(Form, usize)>,
+    state: RandomState,
+}
+
+/// A topic's levels, without case, surrounding blanks or empty ones.
+struct Folded {
+    hashes: [u64; LEVELS],
+    count: usize,
+}
+
+impl Folded {
+    fn of(topic: &[u8]) -> Self {
+        let mut folded = Self { hashes: [0; LEVELS], count: 0 };
+        for level in significant_levels(topic) {
+            if let Some(hash) = folded.hashes.get_mut(folded.count) {
+                *hash = level.iter().fold(0, |hash: u64, byte| {
+                    (hash.rotate_left(7) ^ u64::from(byte.to_ascii_lowercase()))
+                        .wrapping_mul(0x0100_0000_01b3)
+                });
+            }
+            folded.count += 1;
+        }
+        folded
+    }
+}
+
+fn significant_levels(topic: &[u8]) -> impl Iterator<Item = &[u8]> {
+    topic::levels(topic).map(<[u8]>::trim_ascii).filter(|level| !level.is_empty())
+}
+
+impl Index {
+    pub fn is_empty(&self) -> bool {
+        self.forms.is_empty()
+    }
+
+    fn key(&self, broker: SocketAddr, form: Form, folded: &Folded) -> u64 {
+        let mut hasher = self.state.build_hasher();
+        std::hash::Hash::hash(&broker, &mut hasher);
+        hasher.write_u32(
+            u32::from(form.levels) << 17
+                | u32::from(form.ends_in_hash) << 16
+                | u32::from(form.wildcards),
+        );
+        let literal = folded.hashes[..form.levels.into()]
+            .iter()
+            .enumerate()
+            .filter(|(level, _)| form.wildcards >> level & 1 == 0);
+        literal.for_each(|(_, &hash)| hasher.write_u64(hash));
+        hasher.finish()
+    }
+
+    fn place(&self, broker: SocketAddr, filter: &[u8]) -> Option<(Form, u64)> {
+        let folded = Folded::of(filter);
+        let ends_in_hash = filter.ends_with(b"#") && folded.count > 0;
+        let levels = Some(folded.count - usize::from(ends_in_hash))
+            .filter(|_| folded.count <= LEVELS)? as u8;
+        let wildcards = significant_levels(filter)
+            .enumerate()
+            .map(|(level, name)| u16::from(name == b"+") << level)
+            .sum();
+        let form = Form { levels, wildcards, ends_in_hash };
+        Some((form, self.key(broker, form, &folded)))
+    }
+
+    /// Returns whether the subscriber is watched now, and was not before.
+    pub fn insert(&mut self, broker: SocketAddr, filter: &Rc<[u8]>, slot: u32) -> bool {
+        let Some((form, key)) = self.place(broker, filter) else { return false };
+        let known = self.forms.iter().position(|(other, _)| *other == form);
+        if known.is_none() && self.forms.len() >= FILTER_FORMS {
+            return false;
+        }
+        let groups = self.groups.entry(key).or_default();
+        if let Some(group) = groups.iter_mut().find(|group| group.filter == *filter) {
+            let joins = group.members.len() < WATCHED_SUBSCRIBERS && !group.members.contains(&slot);
+            group.members.extend(joins.then_some(slot));
+            return joins;
+        }
+        if groups.len() >= WATCHED_SUBSCRIBERS {
+            return false;
+        }
+        groups.reserve_exact(1);
+        groups.push(Group { filter: filter.clone(), members: vec![slot] });
+        match known {
+            Some(index) => self.forms[index].1 += 1,
+            None => self.forms.push((form, 1)),
+        }
+        true
+    }
+
+    pub fn remove(&mut self, broker: SocketAddr, filter: &[u8], slot: u32) {
+        let Some((form, key)) = self.place(broker, filter) else { return };
+        let Some(groups) = self.groups.get_mut(&key) else { return };
+        let before = groups.len();
+        groups.retain_mut(|group| {
+            group.members.retain(|&member| member != slot || *group.filter != *filter);
+            !group.members.is_empty()
+        });
+        let emptied = before - groups.len();
+        if groups.is_empty() {
+            self.groups.remove(&key);
+        }
+        self.forms.retain_mut(|(other, count)| {
+            *count -= if *other == form { emptied } else { 0 };
+            *count > 0
+        });
+    }
+
+    /// The groups whose filters match `topic`, or nearly do.
+    pub fn near(&self, broker: SocketAddr, topic: &[u8]) -> impl Iterator<Item = &Group> {
+        let folded = Folded::of(topic);
+        let count = folded.count;
+        let fits = move |form: &Form| {
+            count == usize::from(form.levels)
+                || (form.ends_in_hash && count > usize::from(form.levels))
+        };
+        let keys = self
+            .forms
+            .iter()
+            .map(|&(form, _)| form)
+            .filter(fits)
+            .map(move |form| self.key(broker, form, &folded));
+        keys.filter_map(|key| self.groups.get(&key)).flatten()
+    }
+}

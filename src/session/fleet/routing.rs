@@ -1,0 +1,276 @@
+//! Which messages each subscriber should receive, and which it has.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use super::index::Index;
+use crate::limits::session::{EXPECTED_MESSAGES, EXPECTED_PER_SUBSCRIBER, WATCHED_FILTERS};
+use crate::model::{Elapsed, Origin, Time};
+use crate::mqtt::{Property, quoted, topic};
+use crate::rules::Check;
+use crate::session::Session;
+use crate::session::turn::Turn;
+
+/// A publication that someone in the capture is subscribed to.
+#[derive(Debug)]
+pub struct Message {
+    pub topic: Box<[u8]>,
+    pub origin: Origin,
+    pub publisher: u64,
+    fingerprint: u64,
+    /// When the broker took responsibility for it.
+    pub acknowledged: Cell<Option<Time>>,
+}
+
+/// What one subscriber is owed.
+pub struct Inbox {
+    number: u64,
+    broker: SocketAddr,
+    filters: Vec<Rc<[u8]>>,
+    /// Since when the filters are only those of a session that was lost.
+    pub lost_since: Option<Time>,
+    skips_own: bool,
+    largest_packet: usize,
+    expected: VecDeque<Rc<Message>>,
+    /// The frame of the latest publication that has been delivered, and when it was.
+    progress: (u64, Time),
+    /// A look at `expected` is already arranged.
+    armed: bool,
+}
+
+#[derive(Default)]
+pub struct Routing {
+    index: Index,
+    /// By slot.
+    inboxes: Vec<Option<Box<Inbox>>>,
+    filters: usize,
+    expected: usize,
+    /// The slots of subscribers that have begun to expect something.
+    pub to_wake: Vec<usize>,
+}
+
+impl Routing {
+    #[inline]
+    pub fn inbox(&self, slot: usize) -> Option<&Inbox> {
+        self.inboxes.get(slot)?.as_deref()
+    }
+
+    pub fn subscribe(
+        &mut self,
+        session: &Session,
+        filter: &Rc<[u8]>,
+        skips_own: bool,
+        largest_packet: usize,
+    ) -> Option<&mut Inbox> {
+        // Any one member of a group gets each message, so none of them is owed it.
+        if self.filters >= WATCHED_FILTERS
+            || filter.starts_with(b"$share/")
+            || !self.index.insert(session.server, filter, session.slot as u32)
+        {
+            return None;
+        }
+        self.filters += 1;
+        self.inboxes.resize_with(self.inboxes.len().max(session.slot + 1), || None);
+        let inbox = self.inboxes[session.slot].get_or_insert_with(|| {
+            let (number, broker, filters, expected) =
+                (session.number, session.server, Vec::new(), VecDeque::new());
+            Box::new(Inbox {
+                number,
+                broker,
+                filters,
+                lost_since: None,
+                skips_own,
+                largest_packet,
+                expected,
+                progress: (0, Time(0)),
+                armed: false,
+            })
+        });
+        inbox.skips_own |= skips_own;
+        inbox.filters.reserve_exact(1);
+        inbox.filters.push(filter.clone());
+        Some(inbox)
+    }
+
+    pub fn unsubscribe(&mut self, slot: usize, filter: &[u8]) {
+        let Some(Some(inbox)) = self.inboxes.get_mut(slot) else { return };
+        let Some(position) = inbox.filters.iter().position(|held| **held == *filter) else {
+            return;
+        };
+        inbox.filters.swap_remove(position);
+        self.filters -= 1;
+        self.index.remove(inbox.broker, filter, slot as u32);
+        self.expected -= inbox.expected.len();
+        inbox.expected.retain(|message| !topic::matches(filter, &message.topic));
+        self.expected += inbox.expected.len();
+    }
+
+    /// Stops watching a subscriber.
+    pub fn leave(&mut self, slot: usize) {
+        if let Some(inbox) = self.inboxes.get_mut(slot).and_then(Option::take) {
+            inbox
+                .filters
+                .iter()
+                .for_each(|filter| self.index.remove(inbox.broker, filter, slot as u32));
+            self.filters -= inbox.filters.len();
+            self.expected -= inbox.expected.len();
+        }
+    }
+
+    #[inline]
+    pub fn has_subscribers(&self) -> bool {
+        !self.index.is_empty()
+    }
+
+    /// Takes a client's PUBLISH. Returns the message if a subscriber now waits for it.
+    pub fn publish(
+        &mut self,
+        turn: &mut Turn<'_>,
+        topic: &[u8],
+        fingerprint: u64,
+        publisher: &Session,
+        seeks_near_miss: bool,
+    ) -> Option<Rc<Message>> {
+        let (packet, origin) = (turn.packet, turn.origin);
+        // A broker may drop what expires, and has already taken the first copy of a duplicate.
+        let must_arrive = packet.qos() > 0
+            && !packet.dup()
+            && !packet.properties.contains(Property::MessageExpiry);
+        let (mut message, mut missed) = (None, None);
+        for group in self.index.near(publisher.server, topic) {
+            if !topic::matches(&group.filter, topic) {
+                missed =
+                    missed.or(Some(group).filter(|_| seeks_near_miss && !topic.starts_with(b"$")));
+                continue;
+            }
+            for &slot in &group.members {
+                let Some(Some(inbox)) = self.inboxes.get_mut(slot as usize) else { continue };
+                let wanted = if inbox.lost_since.is_some() {
+                    inbox.expected.is_empty()
+                } else {
+                    must_arrive
+                };
+                // Forwarding adds a few bytes, or takes them away.
+                let deliverable = packet.size + topic.len() + 16 <= inbox.largest_packet
+                    && !(inbox.skips_own && inbox.number == publisher.number);
+                let room = self.expected < EXPECTED_MESSAGES
+                    && inbox.expected.len() < EXPECTED_PER_SUBSCRIBER;
+                if !(wanted && deliverable && room) {
+                    continue;
+                }
+                let new = || {
+                    Rc::new(Message {
+                        topic: topic.into(),
+                        origin,
+                        publisher: publisher.number,
+                        fingerprint,
+                        acknowledged: Cell::new(None),
+                    })
+                };
+                let message = message.get_or_insert_with(new);
+                if inbox.expected.back().is_none_or(|last| !Rc::ptr_eq(last, message)) {
+                    inbox.expected.push_back(message.clone());
+                    self.expected += 1;
+                }
+                if !std::mem::replace(&mut inbox.armed, true) {
+                    self.to_wake.push(slot as usize);
+                }
+            }
+        }
+        if let Some(group) = missed {
+            let inboxes = group.members.iter().filter_map(|&slot| self.inbox(slot as usize));
+            let gets_nothing = |inbox: &&Inbox| {
+                inbox.lost_since.is_none()
+                    && !inbox.filters.iter().take(64).any(|filter| topic::matches(filter, topic))
+            };
+            if let Some(inbox) = inboxes.take(4).find(gets_nothing) {
+                near_miss(turn, topic, &group.filter, inbox.number);
+            }
+        }
+        message
+    }
+
+    /// Takes a PUBLISH that the broker sent to the subscriber in `slot`.
+    #[inline]
+    pub fn deliver(&mut self, slot: usize, turn: &Turn<'_>) {
+        let Some(Some(inbox)) = self.inboxes.get_mut(slot) else { return };
+        if inbox.lost_since.is_some() {
+            return self.leave(slot);
+        }
+        if inbox.expected.is_empty() {
+            return;
+        }
+        let fingerprint = turn.fingerprint();
+        // A broker may rewrite payloads, so the topic alone will do.
+        let same = inbox.expected.iter().position(|message| message.fingerprint == fingerprint);
+        let alike = || {
+            inbox
+                .expected
+                .iter()
+                .position(|message| turn.topic.is_none_or(|topic| *message.topic == *topic))
+        };
+        if let Some(message) = same.or_else(alike).and_then(|index| inbox.expected.remove(index)) {
+            inbox.progress = (inbox.progress.0.max(message.origin.frame), turn.origin.time);
+            self.expected -= 1;
+        }
+    }
+
+    /// Takes out the messages that have waited for `patience` by `now`, and are not just queued behind others.
+    pub fn overdue(&mut self, slot: usize, now: Time, patience: Elapsed) -> Vec<Rc<Message>> {
+        let Some(Some(inbox)) = self.inboxes.get_mut(slot) else { return Vec::new() };
+        let (before, mut overdue) = (inbox.expected.len(), Vec::new());
+        let (latest_delivered, at) = inbox.progress;
+        inbox.expected.retain(|message| {
+            let owed_since = if inbox.lost_since.is_some() {
+                Some(message.origin.time)
+            } else {
+                message.acknowledged.get()
+            };
+            let passed_over = message.origin.frame < latest_delivered || now - at >= patience;
+            let is_overdue = passed_over && owed_since.is_some_and(|since| now - since >= patience);
+            overdue.extend(is_overdue.then(|| message.clone()));
+            !is_overdue && (owed_since.is_some() || now - message.origin.time < patience + patience)
+        });
+        self.expected -= before - inbox.expected.len();
+        inbox.armed = !inbox.expected.is_empty();
+        overdue
+    }
+}
+
+impl Inbox {
+    pub fn is_expecting(&self) -> bool {
+        self.armed
+    }
+
+    /// The filter that a message matches, or else the first.
+    pub fn filter_for(&self, topic: Option<&[u8]>) -> &[u8] {
+        let matching = self
+            .filters
+            .iter()
+            .find(|filter| topic.is_some_and(|topic| topic::matches(filter, topic)));
+        matching.or(self.filters.first()).map_or(&[], |filter| filter)
+    }
+}
+
+#[cold]
+fn near_miss(turn: &mut Turn<'_>, topic: &[u8], filter: &[u8], subscriber: u64) {
+    let by_case = topic::matches(&filter.to_ascii_lowercase(), &topic.to_ascii_lowercase());
+    let blank = |text: &[u8]| topic::levels(text).any(|level| level.trim_ascii() != level);
+    let by = if by_case {
+        "by case"
+    } else if blank(topic) || blank(filter) {
+        "by a space"
+    } else {
+        "by a slash"
+    };
+    let finding = turn.blame(
+        Check::TopicNearMiss,
+        format!("the topic {} misses the filter {} only {by}", quoted(topic), quoted(filter)),
+    );
+    finding.sender = None;
+    finding.details.push(format!(
+        "Session {subscriber} subscribes to that filter, and does not get these messages."
+    ));
+}
