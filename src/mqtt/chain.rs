@@ -1,7 +1,7 @@
 //! How surely packets begin at some offset: the evidence in bits, against bytes that are random.
 
 use super::window::Window;
-use super::{Header, Health, Packet, PacketType, Reading, header::Unreadable};
+use super::{FieldName, Header, Health, Packet, PacketType, Reading, header::Unreadable};
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
 use crate::model::Side;
 
@@ -122,7 +122,7 @@ fn evidence(packet: &Packet<'_>) -> u32 {
             let json = if packet.payload.starts_with(b"{\"") { 12 } else { 0 };
             12 + text(topic.len()) + slash + json + properties
         }),
-        PacketType::Connect if packet.bytes.len() >= 12 => 64,
+        PacketType::Connect if packet.field(FieldName::ProtocolLevel).is_some() => 64,
         _ if !whole => 0,
         PacketType::Subscribe | PacketType::Unsubscribe => 16 + text(packet.size.saturating_sub(6)),
         _ => 16 + properties,

@@ -64,6 +64,7 @@ impl Flow {
         let traffic = Traffic {
             sender,
             time: segment.time,
+            flags: segment.flags,
             ip_bytes: segment.ip_len,
             tcp_payload: segment.payload_len,
             retransmitted,

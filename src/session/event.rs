@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, Time, Wrapping};
+use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, TcpFlags, Time, Wrapping};
 use crate::mqtt::{Framed, PacketType, Version};
 use crate::rules::Finding;
 
@@ -167,6 +167,8 @@ pub struct Traffic {
     pub sender: Side,
     /// When.
     pub time: Time,
+    /// Its TCP flags.
+    pub flags: TcpFlags,
     /// Its length with the IP and TCP headers.
     pub ip_bytes: u32,
     /// The length of its TCP payload.

@@ -42,7 +42,7 @@ impl<'c, 'a> Report<'c, 'a> {
             version: case
                 .literal
                 .map_or(case.lens.reading.dialect(None).version, |packet| packet.version),
-            origin: case.window.origin_at(at),
+            origin: case.window.origin_at(at.min(end.saturating_sub(1))),
             proven: true,
             blames_peer: false,
             message,
