@@ -12,6 +12,7 @@ fn the_ways_people_save_a_log_give_the_same_keys() {
     let unused = format!("EXPORTER_SECRET {0} {0}\nRSA 0011223344556677 {0}\n", "ab".repeat(32));
     for text in [
         log.replace('\n', "\r\n"),
+        log.replace('\n', "\r"),
         log.replace(' ', " \t"),
         log.to_lowercase(),
         format!("\u{feff}{}", log.trim_end()),

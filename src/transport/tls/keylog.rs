@@ -140,7 +140,7 @@ impl KeyLog {
     pub fn add(&mut self, text: &[u8]) -> KeyLogReport {
         let mut report = KeyLogReport::default();
         let text = String::from_utf8_lossy(text);
-        for (line, number) in text.split('\n').zip(1..) {
+        for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
             match self.add_line(line.trim_start_matches('\u{feff}'), number) {
                 Ok(keys) => report.keys += keys,
                 Err(problem) => _ = report.problem.get_or_insert(problem),
