@@ -1,12 +1,14 @@
 //! Arguments, and one file a command.
 
 mod args;
+mod bandwidth;
 mod check;
 mod decode;
 mod explain;
 mod interfaces;
 mod manual;
 mod progress;
+mod report;
 mod run;
 mod sessions;
 mod timeline;
@@ -54,6 +56,10 @@ enum Command {
     Check(check::Args),
     /// Who connected, and why each connection ended
     Sessions(sessions::Args),
+    /// Where the bytes go
+    Bandwidth(bandwidth::Args),
+    /// All of it, as one HTML page to pass on
+    Report(report::Args),
     /// What some bytes mean
     Decode(decode::Args),
     /// What a finding means, and how it is fixed
@@ -86,6 +92,8 @@ pub fn main() -> ExitCode {
         Command::Timeline(args) => timeline::run(args),
         Command::Check(args) => check::run(args),
         Command::Sessions(args) => sessions::run(args),
+        Command::Bandwidth(args) => bandwidth::run(args),
+        Command::Report(args) => report::run(args),
         Command::Decode(args) => decode::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Interfaces(args) => interfaces::run(args),

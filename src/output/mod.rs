@@ -1,12 +1,14 @@
 //! Text, JSON, CSV and HTML.
 
 pub mod anatomy;
+pub mod bandwidth;
 pub mod cell;
 pub mod check;
 pub mod decode;
 pub mod escape;
 mod fields;
 pub mod finding;
+pub mod html;
 pub mod latency;
 mod out;
 mod rows;

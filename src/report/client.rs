@@ -23,6 +23,11 @@ impl ClientKey {
             Self::Address(address) => Cow::Owned(address.to_string().into_bytes()),
         }
     }
+
+    /// Whether it is an address, which an id may also look like.
+    pub fn is_address(&self) -> bool {
+        matches!(self, Self::Address(_))
+    }
 }
 
 /// The client that a session counts towards.

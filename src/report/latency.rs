@@ -71,6 +71,13 @@ impl Latencies {
         Spread::by_rank(delays.len() as u64, |rank| delays[rank as usize - 1])
     }
 
+    /// The longest delay of any kind.
+    pub fn longest(&self) -> Option<Elapsed> {
+        let nanos =
+            self.samples.iter().map(Sample::nanos).chain(self.histograms.iter().map(|it| it.max));
+        nanos.max().map(|nanos| Elapsed(nanos.cast_signed()))
+    }
+
     fn exact(&self, exchange: Exchange) -> impl Iterator<Item = u64> {
         self.samples.iter().filter(move |sample| sample.exchange() == exchange).map(Sample::nanos)
     }

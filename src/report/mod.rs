@@ -2,6 +2,29 @@
 
 mod client;
 mod latency;
+mod meter;
+mod overview;
+mod partition;
+mod recent;
+mod row;
+mod savings;
+mod series;
+mod table;
+mod top;
+mod tree;
+mod usage;
+mod volume;
 
 pub use client::{ClientKey, client_key};
 pub use latency::{Latencies, Spread};
+pub use meter::{Meter, Scope};
+pub use overview::{Overview, Rates};
+pub use partition::{Part, Share};
+pub use recent::Recent;
+pub use row::{Client, Key, Order, Row};
+pub use savings::{Advice, Change, Projection};
+pub use series::{Column, Plot, Series, Span, silent_steps};
+pub use table::{Overflow, RowId, Tally};
+pub use top::{Ranking, Top};
+pub use tree::{Branch, TopicTree};
+pub use volume::{Basis, Counts, Volume};

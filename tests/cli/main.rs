@@ -3,4 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bandwidth;
+#[cfg(unix)]
+mod browser;
 mod kit;
+mod report;

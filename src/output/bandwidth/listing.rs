@@ -1,0 +1,176 @@
+//! Puts the rows of one grouping in order, in any format.
+
+use std::io;
+
+use super::columns::{push_header, push_part_rows, push_row};
+use super::table::{self, Layout};
+use super::{Grouping, Request, wording};
+use crate::limits::report::{NAME_SORT_MEMORY, TEXT_ROWS};
+use crate::model::Elapsed;
+use crate::output::units::grouped;
+use crate::output::{Out, Spool};
+use crate::report::{Basis, Key, Order, Row, Share, Span, Top};
+
+/// The rows of a text table, unless `--top` says otherwise.
+const DEFAULT_TOP: usize = 50;
+
+pub struct Listing {
+    request: Request,
+    layout: Layout,
+    order: Order,
+    held: Held,
+    /// Rows that were printed so far.
+    printed: u64,
+}
+
+/// Where rows wait for their turn.
+enum Held {
+    /// Text shows only the first.
+    Top(Top),
+    /// Any number of rows can be sorted by a number.
+    Ranked(Spool),
+    /// Names are sorted in memory, a batch at a time.
+    Named { rows: Vec<Row<'static>>, memory: usize },
+    /// They come in order.
+    Nowhere,
+}
+
+impl Listing {
+    pub fn new(request: Request, by: Grouping) -> Self {
+        let order = request.order_of(by);
+        let held = match (request.format, order, by) {
+            (None, ..) => {
+                let default = if by == Grouping::Time { TEXT_ROWS } else { DEFAULT_TOP };
+                Held::Top(Top::new(request.top.unwrap_or(default), order))
+            }
+            (_, Order::Key, Grouping::Time | Grouping::Type) => Held::Nowhere,
+            (_, Order::Key, Grouping::Client | Grouping::Topic) => {
+                Held::Named { rows: Vec::new(), memory: 0 }
+            }
+            _ => Held::Ranked(Spool::default()),
+        };
+        Self { request, layout: Layout::new(&request, by), order, held, printed: 0 }
+    }
+
+    pub fn set_step(&mut self, step: Elapsed) {
+        self.layout.step = step;
+    }
+
+    /// Prints each row from now on as it is added.
+    pub fn stream(&mut self) {
+        self.held = Held::Nowhere;
+    }
+
+    /// Takes a row, and prints whatever need not wait.
+    pub fn add(&mut self, out: &mut Out, row: Row<'_>) -> io::Result<()> {
+        match &self.held {
+            Held::Nowhere => return self.print(out, &row),
+            Held::Named { memory, .. } if *memory >= NAME_SORT_MEMORY => self.print_batch(out)?,
+            _ => {}
+        }
+        self.hold(row);
+        Ok(())
+    }
+
+    /// Takes a row of a grouping that is printed only at the end.
+    pub fn hold(&mut self, row: Row<'_>) {
+        match &mut self.held {
+            Held::Top(top) => top.offer(row),
+            Held::Ranked(spool) => {
+                let rank = match (self.order, &row.key) {
+                    (Order::Key, Key::Session { number, .. }) => *number,
+                    (order, _) => u64::MAX - order.weight(&row.volume),
+                };
+                spool.add(rank, |out| row.save(out));
+            }
+            Held::Named { rows, memory } => {
+                *memory += size_of::<Row<'_>>() + row.key.text().len();
+                rows.push(row.into_owned());
+            }
+            Held::Nowhere => {}
+        }
+    }
+
+    pub fn check(&mut self) -> io::Result<()> {
+        if let Held::Ranked(spool) = &mut self.held { spool.check() } else { Ok(()) }
+    }
+
+    fn print(&mut self, out: &mut Out, row: &Row<'_>) -> io::Result<()> {
+        match self.request.format {
+            Some(format) => {
+                if self.printed == 0 {
+                    push_header(&mut out.buffer, format, &self.layout);
+                }
+                push_row(&mut out.buffer, format, &self.layout, row);
+            }
+            None => table::push_streamed(&mut out.buffer, &self.layout, row, self.printed == 0),
+        }
+        self.printed += 1;
+        out.spill();
+        out.check()
+    }
+
+    fn print_batch(&mut self, out: &mut Out) -> io::Result<()> {
+        let Held::Named { rows, memory } = &mut self.held else { return Ok(()) };
+        let mut rows = std::mem::take(rows);
+        *memory = 0;
+        rows.sort_unstable_by(|first, second| first.key.cmp(&second.key));
+        rows.iter().try_for_each(|row| self.print(out, row))
+    }
+
+    /// Prints the rows that waited. The result is a remark for standard error, if one is due.
+    pub fn finish(mut self, out: &mut Out, span: &Span) -> io::Result<Option<String>> {
+        let in_batches = matches!(self.held, Held::Named { .. }) && self.printed > 0;
+        self.print_batch(out)?;
+        match std::mem::replace(&mut self.held, Held::Nowhere) {
+            Held::Top(top) => {
+                let ranking = top.finish();
+                if ranking.count() > 0 {
+                    table::push_whole(&mut out.buffer, &self.layout, &ranking);
+                    self.push_caption(
+                        out,
+                        table::projects(&ranking).then(|| wording::projection_note(span)),
+                    );
+                }
+            }
+            Held::Ranked(mut spool) => {
+                spool.drain(|_, record| self.print(out, &Row::load(record)?))?
+            }
+            Held::Named { .. } | Held::Nowhere => {}
+        }
+        if let (Some(format), 0) = (self.request.format, self.printed) {
+            push_header(&mut out.buffer, format, &self.layout);
+        }
+        Ok(in_batches.then(|| {
+            format!(
+                "{} rows are too many to sort by name at once, so they are sorted in batches",
+                grouped(self.printed)
+            )
+        }))
+    }
+
+    /// Prints the partition, whose rows have other columns and one order.
+    pub fn parts(&self, out: &mut Out, shares: &[Share]) {
+        let spent: Vec<_> = shares.iter().copied().filter(|share| share.both() != 0).collect();
+        match self.request.format {
+            Some(format) => push_part_rows(&mut out.buffer, format, shares),
+            None if spent.is_empty() => {}
+            None => {
+                table::push_parts(&mut out.buffer, self.request.screen, "Part", &spent);
+                self.push_caption(out, None);
+            }
+        }
+    }
+
+    fn push_caption(&self, out: &mut Out, projection: Option<String>) {
+        let measure = match (self.request.basis, self.layout.basis) {
+            (Basis::Mqtt, _) => wording::FILTERED,
+            (_, Basis::Mqtt) => "Up, Down and Total are MQTT bytes.",
+            (_, Basis::Ip) => "Up, Down and Total are IP bytes.",
+        };
+        out.push("\n");
+        for note in [format!("{measure} {}", wording::WAYS)].into_iter().chain(projection) {
+            table::push_note(&mut out.buffer, self.request.screen, &note);
+        }
+    }
+}

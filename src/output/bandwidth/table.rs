@@ -1,0 +1,270 @@
+//! Tables for a terminal.
+
+use comfy_table::{CellAlignment, Table, presets};
+use unicode_width::UnicodeWidthStr;
+
+use super::wording::{self, fraction, percent, rate, shortened, signed_size};
+use super::{Grouping, Request, chart};
+use crate::limits::report::PAGE_SENTENCE_CHARS;
+use crate::model::{Elapsed, Side};
+use crate::output::style::{self, Screen};
+use crate::output::units::{grouped, size};
+use crate::report::{Basis, Key, Projection, Ranking, Row, Share, Volume};
+
+/// Spaces between columns.
+const GAP: usize = 2;
+/// The least that names are cut to, even if the table then runs past the edge.
+const NAME_ROOM: usize = 16;
+/// The width of each number in rows that are printed one at a time: that of `12.3 kB/s`.
+const STREAMED_WIDTH: usize = 9;
+
+/// What a table shows.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub by: Grouping,
+    pub basis: Basis,
+    /// The length of an interval, by time.
+    pub step: Elapsed,
+    pub screen: Screen,
+}
+
+/// A column after the names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Packets,
+    Payload,
+    Mqtt,
+    Up,
+    Down,
+    Total,
+    Share,
+    Rate,
+    Day,
+    Month,
+}
+
+impl Layout {
+    pub fn new(request: &Request, by: Grouping) -> Self {
+        Self { by, basis: request.basis_of(by), step: Elapsed::ZERO, screen: request.screen }
+    }
+
+    fn heading(&self) -> &'static str {
+        match self.by {
+            Grouping::Client => "Client",
+            Grouping::Session => "Session",
+            Grouping::Topic => "Topic",
+            Grouping::Type => "Type",
+            Grouping::Time => "Time (UTC)",
+            Grouping::Part => "Part",
+        }
+    }
+
+    /// As many as fit 80 columns.
+    fn measures(&self, projects: bool) -> &'static [Measure] {
+        use Measure::*;
+        match (self.by, self.basis) {
+            (Grouping::Time, _) => &[Packets, Payload, Up, Down, Total, Rate],
+            _ if projects => &[Packets, Payload, Up, Down, Total, Day, Month],
+            (_, Basis::Ip) => &[Packets, Payload, Mqtt, Up, Down, Total, Share],
+            (_, Basis::Mqtt) => &[Packets, Payload, Up, Down, Total, Share],
+        }
+    }
+
+    /// A line of cells. `key` is absent where it sums up several rows.
+    fn cells(
+        &self,
+        name: String,
+        key: Option<&Key<'_>>,
+        volume: &Volume,
+        whole: u64,
+        measures: &[Measure],
+    ) -> Vec<String> {
+        let both = volume.both();
+        let bytes = both.bytes(self.basis);
+        let projected = |scale: fn(Projection, u64) -> u64| match key {
+            Some(Key::Client(client)) => {
+                client.projection.map_or("-".to_owned(), |it| size(scale(it, bytes)))
+            }
+            _ => String::new(),
+        };
+        let cell = |measure: &Measure| match measure {
+            Measure::Packets => grouped(both.packets),
+            Measure::Payload => size(both.payload),
+            Measure::Mqtt => size(both.mqtt),
+            Measure::Up => size(volume[Side::Client].bytes(self.basis)),
+            Measure::Down => size(volume[Side::Server].bytes(self.basis)),
+            Measure::Total => size(bytes),
+            Measure::Share => percent(fraction(bytes, whole)),
+            Measure::Rate => {
+                key.map_or_else(String::new, |_| rate(bytes as f64 / self.step.as_seconds()))
+            }
+            Measure::Day => projected(Projection::day),
+            Measure::Month => projected(Projection::month),
+        };
+        [name].into_iter().chain(measures.iter().map(cell)).collect()
+    }
+
+    /// The heading, each row, and one for the rows that were left out.
+    pub fn lines(
+        &self,
+        heading: &str,
+        ranking: &Ranking,
+        measures: &[Measure],
+    ) -> Vec<Vec<String>> {
+        let whole = ranking.total().both().bytes(self.basis);
+        let row = |row: &Row<'_>| {
+            self.cells(
+                wording::label(&row.key, self.step),
+                Some(&row.key),
+                &row.volume,
+                whole,
+                measures,
+            )
+        };
+        let other = (ranking.others > 0).then(|| {
+            self.cells(wording::others(ranking, self.by), None, &ranking.other, whole, measures)
+        });
+        [headings(heading, measures)]
+            .into_iter()
+            .chain(ranking.rows.iter().map(row))
+            .chain(other)
+            .collect()
+    }
+}
+
+fn headings(first: &str, measures: &[Measure]) -> Vec<String> {
+    let heading = |measure: &Measure| match measure {
+        Measure::Packets => "Packets",
+        Measure::Payload => "Payload",
+        Measure::Mqtt => "MQTT",
+        Measure::Up => "Up",
+        Measure::Down => "Down",
+        Measure::Total => "Total",
+        Measure::Share => "Share",
+        Measure::Rate => "Rate",
+        Measure::Day => "A day*",
+        Measure::Month => "A month*",
+    };
+    [first].into_iter().chain(measures.iter().map(heading)).map(str::to_owned).collect()
+}
+
+/// Whether any row has a projection.
+pub fn projects(ranking: &Ranking) -> bool {
+    ranking
+        .rows
+        .iter()
+        .any(|row| matches!(&row.key, Key::Client(client) if client.projection.is_some()))
+}
+
+/// Lays out a name and then numbers on each line. Names are cut so that the table fits `width`.
+pub fn lay_out(mut lines: Vec<Vec<String>>, width: Option<usize>) -> Vec<String> {
+    let columns = lines.first().map_or(0, Vec::len);
+    let widest = |column: usize| lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0);
+    let numbers: usize = (1..columns).map(|column| GAP + widest(column)).sum();
+    let room =
+        width.map_or(PAGE_SENTENCE_CHARS, |width| width.saturating_sub(numbers).max(NAME_ROOM));
+    lines.iter_mut().for_each(|cells| cells[0] = shortened(&cells[0], room));
+
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).force_no_tty().add_rows(lines);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
+        column.set_cell_alignment(if index == 0 {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table.lines().map(|line| line.trim_end().to_owned()).collect()
+}
+
+/// Appends lines, the first of them as a heading.
+pub fn push_lines(out: &mut Vec<u8>, screen: Screen, lines: &[String]) {
+    for (index, line) in lines.iter().enumerate() {
+        match index {
+            0 => out.extend_from_slice(screen.paint(style::HEADING, line).as_bytes()),
+            _ => out.extend_from_slice(line.as_bytes()),
+        }
+        out.push(b'\n');
+    }
+}
+
+/// Appends small print.
+pub fn push_note(out: &mut Vec<u8>, screen: Screen, text: &str) {
+    screen.styled(out, style::FAINT, |out| {
+        screen.paragraph(out, "", "", text);
+        out.pop();
+    });
+    out.push(b'\n');
+}
+
+/// Appends the table of `--by`, with its total.
+pub fn push_whole(out: &mut Vec<u8>, layout: &Layout, ranking: &Ranking) {
+    let (measures, total) = (layout.measures(projects(ranking)), ranking.total());
+    let mut lines = layout.lines(layout.heading(), ranking, measures);
+    lines.push(layout.cells(
+        "Total".to_owned(),
+        None,
+        &total,
+        total.both().bytes(layout.basis),
+        measures,
+    ));
+    // A time is no use with its middle cut out.
+    let lines = lay_out(lines, layout.screen.width.filter(|_| layout.by != Grouping::Time));
+    let (rows, total) = lines.split_at(lines.len() - 1);
+    push_lines(out, layout.screen, rows);
+    push_lines(out, layout.screen, total);
+}
+
+/// Appends one row of a table whose later rows are not yet known.
+pub fn push_streamed(out: &mut Vec<u8>, layout: &Layout, row: &Row<'_>, is_first: bool) {
+    let measures = layout.measures(false);
+    let cells = layout.cells(
+        wording::label(&row.key, layout.step),
+        Some(&row.key),
+        &row.volume,
+        0,
+        measures,
+    );
+    let name_width = cells[0].len();
+    let line = |cells: Vec<String>| {
+        let numbers: Vec<_> =
+            cells[1..].iter().map(|cell| format!("{cell:>STREAMED_WIDTH$}")).collect();
+        format!("{:name_width$} {}", cells[0], numbers.join(" "))
+    };
+    if is_first {
+        push_lines(out, layout.screen, &[line(headings(layout.heading(), measures))]);
+    }
+    out.extend_from_slice((line(cells) + "\n").as_bytes());
+}
+
+/// Appends the partition, with a bar for each part.
+pub fn push_parts(out: &mut Vec<u8>, screen: Screen, heading: &str, shares: &[Share]) {
+    let whole = shares.iter().map(Share::both).sum::<i64>().max(1) as f64;
+    let most = shares.iter().map(Share::both).max().unwrap_or(0).max(1) as f64;
+    let row = |share: &Share| {
+        let sizes =
+            [share.bytes[Side::Client], share.bytes[Side::Server], share.both()].map(signed_size);
+        [share.part.names().1.to_owned()]
+            .into_iter()
+            .chain(sizes)
+            .chain([percent(share.both() as f64 / whole)])
+            .collect()
+    };
+    let headings = headings(heading, &[Measure::Up, Measure::Down, Measure::Total, Measure::Share]);
+    let mut lines = lay_out(
+        [headings].into_iter().chain(shares.iter().map(row)).collect(),
+        Some(screen.page_width()),
+    );
+    let room = screen.page_width().saturating_sub(lines[0].width() + GAP);
+    for (line, share) in
+        lines[1..].iter_mut().zip(shares).filter(|(_, share)| room > 0 && share.both() > 0)
+    {
+        *line += &format!(
+            "{:GAP$}{}",
+            "",
+            screen.paint(chart::INK, &chart::bar(share.both() as f64 / most, room))
+        );
+    }
+    push_lines(out, screen, &lines);
+}

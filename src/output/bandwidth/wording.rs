@@ -1,0 +1,198 @@
+//! Totals in words, the same in a terminal and on the page. Everything here is safe to show.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::Grouping;
+use crate::limits::report::PAGE_NAME_CHARS;
+use crate::model::{Elapsed, Time};
+use crate::output::escape::visible;
+use crate::output::units::{self, counted, grouped, size};
+use crate::report::{Advice, Change, Key, Overview, Ranking, Span};
+
+pub const WAYS: &str = "Up is from client to broker.";
+pub const SAVINGS: &str = "Savings, counting the headers that each packet needs";
+pub const FILTERED: &str =
+    "Only MQTT bytes are counted, because a datagram belongs to no one topic or type.";
+
+/// `1.2 kB/s`, `0.4 B/s`.
+pub fn rate(bytes_a_second: f64) -> String {
+    match bytes_a_second {
+        0.0 => "0 B/s".to_owned(),
+        ..0.05 => "<0.1 B/s".to_owned(),
+        ..9.95 => format!("{bytes_a_second:.1} B/s"),
+        _ => format!("{}/s", size(bytes_a_second.round() as u64)),
+    }
+}
+
+/// `part` as a fraction of `whole`, which may be zero.
+pub fn fraction(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+/// `71%`. Only all is `100%`, and only nothing is `0%`.
+pub fn percent(fraction: f64) -> String {
+    match fraction * 100.0 {
+        hundredths if hundredths > 0.0 && hundredths < 0.5 => "<1%".to_owned(),
+        99.5..100.0 => ">99%".to_owned(),
+        hundredths => format!("{hundredths:.0}%"),
+    }
+}
+
+pub fn signed_size(bytes: i64) -> String {
+    format!("{}{}", if bytes < 0 { "-" } else { "" }, size(bytes.unsigned_abs()))
+}
+
+/// `2025-06-01 12:00:05`, with milliseconds where the step has them.
+pub fn date_time(time: Time, step: Elapsed) -> String {
+    let len = if step.0 % Elapsed::seconds(1).0 == 0 {
+        "2025-06-01 12:00:05".len()
+    } else {
+        "2025-06-01 12:00:05.000".len()
+    };
+    units::time(time)[..len].replace('T', " ")
+}
+
+/// A point on the axis of a chart that runs from `first` to `last`. It has a date only if the chart has several.
+pub fn tick(time: Time, step: Elapsed, first: Time, last: Time) -> String {
+    let [text, first, last] = [time, first, last].map(|time| date_time(time, step));
+    let date = "2025-06-01 ".len();
+    match first[..date] == last[..date] {
+        true => text[date..].to_owned(),
+        false if step >= Elapsed::seconds(60) => text[.."2025-06-01 12:00".len()].to_owned(),
+        false => text,
+    }
+}
+
+/// Text in at most `room` columns. The middle goes, since names differ at either end.
+pub fn shortened(text: &str, room: usize) -> String {
+    // Characters of no width count too, or they would bound nothing.
+    fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
+        let fits = |c: &char| {
+            room.checked_sub(c.width().unwrap_or(1).max(1)).map(|left| room = left).is_some()
+        };
+        chars.take_while(fits).map(char::len_utf8).sum()
+    }
+    if text.width() <= room && text.chars().count() <= room {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (fitting(text.chars(), room / 2), fitting(text.chars().rev(), room.saturating_sub(1) / 2));
+    format!("{}…{}", &text[..head], &text[(text.len() - tail).max(head)..])
+}
+
+/// What a row is about. `step` is that of its interval, if it is one.
+pub fn label(key: &Key<'_>, step: Elapsed) -> String {
+    let text = visible(key.text());
+    match key {
+        Key::Client(client) if client.is_address => format!("({text})"),
+        Key::Session { number, .. } => format!("{number} {text}"),
+        Key::Topic(None) => "(topic unknown)".to_owned(),
+        Key::Topic(_) if text.is_empty() => "(empty)".to_owned(),
+        Key::Client(_) | Key::Topic(_) => text.into_owned(),
+        Key::Type(kind) => kind.name().to_owned(),
+        Key::Time(start) => date_time(*start, step),
+    }
+}
+
+/// `12 other clients`.
+pub fn others(ranking: &Ranking, by: Grouping) -> String {
+    let noun = match by {
+        Grouping::Client => "other client",
+        Grouping::Session => "other session",
+        Grouping::Topic => "other topic",
+        Grouping::Type => "other type",
+        Grouping::Time => "other interval",
+        Grouping::Part => "other part",
+    };
+    counted(ranking.others, noun)
+}
+
+/// `2 clients, 21 sessions, 1,234 packets in 10 min from 2025-06-01 12:00:00 UTC.`
+pub fn headline(overview: &Overview) -> String {
+    let Span { first, duration, jumps, .. } = overview.span;
+    let mut text = format!(
+        "{}, {}, {} in {duration} from {} UTC.",
+        counted(overview.clients.count(), "client"),
+        counted(overview.sessions, "session"),
+        counted(overview.total.both().packets, "packet"),
+        date_time(first, Elapsed::ZERO),
+    );
+    if jumps > 0 {
+        text += &format!(" That leaves out {} of the clock.", counted(jumps, "jump"));
+    }
+    text
+}
+
+pub fn projection_note(span: &Span) -> String {
+    format!(
+        "* A projection: what the client would spend if these {} went on repeating.",
+        span.duration
+    )
+}
+
+/// What a habit costs, and what a change would spare.
+pub fn advice(advice: &Advice, overview: &Overview) -> String {
+    let name = label(&Key::Client(advice.client.clone()), Elapsed::ZERO);
+    let share =
+        format!("{} of {}'s bytes", percent(advice.share), shortened(&name, PAGE_NAME_CHARS));
+    let (habit, change, price) = match advice.change {
+        Change::LongerKeepAlive { now, proposed } => (
+            format!("Keep-alive is {share}"),
+            format!("{proposed} s in place of {now} s"),
+            ", and notices a dead link later",
+        ),
+        Change::StayConnected { connections } => (
+            format!("Connecting {} times is {share}", grouped(connections)),
+            "staying connected".to_owned(),
+            "",
+        ),
+        Change::TopicAliases => (
+            format!("Repeated topic names are {share}"),
+            "using MQTT 5 topic aliases".to_owned(),
+            "",
+        ),
+        Change::Qos2To1 => (
+            format!("QoS 2 acknowledgements are {share}"),
+            "QoS 1".to_owned(),
+            ", if a duplicate does no harm",
+        ),
+        Change::Qos1To0 => (
+            format!("QoS 1 acknowledgements are {share}"),
+            "QoS 0".to_owned(),
+            ", if a message may be lost",
+        ),
+    };
+    let amount = |bytes| match overview.projection.filter(|_| advice.client.projection.is_some()) {
+        Some(projection) => format!("{} a month", size(projection.month(bytes))),
+        None => format!("{} of this capture", size(bytes)),
+    };
+    let mut text = format!("{habit}; {change} saves about {}{price}.", amount(advice.saved));
+    if advice.other_clients > 0 {
+        text += &format!(
+            " For {}, it saves about {}.",
+            counted(advice.other_clients, "more client"),
+            amount(advice.others_saved)
+        );
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_lose_their_middle() {
+        assert_eq!(shortened("plant/line-4/pump-7/flow", 15), "plant/l…-7/flow");
+        assert_eq!(shortened("温度温度温度", 7), "温…度");
+        assert_eq!(shortened(&"\u{301}".repeat(1000), 5).chars().count(), 5);
+    }
+
+    #[test]
+    fn shares_never_round_to_all_or_nothing() {
+        assert_eq!(
+            [0.0, 0.001, 0.714, 0.999, 1.0].map(percent),
+            ["0%", "<1%", "71%", ">99%", "100%"]
+        );
+    }
+}

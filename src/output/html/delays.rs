@@ -1,0 +1,85 @@
+//! Latency overall and by client.
+
+use std::cmp::Reverse;
+
+use crate::limits::report::{LATENCY_CLIENTS, PAGE_CLIENTS};
+use crate::report::{ClientKey, Latencies, Spread, client_key};
+use crate::session::{Answer, Event, Sent, Session};
+
+/// One spread for each of [`Latencies::EXCHANGES`].
+pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
+
+#[derive(Default)]
+pub struct Delays {
+    numbers: ahash::HashMap<ClientKey, usize>,
+    by_client: Vec<Latencies>,
+    /// Those of the clients that came after the limit.
+    later: Latencies,
+    /// The number of each live session's client, if it has one.
+    slots: Vec<Option<usize>>,
+}
+
+/// What the page shows of them.
+pub struct Summary {
+    pub overall: Spreads,
+    /// Those with the longest delays first.
+    pub slowest: Vec<(ClientKey, Spreads)>,
+    /// How many clients were told apart, and completed an exchange.
+    pub measured: usize,
+    /// Later clients count only overall.
+    pub is_full: bool,
+}
+
+impl Delays {
+    #[inline]
+    pub fn event(&mut self, session: &Session, event: Event<'_>) {
+        match event {
+            Event::Opened => self.open(session),
+            Event::Packet(Sent {
+                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
+                ..
+            }) => {
+                let number = self.slots.get(session.slot).copied().flatten();
+                number
+                    .map_or(&mut self.later, |number| &mut self.by_client[number])
+                    .record(*exchange, *delay);
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&mut self, session: &Session) {
+        let key = client_key(session);
+        let number = self.numbers.get(&key).copied().or_else(|| {
+            let number = Some(self.by_client.len()).filter(|&number| number < LATENCY_CLIENTS)?;
+            self.numbers.insert(key, number);
+            self.by_client.push(Latencies::default());
+            Some(number)
+        });
+        self.slots.resize(self.slots.len().max(session.slot + 1), None);
+        self.slots[session.slot] = number;
+    }
+
+    pub fn summarise(self) -> Summary {
+        let spreads =
+            |latencies: &Latencies| Latencies::EXCHANGES.map(|exchange| latencies.of(exchange));
+        let is_full = spreads(&self.later).iter().any(Option::is_some);
+        let mut overall = self.later;
+        self.by_client.iter().for_each(|latencies| overall.merge(latencies));
+        let ranked = |(key, number): (ClientKey, usize)| {
+            Some((Reverse(self.by_client[number].longest()?), number, key))
+        };
+        let mut clients: Vec<_> = self.numbers.into_iter().filter_map(ranked).collect();
+        clients.sort_unstable();
+        Summary {
+            overall: spreads(&overall),
+            measured: clients.len(),
+            slowest: clients
+                .into_iter()
+                .take(PAGE_CLIENTS)
+                .map(|(_, number, key)| (key, spreads(&self.by_client[number])))
+                .collect(),
+            is_full,
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! Chooses the sessions that the page lists, and the packets that their diagrams draw.
+//!
+//! Wording a packet costs more than analysing it, so most packets only leave a trace in their session's slot.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use super::sentence;
+use crate::limits::report::{
+    CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS, SESSION_STEPS, SHARED_STEPS,
+};
+use crate::model::{GapCause, Origin, Side, Time};
+use crate::mqtt::PacketType;
+use crate::output::summary::{push_preview, push_summary};
+use crate::output::units::counted;
+use crate::output::{Screen, Spool};
+use crate::report::{Meter, RowId, Volume};
+use crate::rules::{Finding, Severity};
+use crate::session::{End, Event, Sent, Session};
+
+/// The bytes of a payload that a diagram shows.
+const PAYLOAD_PREVIEW: usize = 80;
+
+#[derive(Default)]
+pub struct Stories {
+    /// By session number.
+    listed: BTreeMap<u64, Story>,
+    slots: Vec<Slot>,
+    /// Bytes and number, the lightest on top.
+    heaviest: BinaryHeap<Reverse<(u64, u64)>>,
+    opened: usize,
+    shared_steps_taken: usize,
+}
+
+/// Why a session is listed, from the weakest claim on the page's room to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    Heavy,
+    Early,
+    Finding(Severity),
+}
+
+/// A session on the page.
+pub struct Story {
+    pub session: Session,
+    pub claim: Claim,
+    pub volume: Volume,
+    /// How many packets it had, drawn or not.
+    pub packets: u64,
+    pub end: Option<(End, Time)>,
+    pub reason: String,
+    pub steps: Vec<Step>,
+    pub marks: Vec<Mark>,
+}
+
+/// A packet in a diagram.
+pub struct Step {
+    /// Its place among the session's packets, from 0.
+    pub ordinal: u64,
+    pub trace: Trace,
+    pub text: String,
+    pub payload: String,
+}
+
+/// Something in a diagram that is not a packet.
+pub struct Mark {
+    pub frame: u64,
+    pub time: Time,
+    pub text: String,
+    /// For a finding: its severity, its rule and the number of its problem.
+    pub finding: Option<(Severity, &'static str, usize)>,
+}
+
+/// What is kept of a packet in case a finding, or the end, comes soon after it.
+#[derive(Clone, Copy)]
+pub struct Trace {
+    pub frame: u64,
+    pub time: Time,
+    pub size: u32,
+    pub kind: PacketType,
+    pub sender: Side,
+    topic: RowId,
+    id: Option<u16>,
+    qos: u8,
+    code: u8,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// The session that holds it, or zero.
+    number: u64,
+    packets: u64,
+    /// By ordinal, wrapping round.
+    latest: [Option<Trace>; CONTEXT_STEPS],
+    /// The next steps that are drawn in any case.
+    own_steps: u16,
+    /// Those after them that are drawn while the shared ones last.
+    shared_steps: u16,
+    end: Option<(End, Time)>,
+}
+
+impl Stories {
+    #[inline]
+    pub fn event(&mut self, session: &Session, event: Event<'_>, meter: &Meter<Spool>) {
+        if session.slot >= self.slots.len() {
+            self.slots.resize(session.slot + 1, Slot::default());
+        }
+        match event {
+            Event::Packet(sent) => self.packet(session, sent, meter),
+            Event::Opened => self.open(session),
+            Event::Gap(sender, gap) => self.remark(session, gap.origin, || {
+                let bytes = gap.len.map_or("Bytes".to_owned(), |len| counted(len.into(), "byte"));
+                let cause = if gap.cause == GapCause::Unreadable {
+                    "could not be unwrapped"
+                } else {
+                    "not in the capture"
+                };
+                format!("{bytes} from the {}: {cause}", sender.noun())
+            }),
+            Event::Skipped { sender, origin, bytes } => self.remark(session, origin, || {
+                format!(
+                    "{} from the {}: in no packet",
+                    counted(bytes as u64, "byte"),
+                    sender.noun()
+                )
+            }),
+            Event::Notice(notice) => self.remark(session, notice.origin, || sentence(&notice.text)),
+            Event::Ended(ending) => {
+                self.slots[session.slot].end = Some((ending.end, ending.time));
+                self.weigh(session, meter.volume_of(session).both().bytes(meter.scope.basis));
+                if let Some(story) = self.listed.get_mut(&session.number) {
+                    story.reason = sentence(&ending.reason);
+                }
+            }
+            Event::Released => {
+                let slot = std::mem::take(&mut self.slots[session.slot]);
+                if let Some(story) = self.listed.get_mut(&session.number) {
+                    story.catch_up(&slot, meter);
+                    (story.volume, story.packets, story.end) =
+                        (meter.volume_of(session), slot.packets, slot.end);
+                    story.session = session.clone();
+                }
+            }
+            Event::Traffic(_) | Event::Overhead { .. } => {}
+        }
+    }
+
+    fn open(&mut self, session: &Session) {
+        let slot = &mut self.slots[session.slot];
+        slot.number = session.number;
+        self.opened += 1;
+        if self.opened <= FIRST_SESSIONS {
+            (slot.own_steps, slot.shared_steps) = (OPENING_STEPS as u16, SESSION_STEPS as u16);
+            self.list(session, Claim::Early);
+        }
+    }
+
+    fn list(&mut self, session: &Session, claim: Claim) -> &mut Story {
+        let story = self.listed.entry(session.number).or_insert_with(|| Story {
+            session: session.clone(),
+            claim,
+            volume: Volume::default(),
+            packets: 0,
+            end: None,
+            reason: String::new(),
+            steps: Vec::new(),
+            marks: Vec::new(),
+        });
+        story.claim = story.claim.max(claim);
+        story
+    }
+
+    /// Lists a session for as long as it is among the heaviest.
+    fn weigh(&mut self, session: &Session, bytes: u64) {
+        if self.heaviest.len() == HEAVIEST_SESSIONS {
+            let Some(&Reverse((_, lightest))) =
+                self.heaviest.peek().filter(|Reverse((least, _))| bytes > *least)
+            else {
+                return;
+            };
+            self.heaviest.pop();
+            if self.listed.get(&lightest).is_some_and(|story| story.claim == Claim::Heavy) {
+                self.listed.remove(&lightest);
+            }
+        }
+        self.heaviest.push(Reverse((bytes, session.number)));
+        self.list(session, Claim::Heavy);
+    }
+
+    /// The story of a session, if its next step is to be drawn.
+    #[inline]
+    fn take_step(&mut self, session: &Session) -> Option<&mut Story> {
+        let slot = &mut self.slots[session.slot];
+        if slot.own_steps > 0 {
+            slot.own_steps -= 1;
+        } else if slot.shared_steps > 0 && self.shared_steps_taken < SHARED_STEPS {
+            slot.shared_steps -= 1;
+            self.shared_steps_taken += 1;
+        } else {
+            return None;
+        }
+        self.listed.get_mut(&session.number)
+    }
+
+    #[inline]
+    fn packet(&mut self, session: &Session, sent: &Sent<'_>, meter: &Meter<Spool>) {
+        let (framed, slot) = (sent.framed, &mut self.slots[session.slot]);
+        let trace = Trace {
+            frame: framed.origin.frame,
+            time: framed.origin.time,
+            size: framed.size as u32,
+            kind: framed.packet.kind,
+            sender: sent.sender,
+            topic: meter.last_topic(session, sent.sender),
+            id: framed.packet.id,
+            qos: framed.packet.qos(),
+            code: framed.packet.code,
+        };
+        let ordinal = slot.packets;
+        slot.latest[ordinal as usize % CONTEXT_STEPS] = Some(trace);
+        slot.packets += 1;
+        if let Some(story) = self.take_step(session) {
+            story.steps.push(Step::worded(ordinal, trace, sent));
+        }
+    }
+
+    fn remark(&mut self, session: &Session, origin: Origin, text: impl FnOnce() -> String) {
+        if let Some(story) = self.take_step(session) {
+            story.marks.push(Mark {
+                frame: origin.frame,
+                time: origin.time,
+                text: text(),
+                finding: None,
+            });
+        }
+    }
+
+    /// Draws a finding, with the packets before it and after it.
+    pub fn finding(
+        &mut self,
+        session: &Session,
+        finding: &Finding,
+        problem: usize,
+        meter: &Meter<Spool>,
+    ) {
+        // A finding that sums up several connections comes when the slot is another session's.
+        let slot =
+            self.slots.get_mut(session.slot).filter(|slot| slot.number == session.number).map(
+                |slot| {
+                    // One more, for the packet at fault, which may follow its finding.
+                    slot.own_steps = slot.own_steps.max(CONTEXT_STEPS as u16 + 1);
+                    *slot
+                },
+            );
+        if slot.is_some() || self.listed.contains_key(&session.number) {
+            let story = self.list(session, Claim::Finding(finding.severity));
+            slot.iter().for_each(|slot| story.catch_up(slot, meter));
+            story.marks.push(Mark {
+                frame: finding.frame,
+                time: finding.time,
+                text: sentence(&finding.message),
+                finding: Some((finding.severity, finding.rule().name(), problem)),
+            });
+        }
+    }
+
+    /// In the order of their numbers.
+    pub fn into_listed(self) -> Vec<Story> {
+        self.listed.into_values().filter(|story| !story.volume.is_empty()).collect()
+    }
+}
+
+impl Story {
+    /// Draws the latest packets, unless they are drawn already.
+    fn catch_up(&mut self, slot: &Slot, meter: &Meter<Spool>) {
+        let drawn = self.steps.last().map_or(0, |step| step.ordinal + 1);
+        for ordinal in drawn.max(slot.packets.saturating_sub(CONTEXT_STEPS as u64))..slot.packets {
+            let trace = slot.latest[ordinal as usize % CONTEXT_STEPS];
+            self.steps.extend(trace.map(|trace| Step::recalled(ordinal, trace, meter)));
+        }
+    }
+}
+
+impl Step {
+    #[cold]
+    fn worded(ordinal: u64, trace: Trace, sent: &Sent<'_>) -> Self {
+        let (mut text, mut payload) = (Vec::new(), Vec::new());
+        push_summary(&mut text, sent, Screen::default());
+        push_preview(
+            &mut payload,
+            sent.framed.packet.payload,
+            sent.framed.payload_size(),
+            PAYLOAD_PREVIEW,
+        );
+        Self { ordinal, trace, text: sentence(text), payload: sentence(payload) }
+    }
+
+    fn recalled(ordinal: u64, trace: Trace, meter: &Meter<Spool>) -> Self {
+        let is_publish = trace.kind == PacketType::Publish;
+        let words = [
+            meter.topic(trace.topic).filter(|_| is_publish).map(sentence),
+            is_publish.then(|| format!("QoS {}", trace.qos)),
+            trace.id.map(|id| format!("id {id}")),
+            (trace.code != 0).then(|| format!("code 0x{:02x}", trace.code)),
+        ];
+        Self {
+            ordinal,
+            trace,
+            text: words.into_iter().flatten().collect::<Vec<_>>().join("  "),
+            payload: String::new(),
+        }
+    }
+}

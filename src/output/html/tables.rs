@@ -1,0 +1,117 @@
+//! The rows of the page's tables, ready for the template.
+
+use super::delays::{Spreads, Summary};
+use super::name;
+use crate::limits::report::PAGE_NAME_CHARS;
+use crate::model::{Elapsed, Side};
+use crate::output::bandwidth::wording::{fraction, label, shortened};
+use crate::report::{Key, Latencies, Overview, Spread, TopicTree, Volume};
+use crate::session::Exchange;
+
+pub struct ClientRow {
+    pub name: String,
+    pub sessions: u64,
+    pub packets: u64,
+    pub payload: u64,
+    pub up: u64,
+    pub down: u64,
+    pub share: f64,
+    /// Bytes a day and a month.
+    pub projected: Option<(u64, u64)>,
+}
+
+impl ClientRow {
+    /// Payload, up, down and both ways.
+    pub fn sizes(&self) -> [u64; 4] {
+        [self.payload, self.up, self.down, self.up + self.down]
+    }
+}
+
+pub fn clients(overview: &Overview) -> Vec<ClientRow> {
+    let whole = overview.total.both().bytes(overview.basis);
+    let row = |key: &Key<'_>, volume: &Volume| {
+        let Key::Client(client) = key else { return None };
+        let [up, down] = Side::BOTH.map(|side| volume[side].bytes(overview.basis));
+        Some(ClientRow {
+            name: shortened(&label(key, Elapsed::ZERO), PAGE_NAME_CHARS),
+            sessions: client.sessions,
+            packets: volume.both().packets,
+            payload: volume.both().payload,
+            up,
+            down,
+            share: fraction(up + down, whole),
+            projected: client.projection.map(|it| (it.day(up + down), it.month(up + down))),
+        })
+    };
+    overview.clients.rows.iter().filter_map(|it| row(&it.key, &it.volume)).collect()
+}
+
+/// A line of the tree of topics.
+pub struct TopicRow {
+    pub depth: usize,
+    /// Absent for the topics that its siblings leave out.
+    pub name: Option<String>,
+    pub topics: u64,
+    pub volume: Volume,
+    pub share: f64,
+    /// The next lines are under it.
+    pub forks: bool,
+    /// Those lines show when the page opens.
+    pub is_open: bool,
+    /// How many forks end after it.
+    pub closes: usize,
+}
+
+pub fn topics(tree: &TopicTree) -> Vec<TopicRow> {
+    /// The lines that show when the page opens, if the first level leaves room.
+    const OPEN_LINES: usize = 24;
+    let lines_to =
+        |depth: usize| tree.branches.iter().filter(|branch| branch.depth <= depth).count();
+    let open_depth = (1..OPEN_LINES).take_while(|&depth| lines_to(depth) <= OPEN_LINES).count();
+    let next_depths = tree.branches.iter().skip(1).map(|next| next.depth).chain([0]);
+    let rows = tree.branches.iter().zip(next_depths).map(|(branch, next_depth)| TopicRow {
+        depth: branch.depth,
+        name: branch.name.as_deref().map(name),
+        topics: branch.topics,
+        volume: branch.volume,
+        share: fraction(branch.volume.both().mqtt, tree.total.both().mqtt),
+        forks: next_depth > branch.depth,
+        is_open: branch.depth < open_depth,
+        closes: branch.depth.saturating_sub(next_depth),
+    });
+    rows.collect()
+}
+
+/// Latency, in columns for the exchanges that took place.
+pub struct LatencyTable {
+    pub overall: Vec<(&'static str, Spread)>,
+    pub clients: Vec<(String, Vec<Option<Spread>>)>,
+    pub measured: u64,
+    pub is_full: bool,
+}
+
+pub fn latency(summary: &Summary) -> LatencyTable {
+    let title = |exchange| match exchange {
+        Exchange::Connect => "CONNACK",
+        Exchange::Subscribe => "SUBACK",
+        Exchange::Ping => "PINGRESP",
+        Exchange::Qos1 => "QoS 1",
+        Exchange::Qos2 => "QoS 2",
+    };
+    let columns = |own: &Spreads| {
+        own.iter().zip(summary.overall).filter_map(|(own, all)| all.map(|_| *own)).collect()
+    };
+    let overall = Latencies::EXCHANGES.into_iter().zip(summary.overall);
+    LatencyTable {
+        overall: overall
+            .filter_map(|(exchange, spread)| Some((title(exchange), spread?)))
+            .collect(),
+        clients: summary
+            .slowest
+            .iter()
+            .map(|(key, own)| (name(&key.text()), columns(own)))
+            .collect(),
+        measured: summary.measured as u64,
+        is_full: summary.is_full,
+    }
+}

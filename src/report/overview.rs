@@ -1,0 +1,87 @@
+//! The answer in brief, for one screen and for the page.
+
+use std::cmp::Reverse;
+use std::io;
+
+use super::savings::advise;
+use super::{
+    Advice, Basis, Key, Meter, Order, Overflow, Plot, Projection, Ranking, Row, Share, Span, Top,
+    Volume,
+};
+use crate::model::{Elapsed, Side};
+
+/// The totals of a finished analysis, but for its topics.
+pub struct Overview {
+    pub basis: Basis,
+    pub span: Span,
+    pub projection: Option<Projection>,
+    pub sessions: u64,
+    pub total: Volume,
+    /// Absent where the capture is shorter than the step that peaks are taken over.
+    pub rates: Option<Rates>,
+    pub plot: Plot,
+    /// The parts that are not empty.
+    pub shares: Vec<Share>,
+    pub clients: Ranking,
+    /// The largest saving first.
+    pub advice: Vec<Advice>,
+}
+
+/// Bytes a second: from clients, from the broker, and both together.
+pub struct Rates {
+    pub average: [f64; 3],
+    pub peak: [f64; 3],
+    /// The time that peaks are taken over.
+    pub peak_step: Elapsed,
+}
+
+impl Overview {
+    /// Takes the first `clients` clients, and a plot of at most `columns` columns.
+    pub fn of(
+        meter: &mut Meter<impl Overflow>,
+        clients: usize,
+        order: Order,
+        columns: usize,
+    ) -> io::Result<Self> {
+        let (basis, span) = (meter.scope.basis, meter.series.span());
+        let (mut top, mut advice) = (Top::new(clients, order), Vec::new());
+        meter.drain_usage(|client, usage| {
+            if basis == Basis::Ip {
+                advise(&mut advice, &client, usage);
+            }
+            top.offer(Row { key: Key::Client(client), volume: usage.volume });
+            Ok(())
+        })?;
+        advice.sort_by_key(|it| Reverse(it.saved + it.others_saved));
+        Ok(Self {
+            basis,
+            span,
+            projection: Projection::over(&span),
+            sessions: meter.sessions,
+            total: meter.total,
+            rates: Rates::of(meter, span.duration),
+            plot: meter.series.plot(columns),
+            shares: meter.shares().into_iter().filter(|share| share.both() != 0).collect(),
+            clients: top.finish(),
+            advice,
+        })
+    }
+}
+
+impl Rates {
+    fn of(meter: &Meter<impl Overflow>, duration: Elapsed) -> Option<Self> {
+        let mut rates = Self { average: [0.0; 3], peak: [0.0; 3], peak_step: Elapsed::ZERO };
+        for (way, sender) in [Some(Side::Client), Some(Side::Server), None].into_iter().enumerate()
+        {
+            let bytes = |volume: &Volume| {
+                sender.map_or(volume.both(), |side| volume[side]).bytes(meter.scope.basis)
+            };
+            let (step, most) = meter.series.busiest(bytes);
+            rates.average[way] = bytes(&meter.total) as f64 / duration.as_seconds();
+            // The first and last steps are only partly captured, which must not put the peak below the average.
+            rates.peak[way] = rates.average[way].max(most as f64 / step.as_seconds());
+            rates.peak_step = step;
+        }
+        (duration >= rates.peak_step).then_some(rates)
+    }
+}

@@ -1,0 +1,149 @@
+//! One row of a grouping.
+
+use std::borrow::Cow;
+use std::cmp::{Ordering, Reverse};
+use std::io;
+
+use prost::encoding::{decode_varint, encode_varint};
+
+use super::{Basis, Projection, Tally, Volume};
+use crate::model::Time;
+use crate::mqtt::PacketType;
+
+/// Totals, and what they are the totals of.
+#[derive(Clone, Debug)]
+pub struct Row<'a> {
+    pub key: Key<'a>,
+    pub volume: Volume,
+}
+
+/// What a row is about. Text in it is captured, so untrusted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key<'a> {
+    Client(Client<'a>),
+    /// `client` is its client id, or else its address.
+    Session {
+        number: u64,
+        client: Cow<'a, [u8]>,
+    },
+    /// Absent where the capture does not tell.
+    Topic(Option<Cow<'a, [u8]>>),
+    Type(PacketType),
+    /// The start of an interval.
+    Time(Time),
+}
+
+/// A client across its sessions.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Client<'a> {
+    pub name: Cow<'a, [u8]>,
+    /// It has no id of its own, and `name` is its address.
+    pub is_address: bool,
+    pub sessions: u64,
+    pub projection: Option<Projection>,
+}
+
+/// The order of rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The most first.
+    Bytes(Basis),
+    Packets,
+    Payload,
+    /// By name, number or time.
+    Key,
+}
+
+impl Order {
+    /// What rows are ranked by before their keys.
+    pub fn weight(self, volume: &Volume) -> u64 {
+        match self {
+            Self::Bytes(basis) => volume.both().bytes(basis),
+            Self::Packets => volume.both().packets,
+            Self::Payload => volume.both().payload,
+            Self::Key => 0,
+        }
+    }
+
+    pub fn compare(self, first: &Row<'_>, second: &Row<'_>) -> Ordering {
+        let rank = |row: &Row<'_>| Reverse(self.weight(&row.volume));
+        rank(first).cmp(&rank(second)).then_with(|| first.key.cmp(&second.key))
+    }
+}
+
+impl Key<'_> {
+    /// The captured text in it.
+    pub fn text(&self) -> &[u8] {
+        match self {
+            Self::Client(Client { name: text, .. })
+            | Self::Session { client: text, .. }
+            | Self::Topic(Some(text)) => text,
+            _ => &[],
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    /// Appends the row in a tenth of the bytes that JSON takes, to wait in a temporary file.
+    pub fn save(&self, out: &mut Vec<u8>) {
+        let words = match &self.key {
+            Key::Client(client) => [
+                client.is_address.into(),
+                client.sessions,
+                client.projection.map_or(0, |it| it.captured_millis),
+            ],
+            Key::Session { number, .. } => [2, *number, 0],
+            Key::Topic(topic) => [3, topic.is_some().into(), 0],
+            Key::Type(kind) => [4, *kind as u64, 0],
+            Key::Time(time) => [5, time.0.cast_unsigned(), 0],
+        };
+        words.into_iter().for_each(|word| encode_varint(word, out));
+        self.volume.save(out);
+        out.extend_from_slice(self.key.text());
+    }
+
+    /// Reads what [`Row::save`] wrote.
+    pub fn load(mut bytes: &'a [u8]) -> io::Result<Self> {
+        let (kind, number, millis) =
+            (decode_varint(&mut bytes)?, decode_varint(&mut bytes)?, decode_varint(&mut bytes)?);
+        let volume = Volume::load(&mut bytes)?;
+        let text = Cow::Borrowed(bytes);
+        let key = match kind {
+            0 | 1 => {
+                let projection = (millis > 0).then_some(Projection { captured_millis: millis });
+                Key::Client(Client {
+                    name: text,
+                    is_address: kind == 1,
+                    sessions: number,
+                    projection,
+                })
+            }
+            2 => Key::Session { number, client: text },
+            3 => Key::Topic((number == 1).then_some(text)),
+            4 => Key::Type(PacketType::of((number as u8) << 4).ok_or(io::ErrorKind::InvalidData)?),
+            _ => Key::Time(Time(number.cast_signed())),
+        };
+        Ok(Self { key, volume })
+    }
+
+    pub fn into_owned(self) -> Row<'static> {
+        let key = match self.key {
+            Key::Client(client) => Key::Client(client.into_owned()),
+            Key::Session { number, client } => Key::Session { number, client: owned(client) },
+            Key::Topic(topic) => Key::Topic(topic.map(owned)),
+            Key::Type(kind) => Key::Type(kind),
+            Key::Time(time) => Key::Time(time),
+        };
+        Row { key, volume: self.volume }
+    }
+}
+
+impl Client<'_> {
+    pub fn into_owned(self) -> Client<'static> {
+        Client { name: owned(self.name), ..self }
+    }
+}
+
+fn owned(text: Cow<'_, [u8]>) -> Cow<'static, [u8]> {
+    Cow::Owned(text.into_owned())
+}

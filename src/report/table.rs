@@ -1,0 +1,238 @@
+//! Exact totals under any number of names, in bounded memory.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::io;
+use std::ops::Range;
+
+use hashbrown::HashTable;
+use prost::encoding::{decode_varint, encode_varint};
+
+/// A place outside memory for records under numeric keys.
+pub trait Overflow: Default {
+    /// Adds whatever `write` appends.
+    fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>));
+    /// The first failure since the last call.
+    fn check(&mut self) -> io::Result<()>;
+    /// Visits every record in the order of their keys, and forgets them.
+    fn drain(&mut self, visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()>;
+}
+
+/// Totals that can be put aside in parts and added up later.
+pub trait Tally: Copy + Default {
+    fn merge(&mut self, other: &Self);
+
+    /// Every number in it.
+    fn words(&mut self) -> impl Iterator<Item = &mut u64>;
+
+    fn save(mut self, out: &mut Vec<u8>) {
+        self.words().for_each(|word| encode_varint(*word, out));
+    }
+
+    /// Reads what `save` wrote, and leaves the rest.
+    fn load(bytes: &mut &[u8]) -> io::Result<Self> {
+        let mut tally = Self::default();
+        for word in tally.words() {
+            *word = decode_varint(bytes)?;
+        }
+        Ok(tally)
+    }
+}
+
+/// Names a row for as long as it stays in memory, and no other row after that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RowId(u32);
+
+/// Totals by name. When memory is full they all move to the overflow, and the table starts again.
+pub struct Table<T, O> {
+    memory: usize,
+    names: Vec<u8>,
+    rows: Vec<(Range<u32>, T)>,
+    index: HashTable<u32>,
+    hasher: ahash::RandomState,
+    /// The id of `rows[0]`. It starts at 1, so that the default id names no row.
+    first_id: u32,
+    overflow: Option<O>,
+}
+
+impl<T: Tally, O: Overflow> Table<T, O> {
+    pub fn new(memory: usize) -> Self {
+        Self {
+            memory,
+            names: Vec::new(),
+            rows: Vec::new(),
+            index: HashTable::new(),
+            hasher: ahash::RandomState::new(),
+            first_id: 1,
+            overflow: None,
+        }
+    }
+
+    /// The name of a row, if it is still in memory.
+    #[inline]
+    pub fn name(&self, id: RowId) -> Option<&[u8]> {
+        let (span, _) = self.rows.get(id.0.wrapping_sub(self.first_id) as usize)?;
+        Some(slice(&self.names, span))
+    }
+
+    /// The totals under a name. Where `guess` is its row, no hash is needed.
+    #[inline]
+    pub fn row(&mut self, name: &[u8], guess: RowId) -> (RowId, &mut T) {
+        let at = match self.name(guess) == Some(name) {
+            true => guess.0.wrapping_sub(self.first_id),
+            false => self.find_or_add(name),
+        };
+        (RowId(self.first_id.wrapping_add(at)), &mut self.rows[at as usize].1)
+    }
+
+    fn find_or_add(&mut self, name: &[u8]) -> u32 {
+        let hash = self.hasher.hash_one(name);
+        if let Some(&at) =
+            self.index.find(hash, |&at| slice(&self.names, &self.rows[at as usize].0) == name)
+        {
+            return at;
+        }
+        if self.names.len() + self.rows.len() * size_of::<(Range<u32>, T)>() >= self.memory {
+            self.spill();
+        }
+        let (at, start) = (self.rows.len() as u32, self.names.len() as u32);
+        self.names.extend_from_slice(name);
+        self.rows.push((start..self.names.len() as u32, T::default()));
+        let rehash =
+            |&at: &u32| self.hasher.hash_one(slice(&self.names, &self.rows[at as usize].0));
+        self.index.insert_unique(hash, at, rehash);
+        at
+    }
+
+    #[cold]
+    fn spill(&mut self) {
+        let overflow = self.overflow.get_or_insert_default();
+        self.first_id = self.first_id.wrapping_add(self.rows.len() as u32);
+        for (span, tally) in self.rows.drain(..) {
+            put_aside(overflow, slice(&self.names, &span), tally);
+        }
+        self.names.clear();
+        self.index.clear();
+    }
+
+    pub fn check(&mut self) -> io::Result<()> {
+        self.overflow.as_mut().map_or(Ok(()), O::check)
+    }
+
+    /// Visits every name once with its whole total, in an order that is the same on every run.
+    pub fn drain(mut self, mut visit: impl FnMut(&[u8], &T) -> io::Result<()>) -> io::Result<()> {
+        if self.overflow.is_none() {
+            return self
+                .rows
+                .iter()
+                .try_for_each(|(span, tally)| visit(slice(&self.names, span), tally));
+        }
+        self.merge_overflow(visit)
+    }
+
+    /// Like [`Table::drain`], and keeps the totals.
+    pub fn scan(&mut self, mut visit: impl FnMut(&[u8], &T)) -> io::Result<()> {
+        if self.overflow.is_none() {
+            self.rows.iter().for_each(|(span, tally)| visit(slice(&self.names, span), tally));
+            return Ok(());
+        }
+        let mut kept = O::default();
+        self.merge_overflow(|name, tally| {
+            visit(name, tally);
+            put_aside(&mut kept, name, *tally);
+            Ok(())
+        })?;
+        self.overflow = Some(kept);
+        Ok(())
+    }
+
+    fn merge_overflow(
+        &mut self,
+        mut visit: impl FnMut(&[u8], &T) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.spill();
+        (self.names, self.rows, self.index) = Default::default();
+        // The names that share one hash: nearly always one.
+        let (mut group, mut group_hash) = (Vec::<(Vec<u8>, T)>::new(), 0);
+        self.overflow.take().unwrap_or_default().drain(|hash, mut record| {
+            if std::mem::replace(&mut group_hash, hash) != hash {
+                group.drain(..).try_for_each(|(name, tally)| visit(&name, &tally))?;
+            }
+            let tally = T::load(&mut record)?;
+            match group.iter_mut().find(|(name, _)| name == record) {
+                Some((_, total)) => total.merge(&tally),
+                None => group.push((record.to_vec(), tally)),
+            }
+            Ok(())
+        })?;
+        group.iter().try_for_each(|(name, tally)| visit(name, tally))
+    }
+}
+
+#[inline]
+fn slice<'a>(names: &'a [u8], span: &Range<u32>) -> &'a [u8] {
+    &names[span.start as usize..span.end as usize]
+}
+
+fn put_aside(overflow: &mut impl Overflow, name: &[u8], tally: impl Tally) {
+    // This hash has no random seed, because it decides the order of equal rows.
+    let mut hasher = DefaultHasher::new();
+    hasher.write(name);
+    overflow.add(hasher.finish(), |out| {
+        tally.save(out);
+        out.extend_from_slice(name);
+    });
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::model::Side;
+    use crate::report::Volume;
+
+    #[derive(Default)]
+    pub struct InMemory(Vec<(u64, Vec<u8>)>);
+
+    impl Overflow for InMemory {
+        fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+            let mut record = Vec::new();
+            write(&mut record);
+            self.0.push((key, record));
+        }
+
+        fn check(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+            self.0.sort();
+            self.0.drain(..).try_for_each(|(key, record)| visit(key, &record))
+        }
+    }
+
+    #[test]
+    fn totals_stay_exact_past_memory() {
+        let mut table = Table::<Volume, InMemory>::new(2000);
+        let (mut expected, mut guess) = (BTreeMap::new(), RowId::default());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let (name, bytes) = (random.u8(..).to_string().into_bytes(), random.u64(..1 << 40));
+            let (id, volume) = table.row(&name, guess);
+            volume[Side::Server].mqtt += bytes;
+            *expected.entry(name).or_insert(0) += bytes;
+            guess = id;
+        }
+        assert!(table.overflow.is_some());
+        let (mut scanned, mut drained) = (Vec::new(), Vec::new());
+        table.scan(|name, volume| scanned.push((name.to_vec(), volume.both().mqtt))).unwrap();
+        let note = |name: &[u8], volume: &Volume| {
+            drained.push((name.to_vec(), volume.both().mqtt));
+            Ok(())
+        };
+        table.drain(note).unwrap();
+        assert_eq!(scanned, drained);
+        drained.sort();
+        assert_eq!(drained, Vec::from_iter(expected));
+    }
+}
