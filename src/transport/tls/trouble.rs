@@ -88,7 +88,7 @@ fn damaged(side: Side, origin: Origin, out: &mut Outlet<'_>) {
 fn missing(log: &KeyLog, opener: &Opener, label: Label) -> String {
     let random = opener.client_random();
     if log.is_empty() {
-        "the connection is encrypted; give --keylog FILE to see inside".into()
+        "it is encrypted and no keys were read; --keylog FILE shows what is inside".into()
     } else if log.knows(random) {
         format!("the key log has other lines for this connection, and no {}", label.name())
     } else {
