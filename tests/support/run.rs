@@ -2,14 +2,18 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempPath};
+use wait_timeout::ChildExt;
 
 use super::{Capture, Frames};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mqttscope");
+
+const LONGEST_RUN: Duration = Duration::from_secs(60);
 
 /// The rules that blame a sender's encoder. Legal traffic must never get one, at any severity.
 pub const CAUSE_RULES: [&str; 15] = [
@@ -33,7 +37,7 @@ pub const CAUSE_RULES: [&str; 15] = [
 /// The binary with arguments split at white space, and none of the environment that changes its output.
 pub fn mqttscope(arguments: &str) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(arguments.split_whitespace());
+    command.args(arguments.split_whitespace()).stdin(Stdio::null());
     for variable in ["SSLKEYLOGFILE", "CLICOLOR_FORCE", "COLUMNS"] {
         command.env_remove(variable);
     }
@@ -56,10 +60,19 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Runs the command to its end.
+    /// Runs the command to its end, and fails rather than wait for one that loops.
     pub fn of(command: &mut Command) -> Self {
-        let Output { status, stdout, stderr } = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).expect("the output is UTF-8");
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        let mut child = command
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let Some(status) = child.wait_timeout(LONGEST_RUN).unwrap() else {
+            child.kill().and_then(|()| child.wait()).unwrap();
+            panic!("{command:?} does not end");
+        };
+        let text = |file| std::fs::read_to_string(file).expect("the output is UTF-8");
         Self { status: status.code(), stdout: text(stdout), stderr: text(stderr) }
     }
 }
