@@ -7,4 +7,9 @@ mod bandwidth;
 #[cfg(unix)]
 mod browser;
 mod kit;
+#[cfg(target_os = "linux")]
+mod mosquitto;
+mod random;
 mod report;
+mod samples;
+mod segmentation;

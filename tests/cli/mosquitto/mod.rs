@@ -1,0 +1,7 @@
+//! Tests against Debian's Mosquitto on a loopback port. They are ignored unless asked for, as `.ci/run` does.
+
+mod broker;
+mod differential;
+mod excuses;
+mod live;
+mod process;

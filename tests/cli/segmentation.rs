@@ -1,0 +1,87 @@
+//! However the network cuts, orders and repeats segments, the packets are the same.
+
+use fastrand::Rng;
+
+use crate::random::assertions::assert_decodes_exactly;
+use crate::random::{Conversation, for_each_seed, pick};
+use crate::support::Frames;
+
+/// Checks that `disturb`, applied to up to twenty random frames with payload, changes no packet.
+fn assert_harmless(disturb: fn(&mut Rng, Frames, u64) -> Frames) {
+    for_each_seed(30, |random| {
+        let conversation = Conversation::random(random);
+        let mut frames = conversation.frames(random);
+        for _ in 0..random.u8(1..20) {
+            let number = pick(random, &frames.with_payload());
+            frames = disturb(random, frames, number);
+        }
+        assert_decodes_exactly(&conversation, &frames);
+    });
+}
+
+/// A frame at most `distance` after this one, and before the three that close the connection.
+fn soon_after(random: &mut Rng, frames: &Frames, number: u64, distance: u64) -> u64 {
+    random.u64(number..=(number + distance).min(frames.0.len() as u64 - 3))
+}
+
+fn split(random: &mut Rng, frames: Frames, number: u64) -> Frames {
+    match frames.get(number).payload.len() {
+        1 => frames,
+        length => frames.split(number, random.usize(1..length)),
+    }
+}
+
+fn reorder(random: &mut Rng, frames: Frames, number: u64) -> Frames {
+    let other = soon_after(random, &frames, number, 4);
+    frames.swap(number, other)
+}
+
+fn repeat(random: &mut Rng, frames: Frames, number: u64) -> Frames {
+    let after = soon_after(random, &frames, number, 6);
+    if random.bool() { frames.double(number) } else { frames.retransmit(number, after) }
+}
+
+/// Part of a segment arrives just before the whole of it.
+fn overlap(random: &mut Rng, frames: Frames, number: u64) -> Frames {
+    let length = frames.get(number).payload.len();
+    let start = random.usize(..length);
+    frames.retransmit_part(number, start..random.usize(start + 1..=length), number - 1)
+}
+
+#[test]
+fn splitting_segments_changes_no_packet() {
+    assert_harmless(split);
+}
+
+#[test]
+fn the_smallest_segments_change_no_packet() {
+    for_each_seed(5, |random| {
+        let conversation = Conversation::random(random);
+        assert_decodes_exactly(
+            &conversation,
+            &conversation.frames(random).resplit(random.usize(1..4)),
+        );
+    });
+}
+
+#[test]
+fn reordering_segments_changes_no_packet() {
+    assert_harmless(reorder);
+}
+
+#[test]
+fn repeating_segments_changes_no_packet() {
+    assert_harmless(repeat);
+}
+
+#[test]
+fn overlapping_segments_change_no_packet() {
+    assert_harmless(overlap);
+}
+
+#[test]
+fn all_disturbances_together_change_no_packet() {
+    assert_harmless(|random, frames, number| {
+        pick(random, &[split, reorder, repeat, overlap])(random, frames, number)
+    });
+}
