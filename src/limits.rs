@@ -288,8 +288,10 @@ pub mod report {
     pub const SHARED_STEPS: usize = 6000;
     /// The most of those that one session takes.
     pub const SESSION_STEPS: usize = 1500;
-    /// Packets drawn on each side of a finding, and at the end of a session. Every live session holds 32 bytes for each.
+    /// Packets drawn on each side of a finding, and at the end of a session. A live session holds 32 bytes for each.
     pub const CONTEXT_STEPS: usize = 5;
+    /// Live sessions that hold them. Any more are drawn only from a finding onwards.
+    pub const TRACED_SESSIONS: usize = 25_000;
     /// Findings of one problem that are drawn in one session.
     pub const DRAWN_PER_SESSION: usize = 5;
     /// Sessions in which one problem is drawn.

@@ -8,7 +8,7 @@ use super::table::{Overflow, RowId, Table, Tally};
 use super::usage::{Habit, Usage};
 use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Volume, client_key};
 use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
-use crate::model::{BySide, Elapsed, Side};
+use crate::model::{Elapsed, Side};
 use crate::mqtt::PacketType;
 use crate::session::{Event, Sent, Session};
 
@@ -35,6 +35,8 @@ pub struct Meter<O> {
     pub sessions: u64,
     /// Their total.
     pub total: Volume,
+    /// The row of the latest PUBLISH.
+    pub latest_topic: RowId,
     partition: Partition,
     types: [Volume; PacketType::ALL.len()],
     topics: Table<Volume, O>,
@@ -48,7 +50,6 @@ pub struct Meter<O> {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     usage: Usage,
-    last_topic: BySide<RowId>,
     /// The first topics that the client published, which aliases would go to.
     aliased: [RowId; ALIASES],
 }
@@ -60,6 +61,7 @@ impl<O: Overflow> Meter<O> {
             series: Series::new(scope.interval),
             sessions: 0,
             total: Volume::default(),
+            latest_topic: RowId::default(),
             partition: Partition::default(),
             types: Default::default(),
             topics: Table::new(TOPIC_MEMORY),
@@ -76,20 +78,18 @@ impl<O: Overflow> Meter<O> {
             self.slots.resize(session.slot + 1, Slot::default());
         }
         let usage = &mut self.slots[session.slot].usage;
-        if let Some((counts, sender, time)) = Counts::of_event(&event) {
-            usage.volume[sender] += counts;
-            usage.seen_at(time);
-            self.series.add(time, sender, counts);
-        }
         match event {
             Event::Packet(sent) => self.packet(session.slot, sent),
             Event::Traffic(traffic) => {
+                let (sender, counts) = (traffic.sender, Counts::of_datagram(&traffic));
                 let (part, headers) = (
                     Part::of_headers(&traffic),
                     traffic.ip_bytes.saturating_sub(traffic.tcp_payload),
                 );
-                self.partition.add(traffic.sender, part, headers);
-                self.partition.add(traffic.sender, Part::Retransmissions, traffic.retransmitted);
+                self.series.add(traffic.time, sender, counts);
+                self.partition.add(sender, part, headers);
+                self.partition.add(sender, Part::Retransmissions, traffic.retransmitted);
+                usage.add(traffic.time, sender, counts);
                 usage.add_overhead(part, headers);
                 if part == Part::Headers {
                     usage.add_datagram(&traffic);
@@ -110,19 +110,20 @@ impl<O: Overflow> Meter<O> {
             (&mut self.slots[slot], &sent.framed.packet, Counts::of_packet(sent));
         self.types[packet.kind as usize - 1][sent.sender] += counts;
         self.partition.add_packet(sent.sender, sent.framed, self.scope.basis);
+        self.series.add(sent.framed.origin.time, sent.sender, counts);
+        slot.usage.add(sent.framed.origin.time, sent.sender, counts);
         slot.usage.add_packet(packet, counts);
         if packet.kind != PacketType::Publish || !self.scope.topics {
             return;
         }
         let Some(topic) = sent.topic else {
             self.unknown_topic[sent.sender] += counts;
-            slot.last_topic[sent.sender] = RowId::default();
+            self.latest_topic = RowId::default();
             return;
         };
-        let (id, volume) =
-            self.topics.row(rolled_up(topic, self.scope.depth), slot.last_topic[sent.sender]);
+        let (id, volume) = self.topics.row(rolled_up(topic, self.scope.depth));
         volume[sent.sender] += counts;
-        slot.last_topic[sent.sender] = id;
+        self.latest_topic = id;
 
         // Rolled up, rows are not topics, so they cannot tell a repeat.
         if sent.sender == Side::Client
@@ -153,7 +154,7 @@ impl<O: Overflow> Meter<O> {
             self.client_name.clear();
             self.client_name.push(key.is_address().into());
             self.client_name.extend_from_slice(&key.text());
-            self.clients.row(&self.client_name, RowId::default()).1.merge(&usage);
+            self.clients.row(&self.client_name).1.merge(&usage);
         }
     }
 
@@ -172,12 +173,6 @@ impl<O: Overflow> Meter<O> {
     /// What a session has sent so far. It is forgotten on release.
     pub fn volume_of(&self, session: &Session) -> Volume {
         self.slots.get(session.slot).map(|slot| slot.usage.volume).unwrap_or_default()
-    }
-
-    /// The row of the topic that one side of a session published last.
-    #[inline]
-    pub fn last_topic(&self, session: &Session, sender: Side) -> RowId {
-        self.slots[session.slot].last_topic[sender]
     }
 
     /// The topic of a row, unless it has left memory.

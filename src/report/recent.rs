@@ -75,7 +75,11 @@ impl<K: Hash + Eq> Names<K> {
 impl Recent {
     /// Counts an event in the open second. Topics are cut to `depth` levels.
     pub fn event(&mut self, session: &Session, event: Event<'_>, depth: Option<usize>) {
-        let Some((counts, sender, _)) = Counts::of_event(&event) else { return };
+        let (counts, sender) = match event {
+            Event::Packet(sent) => (Counts::of_packet(sent), sent.sender),
+            Event::Traffic(traffic) => (Counts::of_datagram(&traffic), traffic.sender),
+            _ => return,
+        };
         self.open.total[sender] += counts;
         let client = client_key(session);
         self.open.clients.add(&client, || (client.clone(), client.text().len()), sender, counts);

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 use std::io;
 
-use prost::encoding::{decode_varint, encode_varint};
-
+use super::table::{push_word, take_word};
 use super::{Basis, Projection, Tally, Volume};
 use crate::model::Time;
 use crate::mqtt::PacketType;
@@ -97,7 +96,7 @@ impl<'a> Row<'a> {
             Key::Type(kind) => [4, *kind as u64, 0],
             Key::Time(time) => [5, time.0.cast_unsigned(), 0],
         };
-        words.into_iter().for_each(|word| encode_varint(word, out));
+        words.into_iter().for_each(|word| push_word(out, word));
         self.volume.save(out);
         out.extend_from_slice(self.key.text());
     }
@@ -105,7 +104,7 @@ impl<'a> Row<'a> {
     /// Reads what [`Row::save`] wrote.
     pub fn load(mut bytes: &'a [u8]) -> io::Result<Self> {
         let (kind, number, millis) =
-            (decode_varint(&mut bytes)?, decode_varint(&mut bytes)?, decode_varint(&mut bytes)?);
+            (take_word(&mut bytes)?, take_word(&mut bytes)?, take_word(&mut bytes)?);
         let volume = Volume::load(&mut bytes)?;
         let text = Cow::Borrowed(bytes);
         let key = match kind {

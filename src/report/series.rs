@@ -75,6 +75,16 @@ pub struct Column {
     pub after_jump: bool,
 }
 
+impl Plot {
+    /// The columns that begin at round times: about `most` of them or fewer, with their places.
+    pub fn ticks(&self, most: usize) -> impl Iterator<Item = (usize, Time)> {
+        let fits = |every: &Elapsed| (every.0 / self.step.0) as usize * most >= self.columns.len();
+        let every = multiples(self.step).find(fits).unwrap_or(self.step);
+        let starts = self.columns.iter().map(|column| column.start).enumerate();
+        starts.filter(move |(_, start)| start.0 % every.0 == 0)
+    }
+}
+
 impl<O: Overflow> Series<O> {
     /// Without a step, it takes the finest that fits in memory.
     pub fn new(step: Option<Elapsed>) -> Self {
@@ -105,13 +115,16 @@ impl<O: Overflow> Series<O> {
 
     fn move_to(&mut self, time: Time) {
         while self.intervals.len() >= INTERVALS {
-            match self.round_steps().find(|&step| step > self.step).filter(|_| !self.fixed) {
+            match multiples(self.step).find(|&step| step > self.step).filter(|_| !self.fixed) {
                 Some(step) => self.widen(step),
                 None => self.spill(),
             }
         }
         let number = time.0.div_euclid(self.step.0).max(self.first_open);
-        let found = self.intervals.binary_search_by_key(&number, |interval| interval.number);
+        let found = match self.intervals.last() {
+            Some(last) if last.number < number => Err(self.intervals.len()),
+            _ => self.intervals.binary_search_by_key(&number, |interval| interval.number),
+        };
         self.current = found.unwrap_or_else(|at| {
             let (start, volume) = (start_of(number, self.step), Volume::default());
             self.intervals.insert(at, Interval { number, start, first: time, last: time, volume });
@@ -119,14 +132,8 @@ impl<O: Overflow> Series<O> {
         });
     }
 
-    /// The round steps that whole intervals add up to.
-    fn round_steps(&self) -> impl Iterator<Item = Elapsed> + use<O> {
-        let own = self.step.0;
-        ROUND_STEPS.into_iter().map(Elapsed::millis).filter(move |step| step.0 % own == 0)
-    }
-
     fn rate_step(&self) -> Elapsed {
-        self.round_steps().find(|&step| step >= RATE_STEP).unwrap_or(self.step)
+        multiples(self.step).find(|&step| step >= RATE_STEP).unwrap_or(self.step)
     }
 
     fn widen(&mut self, step: Elapsed) {
@@ -188,8 +195,8 @@ impl<O: Overflow> Series<O> {
                 .map(|all| all[all.len() - 1].number - all[0].number + 1)
                 .sum()
         };
-        let fitting = self.round_steps().find(|&step| columns(step) <= most as i64);
-        fitting.or(self.round_steps().last()).unwrap_or(self.step)
+        let fitting = multiples(self.step).find(|&step| columns(step) <= most as i64);
+        fitting.or(multiples(self.step).last()).unwrap_or(self.step)
     }
 
     /// All of it, in at most `most` columns.
@@ -274,6 +281,11 @@ pub fn silent_steps(earlier: Time, later: Time, step: Elapsed) -> impl Iterator<
     let steps = (later - earlier).0 / step.0;
     let listed = steps <= SILENT_ROWS + 1 && later - earlier <= CLOCK_JUMP + step;
     (1..if listed { steps } else { 1 }).map(move |count| earlier + Elapsed(count * step.0))
+}
+
+/// The round steps that whole intervals of `step` add up to.
+fn multiples(step: Elapsed) -> impl Iterator<Item = Elapsed> {
+    ROUND_STEPS.into_iter().map(Elapsed::millis).filter(move |round| round.0 % step.0 == 0)
 }
 
 fn start_of(number: i64, step: Elapsed) -> Time {

@@ -1,10 +1,10 @@
 //! Exact totals under any number of names, in bounded memory.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{BuildHasher, DefaultHasher, Hasher};
 use std::io;
 use std::ops::Range;
 
-use hashbrown::HashTable;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use prost::encoding::{decode_varint, encode_varint};
 
 /// A place outside memory for records under numeric keys.
@@ -25,17 +25,30 @@ pub trait Tally: Copy + Default {
     fn words(&mut self) -> impl Iterator<Item = &mut u64>;
 
     fn save(mut self, out: &mut Vec<u8>) {
-        self.words().for_each(|word| encode_varint(*word, out));
+        self.words().for_each(|word| push_word(out, *word));
     }
 
     /// Reads what `save` wrote, and leaves the rest.
     fn load(bytes: &mut &[u8]) -> io::Result<Self> {
         let mut tally = Self::default();
-        for word in tally.words() {
-            *word = decode_varint(bytes)?;
-        }
+        tally.words().try_for_each(|word| take_word(bytes).map(|taken| *word = taken))?;
         Ok(tally)
     }
+}
+
+/// Appends a number, in one byte if it is small, as nearly all are.
+#[inline]
+pub(super) fn push_word(out: &mut Vec<u8>, word: u64) {
+    if word < 0x80 { out.push(word as u8) } else { encode_varint(word, out) }
+}
+
+#[inline]
+pub(super) fn take_word(bytes: &mut &[u8]) -> io::Result<u64> {
+    if let [small @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok(u64::from(*small));
+    }
+    Ok(decode_varint(bytes)?)
 }
 
 /// Names a row for as long as it stays in memory, and no other row after that.
@@ -47,11 +60,17 @@ pub struct Table<T, O> {
     memory: usize,
     names: Vec<u8>,
     rows: Vec<(Range<u32>, T)>,
-    index: HashTable<u32>,
-    hasher: ahash::RandomState,
+    index: HashTable<Entry>,
+    hasher: DefaultHashBuilder,
     /// The id of `rows[0]`. It starts at 1, so that the default id names no row.
     first_id: u32,
     overflow: Option<O>,
+}
+
+/// Keeps its hash, so that the index grows without reading any name.
+struct Entry {
+    hash: u32,
+    at: u32,
 }
 
 impl<T: Tally, O: Overflow> Table<T, O> {
@@ -61,7 +80,7 @@ impl<T: Tally, O: Overflow> Table<T, O> {
             names: Vec::new(),
             rows: Vec::new(),
             index: HashTable::new(),
-            hasher: ahash::RandomState::new(),
+            hasher: DefaultHashBuilder::default(),
             first_id: 1,
             overflow: None,
         }
@@ -74,32 +93,31 @@ impl<T: Tally, O: Overflow> Table<T, O> {
         Some(slice(&self.names, span))
     }
 
-    /// The totals under a name. Where `guess` is its row, no hash is needed.
+    /// The totals under a name.
     #[inline]
-    pub fn row(&mut self, name: &[u8], guess: RowId) -> (RowId, &mut T) {
-        let at = match self.name(guess) == Some(name) {
-            true => guess.0.wrapping_sub(self.first_id),
-            false => self.find_or_add(name),
+    pub fn row(&mut self, name: &[u8]) -> (RowId, &mut T) {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(name);
+        let hash = hasher.finish() as u32;
+        let is_named = |it: &Entry| {
+            it.hash == hash && slice(&self.names, &self.rows[it.at as usize].0) == name
+        };
+        let at = match self.index.find(widened(hash), is_named) {
+            Some(entry) => entry.at,
+            None => self.add(name, hash),
         };
         (RowId(self.first_id.wrapping_add(at)), &mut self.rows[at as usize].1)
     }
 
-    fn find_or_add(&mut self, name: &[u8]) -> u32 {
-        let hash = self.hasher.hash_one(name);
-        if let Some(&at) =
-            self.index.find(hash, |&at| slice(&self.names, &self.rows[at as usize].0) == name)
-        {
-            return at;
-        }
+    #[inline(never)]
+    fn add(&mut self, name: &[u8], hash: u32) -> u32 {
         if self.names.len() + self.rows.len() * size_of::<(Range<u32>, T)>() >= self.memory {
             self.spill();
         }
         let (at, start) = (self.rows.len() as u32, self.names.len() as u32);
         self.names.extend_from_slice(name);
         self.rows.push((start..self.names.len() as u32, T::default()));
-        let rehash =
-            |&at: &u32| self.hasher.hash_one(slice(&self.names, &self.rows[at as usize].0));
-        self.index.insert_unique(hash, at, rehash);
+        self.index.insert_unique(widened(hash), Entry { hash, at }, |it| widened(it.hash));
         at
     }
 
@@ -151,21 +169,52 @@ impl<T: Tally, O: Overflow> Table<T, O> {
     ) -> io::Result<()> {
         self.spill();
         (self.names, self.rows, self.index) = Default::default();
-        // The names that share one hash: nearly always one.
-        let (mut group, mut group_hash) = (Vec::<(Vec<u8>, T)>::new(), 0);
+        let mut group = Group::default();
         self.overflow.take().unwrap_or_default().drain(|hash, mut record| {
-            if std::mem::replace(&mut group_hash, hash) != hash {
-                group.drain(..).try_for_each(|(name, tally)| visit(&name, &tally))?;
+            if std::mem::replace(&mut group.hash, hash) != hash {
+                group.drain(&mut visit)?;
             }
             let tally = T::load(&mut record)?;
-            match group.iter_mut().find(|(name, _)| name == record) {
-                Some((_, total)) => total.merge(&tally),
-                None => group.push((record.to_vec(), tally)),
-            }
+            group.add(record, &tally);
             Ok(())
         })?;
-        group.iter().try_for_each(|(name, tally)| visit(name, tally))
+        group.drain(&mut visit)
     }
+}
+
+/// The names that share one hash in the overflow: nearly always one.
+#[derive(Default)]
+struct Group<T> {
+    hash: u64,
+    names: Vec<u8>,
+    rows: Vec<(Range<u32>, T)>,
+}
+
+impl<T: Tally> Group<T> {
+    fn add(&mut self, name: &[u8], tally: &T) {
+        if let Some((_, total)) =
+            self.rows.iter_mut().find(|(span, _)| slice(&self.names, span) == name)
+        {
+            return total.merge(tally);
+        }
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        self.rows.push((start..self.names.len() as u32, *tally));
+    }
+
+    fn drain(&mut self, visit: &mut impl FnMut(&[u8], &T) -> io::Result<()>) -> io::Result<()> {
+        self.rows
+            .drain(..)
+            .try_for_each(|(span, tally)| visit(slice(&self.names, &span), &tally))?;
+        self.names.clear();
+        Ok(())
+    }
+}
+
+/// The index takes a place from the low bits of a hash, and a tag from the high ones.
+#[inline]
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 #[inline]
@@ -214,14 +263,12 @@ pub(super) mod tests {
     #[test]
     fn totals_stay_exact_past_memory() {
         let mut table = Table::<Volume, InMemory>::new(2000);
-        let (mut expected, mut guess) = (BTreeMap::new(), RowId::default());
+        let mut expected = BTreeMap::new();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let (name, bytes) = (random.u8(..).to_string().into_bytes(), random.u64(..1 << 40));
-            let (id, volume) = table.row(&name, guess);
-            volume[Side::Server].mqtt += bytes;
+            table.row(&name).1[Side::Server].mqtt += bytes;
             *expected.entry(name).or_insert(0) += bytes;
-            guess = id;
         }
         assert!(table.overflow.is_some());
         let (mut scanned, mut drained) = (Vec::new(), Vec::new());

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::table::Tally;
 use super::{Counts, Part, Volume};
-use crate::model::{Elapsed, Time};
+use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{Packet, PacketType};
 use crate::session::Traffic;
 
@@ -46,7 +46,8 @@ pub(super) struct Usage {
 
 impl Usage {
     #[inline]
-    pub fn seen_at(&mut self, time: Time) {
+    pub fn add(&mut self, time: Time, sender: Side, counts: Counts) {
+        self.volume[sender] += counts;
         self.extend([time.0.abs_diff(i64::MAX), time.0.abs_diff(i64::MIN)]);
     }
 

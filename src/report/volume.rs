@@ -3,8 +3,8 @@
 use std::ops::AddAssign;
 
 use super::table::Tally;
-use crate::model::{BySide, Side, Time};
-use crate::session::{Event, Sent};
+use crate::model::{BySide, Side};
+use crate::session::{Sent, Traffic};
 
 /// Which bytes a table ranks and divides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,20 +34,9 @@ impl Counts {
         Self { packets: 1, payload, mqtt, ip: 0 }
     }
 
-    /// What an event adds, who sent it and when.
     #[inline]
-    pub fn of_event(event: &Event<'_>) -> Option<(Self, Side, Time)> {
-        match event {
-            Event::Packet(sent) => {
-                Some((Self::of_packet(sent), sent.sender, sent.framed.origin.time))
-            }
-            Event::Traffic(traffic) => Some((
-                Self { ip: traffic.ip_bytes.into(), ..Self::default() },
-                traffic.sender,
-                traffic.time,
-            )),
-            _ => None,
-        }
+    pub fn of_datagram(traffic: &Traffic) -> Self {
+        Self { ip: traffic.ip_bytes.into(), ..Self::default() }
     }
 
     pub fn bytes(&self, basis: Basis) -> u64 {

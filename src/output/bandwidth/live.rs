@@ -15,7 +15,7 @@ use crate::output::finding::session_name;
 use crate::output::units::{counted, grouped, size};
 use crate::output::{Out, Spool, style};
 use crate::report::{Column, Counts, Meter, Plot, Ranking, Recent, Volume};
-use crate::rules::{Finding, Severity};
+use crate::rules::Finding;
 use crate::session::{Event, Session};
 
 const SECOND: Elapsed = Elapsed::seconds(1);
@@ -33,8 +33,8 @@ pub struct LiveView {
     second: Time,
     /// Each closed second, the latest last.
     history: VecDeque<Volume>,
-    /// The latest last: its severity, its rule and the rest of its line.
-    findings: VecDeque<(Severity, &'static str, String)>,
+    /// The latest last: each problem once, with the name of its session.
+    findings: VecDeque<(Finding, String)>,
     finding_count: u64,
     /// The size of the terminal when the view was drawn, unless it has news since.
     drawn: Option<(usize, usize)>,
@@ -66,19 +66,12 @@ impl LiveView {
     pub fn finding(&mut self, session: &Session, finding: &Finding) {
         self.finding_count += 1;
         // Repeats would push every other problem off the screen.
-        if !finding.repeat {
-            if self.findings.len() == VIEW_FINDINGS {
-                self.findings.pop_front();
-            }
-            let time = wording::tick(finding.time, SECOND, finding.time, finding.time);
-            let text = format!(
-                "{time} {}: {}",
-                session_name(session),
-                visible(finding.message.as_bytes())
-            );
-            self.findings.push_back((finding.severity, finding.rule().name(), text));
-            self.drawn = None;
+        self.findings.retain(|(earlier, _)| earlier.problem() != finding.problem());
+        if self.findings.len() == VIEW_FINDINGS {
+            self.findings.pop_front();
         }
+        self.findings.push_back((finding.clone(), session_name(session)));
+        self.drawn = None;
     }
 
     /// Draws the view if a second has passed, there is a new finding, or the terminal was resized.
@@ -157,10 +150,15 @@ impl LiveView {
                 &[format!("Latest findings, of {}", grouped(self.finding_count))],
             );
         }
-        for (severity, rule, text) in self.findings.iter().rev().take(findings) {
-            let text = shortened(text, width.saturating_sub(rule.len() + 1));
+        for (finding, session) in self.findings.iter().rev().take(findings) {
+            let (rule, time) = (
+                finding.rule().name(),
+                wording::tick(finding.time, SECOND, finding.time, finding.time),
+            );
+            let text = format!("{time} {session}: {}", visible(finding.message.as_bytes()));
+            let text = shortened(&text, width.saturating_sub(rule.len() + 1));
             out.extend_from_slice(
-                format!("{} {text}\n", screen.paint(style::of_severity(*severity), rule))
+                format!("{} {text}\n", screen.paint(style::of_severity(finding.severity), rule))
                     .as_bytes(),
             );
         }

@@ -9,7 +9,9 @@ use crate::report::{Basis, Plot, Share};
 /// The most columns in the chart of traffic.
 pub const COLUMNS: usize = 160;
 /// The most labels on its axis of time.
-const TICKS: usize = 7;
+const TICKS: usize = 8;
+/// A label further right would run off the chart.
+const LAST_TICK: f64 = 94.0;
 
 /// Traffic over time, as stacked bars.
 pub struct Timeline {
@@ -62,9 +64,10 @@ impl Timeline {
             bars: bars.collect(),
             width,
             scale: [rate(top), rate(top / 2.0)],
-            ticks: placed()
-                .step_by(columns.len().div_ceil(TICKS).max(1))
-                .map(|(left, it)| (left, label(it.start)))
+            ticks: plot
+                .ticks(TICKS)
+                .map(|(index, start)| (index as f64 * width, label(start)))
+                .filter(|&(left, _)| left < LAST_TICK)
                 .collect(),
             jumps: placed().filter(|(_, column)| column.after_jump).map(|(left, _)| left).collect(),
         }

@@ -62,6 +62,7 @@ impl<'a> Diagram<'a> {
             next = step.ordinal + 1;
         }
         lines.extend(marks.map(Line::Mark));
+        lines.extend((self.story.packets > next).then(|| Line::Omitted(self.story.packets - next)));
         lines
     }
 

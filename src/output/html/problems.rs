@@ -14,6 +14,8 @@ use crate::session::Session;
 const EXCERPT_LINES: usize = 12;
 /// The corrected bytes that are shown.
 const FIX_BYTES: usize = 60;
+/// As many to a line as in the excerpt above them, so that the two line up.
+const FIX_LINE_BYTES: usize = 20;
 
 /// There are only so many checks, sides and packet types, which bounds this.
 #[derive(Default)]
@@ -75,7 +77,9 @@ impl Fold {
         let lines = finding.excerpt.iter().flat_map(excerpt_lines).take(EXCERPT_LINES);
         let fix = |fix: &Redacted| {
             let shown = fix.bytes.len().min(FIX_BYTES);
-            masked_hex(fix, 0..shown) + if shown < fix.bytes.len() { " …" } else { "" }
+            let line = |start| masked_hex(fix, start..shown.min(start + FIX_LINE_BYTES));
+            (0..shown).step_by(FIX_LINE_BYTES).map(line).collect::<Vec<_>>().join("\n")
+                + if shown < fix.bytes.len() { " …" } else { "" }
         };
         Self {
             number,

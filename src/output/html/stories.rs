@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use super::sentence;
 use crate::limits::report::{
     CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS, SESSION_STEPS, SHARED_STEPS,
+    TRACED_SESSIONS,
 };
 use crate::model::{GapCause, Origin, Side, Time};
 use crate::mqtt::PacketType;
@@ -26,6 +27,8 @@ pub struct Stories {
     /// By session number.
     listed: BTreeMap<u64, Story>,
     slots: Vec<Slot>,
+    /// For the first slots.
+    trails: Vec<Trail>,
     /// Bytes and number, the lightest on top.
     heaviest: BinaryHeap<Reverse<(u64, u64)>>,
     opened: usize,
@@ -85,13 +88,14 @@ pub struct Trace {
     code: u8,
 }
 
+/// A session's latest packets, by ordinal and wrapping round.
+type Trail = [Option<Trace>; CONTEXT_STEPS];
+
 #[derive(Clone, Copy, Default)]
 struct Slot {
     /// The session that holds it, or zero.
     number: u64,
     packets: u64,
-    /// By ordinal, wrapping round.
-    latest: [Option<Trace>; CONTEXT_STEPS],
     /// The next steps that are drawn in any case.
     own_steps: u16,
     /// Those after them that are drawn while the shared ones last.
@@ -104,6 +108,7 @@ impl Stories {
     pub fn event(&mut self, session: &Session, event: Event<'_>, meter: &Meter<Spool>) {
         if session.slot >= self.slots.len() {
             self.slots.resize(session.slot + 1, Slot::default());
+            self.trails.resize(self.slots.len().min(TRACED_SESSIONS), Trail::default());
         }
         match event {
             Event::Packet(sent) => self.packet(session, sent, meter),
@@ -135,7 +140,7 @@ impl Stories {
             Event::Released => {
                 let slot = std::mem::take(&mut self.slots[session.slot]);
                 if let Some(story) = self.listed.get_mut(&session.number) {
-                    story.catch_up(&slot, meter);
+                    story.catch_up(slot.packets, self.trails.get(session.slot), meter);
                     (story.volume, story.packets, story.end) =
                         (meter.volume_of(session), slot.packets, slot.end);
                     story.session = session.clone();
@@ -211,13 +216,15 @@ impl Stories {
             size: framed.size as u32,
             kind: framed.packet.kind,
             sender: sent.sender,
-            topic: meter.last_topic(session, sent.sender),
+            topic: meter.latest_topic,
             id: framed.packet.id,
             qos: framed.packet.qos(),
             code: framed.packet.code,
         };
         let ordinal = slot.packets;
-        slot.latest[ordinal as usize % CONTEXT_STEPS] = Some(trace);
+        if let Some(trail) = self.trails.get_mut(session.slot) {
+            trail[ordinal as usize % CONTEXT_STEPS] = Some(trace);
+        }
         slot.packets += 1;
         if let Some(story) = self.take_step(session) {
             story.steps.push(Step::worded(ordinal, trace, sent));
@@ -244,17 +251,18 @@ impl Stories {
         meter: &Meter<Spool>,
     ) {
         // A finding that sums up several connections comes when the slot is another session's.
-        let slot =
+        let packets =
             self.slots.get_mut(session.slot).filter(|slot| slot.number == session.number).map(
                 |slot| {
                     // One more, for the packet at fault, which may follow its finding.
                     slot.own_steps = slot.own_steps.max(CONTEXT_STEPS as u16 + 1);
-                    *slot
+                    slot.packets
                 },
             );
-        if slot.is_some() || self.listed.contains_key(&session.number) {
+        if packets.is_some() || self.listed.contains_key(&session.number) {
+            let trail = self.trails.get(session.slot).copied();
             let story = self.list(session, Claim::Finding(finding.severity));
-            slot.iter().for_each(|slot| story.catch_up(slot, meter));
+            packets.into_iter().for_each(|packets| story.catch_up(packets, trail.as_ref(), meter));
             story.marks.push(Mark {
                 frame: finding.frame,
                 time: finding.time,
@@ -271,11 +279,11 @@ impl Stories {
 }
 
 impl Story {
-    /// Draws the latest packets, unless they are drawn already.
-    fn catch_up(&mut self, slot: &Slot, meter: &Meter<Spool>) {
+    /// Draws the latest of so many packets, unless they are drawn already.
+    fn catch_up(&mut self, packets: u64, trail: Option<&Trail>, meter: &Meter<Spool>) {
         let drawn = self.steps.last().map_or(0, |step| step.ordinal + 1);
-        for ordinal in drawn.max(slot.packets.saturating_sub(CONTEXT_STEPS as u64))..slot.packets {
-            let trace = slot.latest[ordinal as usize % CONTEXT_STEPS];
+        for ordinal in drawn.max(packets.saturating_sub(CONTEXT_STEPS as u64))..packets {
+            let trace = trail.and_then(|trail| trail[ordinal as usize % CONTEXT_STEPS]);
             self.steps.extend(trace.map(|trace| Step::recalled(ordinal, trace, meter)));
         }
     }
