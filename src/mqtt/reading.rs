@@ -1,6 +1,6 @@
 //! Which version a connection speaks: as CONNECT names it, as the user gives it, or as its packets suggest.
 
-use super::{Dialect, Health, Packet, PacketType, Version, decode};
+use super::{Dialect, FieldName, Health, Packet, PacketType, Version, decode};
 use crate::model::Side;
 
 /// A packet that only one version can read outweighs this many that merely suit the other.
@@ -55,7 +55,11 @@ impl Reading {
     pub fn learn(&mut self, packet: &Packet<'_>) -> bool {
         let after = match *self {
             Self::Known(_) => return false,
-            _ if packet.kind == PacketType::Connect => Self::Known(packet.version),
+            _ if packet.kind == PacketType::Connect => match packet.field(FieldName::ProtocolLevel)
+            {
+                Some(_) => Self::Known(packet.version),
+                None => return false,
+            },
             Self::Leaning(lean)
                 if lean.abs() < SETTLED || (lean > 0) != packet.version.has_properties() =>
             {

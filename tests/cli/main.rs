@@ -13,3 +13,4 @@ mod random;
 mod report;
 mod samples;
 mod segmentation;
+mod mistakes;

@@ -74,7 +74,12 @@ impl Backlog {
     pub fn push(&mut self, chunk: &Chunk<'_>) {
         self.bytes.extend_from_slice(chunk.bytes);
         if self.marks.len() >= MARKS {
-            self.marks.pop();
+            // The first names the packet's frame, and those at the ends of writes are evidence.
+            let (first, recent) = (self.marks[0].end, self.marks[MARKS - MARKS / 8].end);
+            self.marks.retain(|mark| mark.ends_write || mark.end == first || mark.end >= recent);
+            if self.marks.len() > MARKS / 2 + MARKS / 8 {
+                self.marks.drain(MARKS / 2..self.marks.len() - MARKS / 8);
+            }
         }
         self.marks.push(Mark::of(chunk, self.bytes.len()));
     }

@@ -270,8 +270,7 @@ fn alone<'a>(chunk: &Chunk<'a>, marks: &'a [Mark; 1]) -> Window<'a> {
 
 fn begins_with_packet(chunk: &Chunk<'_>, lens: Lens) -> bool {
     let marks = [Mark::of(chunk, chunk.bytes.len())];
-    let chain = lens.chain(alone(chunk, &marks), 0);
-    chain.end != ChainEnd::Broken && chain.bits > 0
+    lens.chain(alone(chunk, &marks), 0).end != ChainEnd::Broken
 }
 
 /// Whether `bytes` are sound packets that end with them, or a convincing start of one. The version is unknown.

@@ -69,7 +69,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                     next.health == Health::Clean
                         && (next.size <= rest.len() || next.payload_size.is_some())
                 }
-                None => rest.is_empty() && !may_go_on(&packet),
+                None => rest.is_empty() && rest.opens_write && !may_go_on(&packet),
             };
             if !confirmed || self.memory.habits.deserve_a_look(&packet) {
                 break;
@@ -119,6 +119,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                 }
                 let in_doubt = match case.outlook {
                     Outlook::Unclear => true,
+                    Outlook::Nothing if !window.ends_write_at(end) => true,
                     Outlook::Nothing => {
                         packet.size <= KEPT_BYTES
                             && (may_go_on(&packet) || window.splits_write_before(end))

@@ -80,7 +80,7 @@ impl<'a> Case<'a> {
             lens.reading.learn(&connect);
         }
         let outlook = end.map_or(Outlook::Nothing, |end| outlook(&window.bytes[end..], lens));
-        Self {
+        let mut case = Self {
             window,
             lens,
             urgency,
@@ -91,7 +91,17 @@ impl<'a> Case<'a> {
             outlook,
             opens_stream: false,
             after_secret: false,
+        };
+        // A few bytes that end their write, with a packet of its own after them, began nothing.
+        let is_left_over = |end: usize| {
+            window
+                .write_ends()
+                .any(|at| (end + 1..end + 8).contains(&at) && case.boundary(at).followed.is_some())
+        };
+        if outlook == Outlook::Unclear && end.is_some_and(is_left_over) {
+            case.outlook = Outlook::Wrong;
         }
+        case
     }
 
     pub fn placed(self, opens_stream: bool, after_secret: bool) -> Self {
@@ -106,8 +116,16 @@ impl<'a> Case<'a> {
     /// The literal packet's health. Bytes that cannot begin one are broken.
     pub fn health(&self) -> Health {
         match (self.literal, Header::parse(self.window.bytes)) {
+            // MQTT 3.1 allows odd flags, and would let any text begin a packet.
+            (Some(packet), _)
+                if self.end.is_none() && !self.lens.could_open(&packet.bytes[..1]) =>
+            {
+                packet.health.max(Health::Invalid)
+            }
             (Some(packet), _) => packet.health,
-            (None, Err(Unreadable::Incomplete)) => Health::Clean,
+            (None, Err(Unreadable::Incomplete)) if self.lens.could_open(self.window.bytes) => {
+                Health::Clean
+            }
             (None, _) => Health::Broken,
         }
     }
@@ -131,7 +149,8 @@ impl<'a> Case<'a> {
         let chain = could_open.then(|| self.lens.chain(self.window.after(at), CONVINCING));
         let followed = chain.filter(|chain| match chain.end {
             ChainEnd::Broken => {
-                chain.bits >= CONVINCING || (ends_write && chain.packets > 0 && chain.bits >= 24)
+                chain.bits >= CONVINCING
+                    || (ends_write && chain.packets > 0 && chain.first_bits > 16)
             }
             _ => chain.bits >= if ends_write { 16 } else { 24 },
         });
@@ -154,7 +173,9 @@ impl<'a> Case<'a> {
         found.extend(writes.by_ref().take(ENDS_TRIED));
         found.extend(writes.filter(Boundary::lines_up).take(3));
         let likely = likely.iter().filter(|&&at| at <= window.len()).map(|&at| self.boundary(at));
-        found.extend(likely.filter(|it| it.ends_write || it.followed.is_some()));
+        found.extend(
+            likely.filter(|it| it.ends_write || it.followed.is_some() || Some(it.at) == self.end),
+        );
         found.retain(|it| it.at >= window.hole.at);
         found.sort_by_key(|it| it.at);
         found.dedup_by_key(|it| it.at);

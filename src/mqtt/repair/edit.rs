@@ -226,8 +226,8 @@ fn other_lengths(field: FieldName, at: usize, body: &[u8]) -> Vec<Edit> {
 
     let in_characters = |way: usize| {
         (declared + 1..=run.min(4 * declared)).find(|&len| {
-            let ends_character = rest.get(len).is_none_or(|byte| byte & 0xc0 != 0x80);
-            ends_character && len == declared + surplus_bytes(&rest[..len])[way]
+            len == declared + surplus_bytes(&rest[..len])[way]
+                && shape::text(&rest[..len]).is_some()
         })
     };
     // Longer text is rare, and the search is quadratic.

@@ -197,16 +197,12 @@ fn points_for_topic_length(
 ) -> Option<u8> {
     let topic = packet.topic?;
     let meant = usize::from(u16::from_be_bytes(*edit.splices.first()?.with.first_chunk()?));
-    let moved = packet.payload.get(..meant.saturating_sub(topic.len())).unwrap_or_default();
     // The identifier's low byte then opens the payload, and its high byte is a letter of the topic.
     let shifted_id =
         before == Shape::Binary && packet.id.is_some_and(|id| is_printable(id.to_be_bytes()[0]));
     let convincing = match (edit.exact, after) {
         (true, Shape::Whole) => edit.mistake == Mistake::LengthInCharacters,
         (true, _) if shifted_id => true,
-        (true, Shape::Scalar) => {
-            moved.len() >= 3 && moved.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b'/')
-        }
         (false, Shape::Whole) => meant < topic.len() || shifted_id,
         (false, Shape::Scalar) => {
             shifted_id && packet.payload.len() >= 4 && packet.id.is_some_and(|id| id & 0xff == 0)

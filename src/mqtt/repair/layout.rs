@@ -59,7 +59,11 @@ impl Layout {
         let convincing = self.shape == Shape::Whole
             || own_end
             || (self.length == Some(Mistake::LengthEncoding) && self.exact > 0);
-        self.end.followed.is_some() || (self.end.lines_up() && convincing)
+        // One packet after an early end may have been written into the middle, with the rest still to come.
+        let ends_early = case.end.is_none_or(|end| self.end.at < end);
+        let followed =
+            if ends_early { self.end.is_well_followed() } else { self.end.followed.is_some() };
+        followed || (self.end.lines_up() && convincing)
     }
 
     fn try_out(&self, case: &Case<'_>) -> Option<Shape> {
@@ -98,10 +102,12 @@ fn first_byte(sent: u8) -> u8 {
 /// The likeliest layout that the evidence bears out. `misframed` says that the packet's own end is in doubt.
 pub fn best(case: &Case<'_>, misframed: bool) -> Option<Layout> {
     let bytes = case.window.head();
-    PacketType::of(*bytes.first()?)?;
+    if !case.lens.could_open(&[first_byte(*bytes.first()?)]) {
+        return None;
+    }
     let header = Header::parse(bytes).ok();
     let mut widths: Vec<_> = header.map(|header| header.len).into_iter().collect();
-    if misframed && case.health() > Health::Clean {
+    if misframed {
         widths.extend(
             [2, 3, 5]
                 .into_iter()
@@ -114,23 +120,35 @@ pub fn best(case: &Case<'_>, misframed: bool) -> Option<Layout> {
         .collect();
     likely.extend(header.and_then(|header| header.remaining.checked_sub(case.window.hole.len)));
     likely.extend(case.end);
-    let ends = if misframed {
+    let mut ends = if misframed {
         case.boundaries(&likely)
     } else {
         case.end.map(|at| case.boundary(at)).into_iter().collect()
     };
 
+    // A clean packet that ends where it says has at most one of the mistakes that habits show.
+    ends.retain(|end| case.health() > Health::Clean || case.end != Some(end.at));
+
     let mut best: Option<Layout> = None;
     for &width in &widths {
-        let mut passed_packet = false;
-        for &end in ends.iter().filter(|end| end.at >= width) {
-            // A packet does not run on over sound packets, unless its length says so to the byte.
-            if passed_packet && !likely.contains(&end.at) {
-                continue;
-            }
-            passed_packet |= end.followed.is_some();
+        // A packet does not run on over sound packets, unless its length says so to the byte.
+        let next_packet = ends
+            .iter()
+            .find(|end| end.at >= width && end.followed.is_some())
+            .map_or(usize::MAX, |end| end.at);
+        for &end in ends
+            .iter()
+            .filter(|end| end.at >= width && (end.at <= next_packet || likely.contains(&end.at)))
+        {
+            let fits = |layout: &Layout| {
+                end.at <= next_packet
+                    || case.end == Some(end.at)
+                    || layout.length == Some(Mistake::LengthEncoding)
+            };
             for layout in
                 layouts(case, width, end, header.is_some_and(|header| header.len == width))
+                    .into_iter()
+                    .filter(fits)
             {
                 if best.as_ref().is_none_or(|best| layout.rank(case) > best.rank(case)) {
                     best = Some(layout);
@@ -221,10 +239,29 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
         return layout.exact > 0 || shape == Shape::Whole;
     };
     let (declared, sent) = (header.size(), end.at + case.window.hole.len);
+    // Any two bytes make an identifier, so that an acknowledgement fits is little evidence.
+    let is_slight = header.kind != PacketType::Publish && layout.sent_len(case) <= 4;
     match layout.length {
+        Some(_)
+            if is_slight
+                && layout.exact == 0
+                && (declared.abs_diff(sent) > MISCOUNT
+                    || layout.edit.is_some()
+                    || layout.width != header.len) =>
+        {
+            false
+        }
         Some(Mistake::LengthEncoding) if layout.exact > 0 => shape != Shape::CutJson,
-        Some(Mistake::LengthEncoding) => shape >= Shape::Scalar && end.lines_up(),
-        _ if declared == sent => end.ends_write || end.lines_up(),
+        Some(Mistake::LengthEncoding) => {
+            let after_stray = (1..layout.width).any(|at| case.boundary(at).followed.is_some());
+            case.health() > Health::Clean
+                && shape >= Shape::Scalar
+                && end.lines_up()
+                && !after_stray
+        }
+        // Two lengths that are out by the same count of characters are no accident.
+        Some(Mistake::LengthInCharacters) if layout.exact > 1 => end.ends_write || end.lines_up(),
+        _ if declared == sent => end.ends_write || end.lines_up() || shape >= Shape::Text,
         _ if declared < sent => runs_on(case, layout),
         _ => stops_early(case, layout, declared - sent),
     }
@@ -234,11 +271,20 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
 fn runs_on(case: &Case<'_>, layout: &Layout) -> bool {
     let (Some(declared_end), shape) = (case.end, layout.shape) else { return false };
     let Some(extra) = case.window.bytes.get(declared_end..layout.end.at) else { return false };
+    // Nothing but the end of its write shows where a binary payload ends.
+    let from = if extra.len() <= MISCOUNT { declared_end } else { 0 };
+    if shape == Shape::Binary
+        && case.window.write_ends().any(|at| (from..layout.end.at).contains(&at))
+    {
+        return false;
+    }
     let Some(literal) = case.literal_shape().filter(|_| case.health() == Health::Clean) else {
         return shape == Shape::Whole
             || (layout.end.lines_up() && (shape >= Shape::Text || layout.edit.is_none()));
     };
-    let line_ending = extra.iter().all(|byte| matches!(byte, b'\r' | b'\n'));
+    let line_ending = matches!(extra.last(), Some(b'\r' | b'\n'))
+        && extra.is_ascii()
+        && literal != Shape::CutJson;
     let chatter =
         extra.starts_with(b"AT") || extra.starts_with(b"\r\n") || extra.starts_with(b"+++");
     let same_write = !case.window.ends_write_at(declared_end);

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 pub use case::{Case, Outlook};
 pub use habit::Habits;
+use layout::Layout;
 pub use plain::{faults_of, garbage};
 use report::Report;
 use shape::Shape;
@@ -105,11 +106,22 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Whether the packet ends where it says, and that is unlikely to be chance.
+    fn has_true_length(&self) -> bool {
+        let fills_write = |end| {
+            self.window.opens_write
+                && self.window.ends_write_at(end)
+                && shape::text(&self.window.bytes[..end]).is_none()
+        };
+        let plausible = self.health() < Health::Broken
+            || self.lens.could_open(self.window.bytes)
+            || self.end.is_some_and(fills_write);
+        self.lines_up() && plausible
+    }
+
     /// Whether the bytes are recognisably one packet, however faulty.
     fn is_a_packet(&self) -> bool {
-        let own_length = self.lines_up()
-            && (self.health() < Health::Broken || self.lens.could_open(self.window.bytes));
-        own_length
+        self.has_true_length()
             || layout::best(self, true)
                 .is_some_and(|layout| layout.shape == Shape::Whole && layout.end.at > 4)
     }
@@ -120,9 +132,18 @@ pub fn rule_on<'a>(case: &Case<'a>, habits: &mut Habits, passed_on: bool) -> Rul
     let ruling = search(case).unwrap_or_else(|| case.as_they_stand());
     let ruling = match ruling {
         Ruling::Whole(packet, _) if packet.health == Health::Clean && !passed_on => {
-            let meant =
-                habits.inspect(case, &packet).and_then(|layout| wording::repair(case, &layout));
-            meant.map_or(ruling, Ruling::Repaired)
+            let before = *habits;
+            match habits.inspect(case, &packet).and_then(|layout| wording::repair(case, &layout)) {
+                // What follows may yet show that Remaining Length shares the mistake.
+                Some(_)
+                    if (case.outlook == Outlook::Unclear || !case.lines_up())
+                        && case.can_wait() =>
+                {
+                    *habits = before;
+                    Ruling::Undecided
+                }
+                meant => meant.map_or(ruling, Ruling::Repaired),
+            }
         }
         Ruling::Unfinished if case.urgency == Urgency::Finished => {
             unfinished(case).map_or(ruling, Ruling::Repaired)
@@ -146,7 +167,10 @@ fn search<'a>(case: &Case<'a>) -> Option<Ruling<'a>> {
     let failed = health > Health::Doubtful || (misframed && case.end.is_some());
     let pieced = window.splits_write_before(case.end.unwrap_or(window.len()));
     let stopped = case.end.is_none() && case.urgency.sender_stopped();
-    if !failed && !pieced && !stopped && health == Health::Clean {
+    // Only a payload can hide packets and still leave the whole sound.
+    let may_hide_packets =
+        pieced && case.literal.is_some_and(|packet| packet.payload_size.is_some());
+    if !failed && !may_hide_packets && !stopped && health == Health::Clean {
         return None;
     }
     if health > Health::Doubtful
@@ -156,29 +180,26 @@ fn search<'a>(case: &Case<'a>) -> Option<Ruling<'a>> {
     }
     let decided = |conclusive: bool, repair: Option<Repair>| match conclusive || !case.can_wait() {
         true => repair.map(Ruling::Repaired),
-        false => failed.then_some(Ruling::Undecided),
+        false => (failed || case.end.is_some()).then_some(Ruling::Undecided),
     };
 
     let layout = layout::best(case, misframed || pieced || health == Health::Broken);
-    if failed
-        && misframed
+    if (case.outlook == Outlook::Wrong || (failed && misframed))
         && let Some((shape, repair)) = stream::interleaved(case)
-        && layout.as_ref().is_none_or(|layout| shape >= layout.shape)
+        && layout.as_ref().is_none_or(|layout| shape >= layout.shape || layout.shape < Shape::Whole)
     {
         return Some(Ruling::Repaired(repair));
     }
-    let own_end = |end: usize| case.end == Some(end);
-    if let Some(layout) = layout.filter(|layout| health > Health::Clean || !own_end(layout.end.at))
-    {
+
+    let is_called_for =
+        |layout: &Layout| health > Health::Clean || failed || stopped || layout.edit.is_none();
+    if let Some(layout) = layout.filter(is_called_for) {
         return decided(layout.is_conclusive(case), wording::repair(case, &layout));
     }
     if let Some((end, repair)) = stream::short_write(case) {
-        // One packet after the break may have been written into the middle, with the rest still to come.
-        return decided(end.is_well_followed(), Some(repair)).or(Some(Ruling::Undecided));
+        return decided(end.is_well_followed(), Some(repair));
     }
-    let is_a_packet = case.lines_up()
-        && !misframed
-        && (health < Health::Broken || case.lens.could_open(window.bytes));
+    let is_a_packet = case.has_true_length() && !misframed;
     if (health > Health::Doubtful || (stopped && window.len() <= 2))
         && !is_a_packet
         && let Some((end, repair)) = stream::stray(case)

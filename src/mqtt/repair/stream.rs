@@ -18,7 +18,7 @@ const FULL_SEGMENT: usize = 1200;
 /// A whole packet lies inside the first one, which is sound without it.
 pub fn interleaved(case: &Case<'_>) -> Option<(Shape, Repair)> {
     let window = case.window;
-    let searched = &window.bytes[..case.end.unwrap_or(window.len())];
+    let searched = &window.bytes[..case.end.map_or(window.len(), |end| window.len().min(end + 1))];
     let pings = memchr::memmem::find_iter(searched, &[0xc0, 0]);
     let starts =
         window.write_ends().take_while(|&at| at < searched.len()).take(64).chain(pings.take(4));
@@ -51,7 +51,14 @@ fn without_intruder(
         _ => Shape::Whole,
     };
     let own_write = window.ends_write_at(intruder.start) && window.ends_write_at(intruder.end);
-    if !case.boundary(end).lines_up() || !(own_write || shape >= Shape::Scalar) {
+    let lines_up = case.boundary(end).lines_up();
+    let fits = if own_write {
+        lines_up || window.ends_write_at(end)
+    } else {
+        lines_up && shape >= Shape::Scalar
+    };
+    // After a short write, the packets that follow can fill the gap to the byte.
+    if !fits || (shape == Shape::Binary && case.boundary(intruder.end).is_well_followed()) {
         return None;
     }
     let (host_kind, host_size) = (host.kind, host.size);
@@ -83,6 +90,7 @@ pub fn short_write(case: &Case<'_>) -> Option<(Boundary, Repair)> {
         .take_while(|&at| at < case.end.unwrap_or(window.len()))
         .filter(|&at| at >= 2);
     let (end, begun) = inside
+        .chain(where_text_stops(case))
         .map(|at| case.boundary(at))
         .filter(|end| end.followed.is_some())
         .find_map(|end| {
@@ -100,6 +108,22 @@ pub fn short_write(case: &Case<'_>) -> Option<(Boundary, Repair)> {
     report.detail("TCP shows no gap, so they never left the sender.".to_owned());
     report.detail(what_follows(case, end, begun.size - sent));
     Some((end, Repair::skipping(end.at, report)))
+}
+
+/// Where a packet could begin that TCP has joined to a text payload: its header holds the first byte that is no text.
+fn where_text_stops(case: &Case<'_>) -> Range<usize> {
+    let stopped = case
+        .literal
+        .filter(|_| case.urgency.sender_stopped() || (case.end.is_some() && !case.lines_up()))
+        .and_then(|packet| {
+            let text = packet
+                .payload
+                .iter()
+                .position(|byte| !matches!(byte, b' '..=b'~'))
+                .filter(|&text| text >= 8)?;
+            Some(packet.size - packet.payload_size? + text)
+        });
+    stopped.map_or(0..0, |at| at - 2..at + 1)
 }
 
 /// Whether the packets after `end` are packets of their own, and not the payload of `begun`.
