@@ -1,9 +1,8 @@
 //! The answer in brief, for one screen and for the page.
 
-use std::cmp::Reverse;
 use std::io;
 
-use super::savings::advise;
+use super::savings::{advise, rank};
 use super::{
     Advice, Basis, Key, Meter, Order, Overflow, Plot, Projection, Ranking, Row, Share, Span, Top,
     Volume,
@@ -52,7 +51,7 @@ impl Overview {
             top.offer(Row { key: Key::Client(client), volume: usage.volume });
             Ok(())
         })?;
-        advice.sort_by_key(|it| Reverse(it.saved + it.others_saved));
+        rank(&mut advice);
         Ok(Self {
             basis,
             span,

@@ -1,5 +1,7 @@
 //! Estimates: what a client would spend in a month, and what it could spare.
 
+use std::cmp::Reverse;
+
 use super::usage::{Habit, Usage};
 use super::{Client, Span};
 use crate::limits::report::{PROJECTED_CAPTURE, PROJECTED_CLIENT};
@@ -8,8 +10,8 @@ use crate::limits::report::{PROJECTED_CAPTURE, PROJECTED_CLIENT};
 const LONG_KEEP_ALIVE: f64 = 300.0;
 /// A saving matters from this share of its client's bytes,
 const WORTHWHILE_SHARE: f64 = 0.1;
-/// and from this many bytes in the capture.
-const WORTHWHILE_BYTES: f64 = 1000.0;
+/// and from this many bytes in the capture, over all the clients that it matters to.
+const WORTHWHILE_BYTES: u64 = 1000;
 /// Fewer pings or connections than this are no habit.
 const HABITUAL: f64 = 3.0;
 
@@ -77,7 +79,7 @@ pub(super) fn advise(all: &mut Vec<Advice>, client: &Client<'_>, usage: &Usage) 
     let total = usage.volume.both().ip as f64;
     for (change, cost, saved) in estimates(usage).into_iter().flatten() {
         // With part of a connection missing from the capture, an estimate can exceed what was seen.
-        if saved < WORTHWHILE_BYTES.max(WORTHWHILE_SHARE * total) || cost > total {
+        if saved <= WORTHWHILE_SHARE * total || cost > total {
             continue;
         }
         let saved = saved as u64;
@@ -103,6 +105,13 @@ pub(super) fn advise(all: &mut Vec<Advice>, client: &Client<'_>, usage: &Usage) 
             }
         }
     }
+}
+
+/// Keeps the advice that matters, the largest saving first.
+pub(super) fn rank(all: &mut Vec<Advice>) {
+    let saved = |advice: &Advice| advice.saved + advice.others_saved;
+    all.retain(|advice| saved(advice) >= WORTHWHILE_BYTES);
+    all.sort_by_key(|advice| Reverse(saved(advice)));
 }
 
 /// Each change that applies, what the habit costs in IP bytes, and how many of them it would spare.

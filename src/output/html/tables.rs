@@ -76,7 +76,7 @@ pub fn topics(tree: &TopicTree) -> Vec<TopicRow> {
         volume: branch.volume,
         share: fraction(branch.volume.both().mqtt, tree.total.both().mqtt),
         forks: next_depth > branch.depth,
-        is_open: branch.depth < open_depth,
+        is_open: branch.depth < open_depth || branch.topics == tree.topics,
         closes: branch.depth.saturating_sub(next_depth),
     });
     rows.collect()
