@@ -6,11 +6,14 @@ mod support;
 mod bandwidth;
 #[cfg(unix)]
 mod browser;
+mod capture_defects;
+mod garbage;
 mod kit;
 #[cfg(target_os = "linux")]
 mod mosquitto;
 mod random;
 mod report;
+mod round_trip;
 mod samples;
 mod segmentation;
 mod mistakes;

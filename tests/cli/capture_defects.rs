@@ -1,0 +1,81 @@
+//! What a capture misses is never blamed on a device, and never read as a packet that was not sent.
+
+use fastrand::Rng;
+
+use crate::random::assertions::{assert_no_accusation, packets_from};
+use crate::random::{Conversation, for_each_seed, one_in, pick};
+use crate::support::*;
+
+/// Checks that what survives `damage` was really sent, in this order, and that nobody is accused.
+/// So that silence cannot pass, at least `least_percent` of all packets must survive.
+fn assert_innocent(least_percent: usize, damage: fn(&mut Rng, Frames) -> Frames) {
+    let (mut decoded, mut total) = (0, 0);
+    for_each_seed(60, |random| {
+        let conversation = Conversation::random(random);
+        let frames = conversation.frames(random);
+        let file = damage(random, frames).save();
+        let rows = file.rows("timeline");
+        for side in [Client, Server] {
+            let mut sent = conversation.sent_by(side);
+            for row in packets_from(&rows, side) {
+                let was_sent = sent
+                    .any(|sent| sent.row["type"] == row["type"] && sent.row["size"] == row["size"]);
+                assert!(was_sent, "invented: {row}");
+                decoded += 1;
+            }
+        }
+        total += conversation.packets.len();
+        assert_no_accusation(&file);
+    });
+    assert!(
+        decoded * 100 >= total * least_percent,
+        "only {decoded} of {total} packets were decoded"
+    );
+}
+
+fn lose_frames(random: &mut Rng, frames: Frames) -> Frames {
+    let odds = pick(random, &[4, 10, 30]);
+    frames.keep(|_| !one_in(random, odds))
+}
+
+fn cut_frames(random: &mut Rng, frames: Frames) -> Frames {
+    frames.snaplen(pick(random, &[68, 80, 96, 128, 256, 1024]))
+}
+
+fn start_late(random: &mut Rng, frames: Frames) -> Frames {
+    let first = random.u64(1..=frames.0.len().div_ceil(2) as u64);
+    frames.start_at(first)
+}
+
+fn one_direction(random: &mut Rng, frames: Frames) -> Frames {
+    let sender = pick(random, &[frames.get(1).from, frames.get(1).to]);
+    frames.only_from(sender)
+}
+
+#[test]
+fn gaps_accuse_nobody_and_invent_nothing() {
+    assert_innocent(65, lose_frames);
+}
+
+#[test]
+fn a_snaplen_accuses_nobody_and_invents_nothing() {
+    assert_innocent(65, cut_frames);
+}
+
+#[test]
+fn a_late_start_accuses_nobody_and_invents_nothing() {
+    assert_innocent(60, start_late);
+}
+
+#[test]
+fn one_direction_accuses_nobody_and_invents_nothing() {
+    assert_innocent(45, one_direction);
+}
+
+#[test]
+fn two_defects_together_accuse_nobody_and_invent_nothing() {
+    assert_innocent(30, |random, frames| {
+        let frames = pick(random, &[start_late, one_direction, cut_frames])(random, frames);
+        lose_frames(random, frames)
+    });
+}
