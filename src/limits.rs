@@ -203,11 +203,17 @@ pub mod session {
     pub const ALIAS_BYTES: usize = 8 << 20;
     /// Filters of one client that its deliveries are checked against. Each delivery tries them all.
     pub const FILTERS: usize = 32;
+    /// Messages in flight among which retries are checked for their order. Each retry searches them all.
+    pub const ORDERED_RETRIES: usize = 128;
     /// Retained topics of one client that are watched for coming twice.
     pub const RETAINED_TOPICS: usize = 1024;
     /// Subscriptions of all clients that are watched for missing deliveries.
     pub const WATCHED_FILTERS: usize = 32_768;
-    /// Subscribers of one filter that are. Each message visits them all.
+    /// Those of one client. Each UNSUBSCRIBE searches them all.
+    pub const WATCHED_PER_SUBSCRIBER: usize = 1024;
+    /// Subscribers of a filter that are asked whether a topic that nearly matches reaches them some other way.
+    pub const NEAR_MISS_SAMPLE: usize = 4;
+    /// Subscribers of one filter that are watched. Each message visits them all.
     pub const WATCHED_SUBSCRIBERS: usize = 64;
     /// Different placings of wildcards among those filters. Each message is looked up once for each.
     pub const FILTER_FORMS: usize = 64;

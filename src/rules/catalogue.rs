@@ -258,7 +258,8 @@ catalogue! {
 
         InvalidReasonCode "invalid-reason-code" Error
         "A code is not allowed in this packet, or from this side"
-        "Each packet type has its own list of codes, and the lists of 3.1.1 and 5 differ."
+        "Each packet type has its own list of codes, and the lists of 3.1.1 and 5 differ. Nor may DISCONNECT reject \
+         a topic alias that its sender allowed."
         "Pick from the list for this packet and version. In MQTT 5, 0x80 fits any failure but AUTH's and PUBREL's."
 
         InvalidPayload "invalid-payload" Error
@@ -276,7 +277,7 @@ catalogue! {
         UnexpectedPacket "unexpected-packet" Error
         "A packet comes at the wrong point"
         "A conversation opens with one CONNECT and one CONNACK, and nothing follows a side's own DISCONNECT or \
-         a refusal."
+         a refusal. An MQTT 5 client that asked for a clean start must hang up if it is told of a session."
         "Open a new TCP connection for each CONNECT, and empty the send queue of the old one first."
 
         PacketIdInUse "packet-id-in-use" Error
@@ -324,8 +325,8 @@ catalogue! {
 
         ViolationIgnored "violation-ignored" Error
         "A forbidden packet is accepted"
-        "The receiver of a malformed packet must hang up, and this one answered it. The sender's bug will show \
-         with a stricter peer. In MQTT 5 it is a warning, except for CONNECT."
+        "The receiver of a malformed packet must hang up, and this one answered it or a later one. The sender's bug \
+         will show with a stricter peer. In MQTT 5 it is a warning, except for CONNECT."
         "Fix the sender first."
 
         Unanswered "unanswered" Warning

@@ -28,10 +28,12 @@ macro_rules! checks {
 }
 
 checks! {
-    UnexpectedPacket: NotOpenedByConnect SecondConnect NotOpenedByConnack SecondConnack AfterDisconnect AfterRefusal;
+    UnexpectedPacket: NotOpenedByConnect SecondConnect NotOpenedByConnack SecondConnack AfterDisconnect AfterRefusal
+        AfterFalseSession;
     InvalidConnack: SessionOutOfNothing EmptyIdNotRejected PlainIdRejected AssignedIdMissing ResponseInformationUnasked
         WillQosAccepted WillRetainAccepted LimitUnannounced;
     InvalidProperty: ProblemInformationUnwanted ExpiryAfterZero;
+    InvalidReasonCode: AliasRejected;
     InvalidAuthentication: AuthWithoutMethod MethodChanged AuthCodeOutOfTurn SentDuringAuthentication;
     PacketIdInUse: IdInUse QosOneIdInUse QosTwoIdInUse;
     InvalidRetry: RetryWithoutDup RetryWhileConnected RetryAfterRelease RetryAfterRefusal RetryOutOfOrder DupOnFirstTry;
@@ -42,9 +44,9 @@ checks! {
     UnknownTopicAlias: AliasUndefined;
     UnexpectedDelivery: DeliveryUnsubscribed DeliveryAboveGrant DeliveryRetained DeliveryEmptyRetained
         DeliveryIdentifiers;
-    ViolationIgnored: ViolationIgnored;
+    ViolationIgnored: ViolationIgnored FlagsIgnored;
     Unanswered: Unanswered;
-    LeftOpen: OpenAfterDisconnect OpenAfterRefusal OpenAfterFalseSession KeepAliveNotEnforced;
+    LeftOpen: OpenAfterDisconnect OpenAfterRefusal KeepAliveNotEnforced;
     KeepAliveExceeded: KeepAliveExceeded;
     ReplyLost: ReplyLost;
     IdleDrop: IdleDrop;
@@ -55,7 +57,7 @@ checks! {
     SubscriptionLost: SubscriptionLost;
     Undelivered: Undelivered;
     TopicNearMiss: TopicNearMiss;
-    RequestRefused: Refused AliasRejected SubscriptionRefusedForQos;
+    RequestRefused: Refused SubscriptionRefusedForQos;
     ConnectionFailed: ConnectionFailed;
     CleartextPassword: CleartextPassword;
     TlsAlert: TlsAlert;

@@ -1,17 +1,15 @@
 //! What the end of one connection adds to the story of its client.
 
 use super::fleet::Fleet;
-use super::fleet::clients::{Streak, Successor};
+use super::fleet::clients::Streak;
 use super::fleet::idle::LEAST_IDLE;
 use super::fleet::loops::{LONGEST_PERIOD, LOOP_LENGTH, SHORT_CONNECTION};
-use super::verdict::Evidence;
-use super::{End, Ending};
-use crate::model::{Elapsed, Goodbye, Origin, Side};
-use crate::mqtt::{PacketType, quoted};
+use super::verdict::{Evidence, PROMPT};
+use super::{End, Ending, poison, takeover};
+use crate::model::{Elapsed, Goodbye, Side};
+use crate::mqtt::PacketType;
 use crate::rules::{Check, Finding};
 
-/// A hang-up this soon after a message may be over that message.
-const PROMPT: Elapsed = Elapsed::seconds(2);
 /// A SYN that has waited this long when the capture ends has failed.
 const SYN_PATIENCE: Elapsed = Elapsed::seconds(3);
 
@@ -43,20 +41,11 @@ pub fn findings(evidence: &Evidence<'_>, ending: &Ending, fleet: &mut Fleet) -> 
                 format!("no connection to {}: {}", evidence.session.server, ending.reason);
             findings.push(Finding::new(Check::ConnectionFailed, None, at, message));
         }
-        End::KeepAliveTimeout if lost_pong.is_none() => {
-            let silence = evidence
-                .timed_out()
-                .zip(evidence.dialogue)
-                .filter(|((since, _), it)| it.liveness.silence_told != Some(*since));
-            findings.extend(silence.map(|((since, period), dialogue)| {
-                dialogue.silence_finding(since, period, at, link)
-            }));
-        }
-        End::Takeover => findings
-            .extend(evidence.successor.and_then(|successor| takeover(evidence, successor, fleet))),
+        End::KeepAliveTimeout if lost_pong.is_none() => findings.extend(silence(evidence)),
+        End::Takeover => findings.extend(takeover::finding(evidence, fleet)),
         _ => {}
     }
-    findings.extend(poison(evidence, ending, fleet));
+    findings.extend(poison::finding(evidence, ending, fleet));
     findings.extend(
         idle_time(evidence, ending)
             .and_then(|idle| fleet.idle_deaths.add(evidence.session, idle, at)),
@@ -64,106 +53,18 @@ pub fn findings(evidence: &Evidence<'_>, ending: &Ending, fleet: &mut Fleet) -> 
     findings
 }
 
-/// Tells two clients on one id from one client that replaces its own dead socket.
-fn takeover(evidence: &Evidence<'_>, successor: Successor, fleet: &mut Fleet) -> Option<Finding> {
-    let (session, client) = (evidence.session, &evidence.link.ends[Side::Client]);
-    let address = session.client.ip();
-    // Only a program that still holds the socket closes it in turn. A rebooted device resets it, or says nothing.
-    let alive = client.goodbye == Some(Goodbye::Fin) || client.last_data > successor.origin.time;
-    let history = fleet.clients.history(session);
-    let comes_back = history.evictions.1 == Some(successor.address) && address != successor.address;
-    let rapid = successor.origin.time - session.started < SHORT_CONNECTION;
-    history.evictions = (if alive { history.evictions.0 + 1 } else { 0 }, Some(address));
-    let id = quoted(session.client_id.as_deref().unwrap_or_default());
-
-    if (alive && (address != successor.address || history.evictions.0 >= 2))
-        || (comes_back && rapid)
-    {
-        let message = match address == successor.address {
-            true => {
-                format!("two clients at {address} share the client id {id}, and evict each other")
-            }
-            false => format!(
-                "the clients at {address} and {} share the client id {id}",
-                successor.address
-            ),
-        };
-        let proof = if alive {
-            "The evicted client was alive: it closed its side in turn."
-        } else {
-            "They take it back from each other."
-        };
-        let finding = Finding::new(Check::ClientIdConflict, None, successor.origin, message)
-            .about(PacketType::Connect);
-        let finding =
-            finding.detail(format!("Session {} evicts this one.", successor.number)).detail(proof);
-        return (!std::mem::replace(&mut history.conflict_reported, true)).then_some(finding);
+/// The silence that the broker gave up on, unless it has been told or is the effect of an unfinished packet.
+fn silence(evidence: &Evidence<'_>) -> Option<Finding> {
+    let dialogue =
+        evidence.dialogue.filter(|_| !evidence.coverage.is_muddled_by_client(evidence.offence))?;
+    let at = evidence.dropped_at()?;
+    if evidence.session.keep_alive.is_none() {
+        let message = "the broker says that the client was silent past its keep-alive".to_owned();
+        return Some(Finding::new(Check::KeepAliveExceeded, Some(Side::Client), at, message));
     }
-    let state = if alive { "was still open" } else { "was dead" };
-    let message = format!(
-        "session {} replaces this connection, which {state}, under the client id {id}",
-        successor.number
-    );
-    (!history.conflict_reported)
-        .then(|| Finding::new(Check::ConnectionReplaced, None, successor.origin, message))
-}
-
-/// A message that the receiver hangs up on, for the second time in a row.
-fn poison(evidence: &Evidence<'_>, ending: &Ending, fleet: &mut Fleet) -> Option<Finding> {
-    let dialogue = evidence.dialogue.filter(|dialogue| dialogue.handshake.request.is_some())?;
-    let hung_up = matches!(
-        ending.end,
-        End::ServerClosed | End::ClientClosed | End::ServerDisconnect | End::ProtocolError
-    );
-    let ended_by = if dialogue.handshake.farewells[Side::Server].is_some() {
-        Some(Side::Server)
-    } else {
-        ending.hung_up
-    };
-    let fatal = dialogue.latest_message.filter(|message| {
-        let sender = message.straw.sender;
-        let unanswered =
-            message.id.is_none_or(|id| dialogue.flows[sender].is_awaiting_first_answer(id));
-        hung_up
-            && ended_by == Some(sender.peer())
-            && unanswered
-            && ending.time - message.finished < PROMPT
-            && evidence.coverage.is_unbroken()
-    });
-    let Some(message) = fatal else {
-        fleet
-            .clients
-            .known(evidence.session)
-            .into_iter()
-            .for_each(|history| history.last_straw = None);
-        return None;
-    };
-    let history = fleet.clients.history(evidence.session);
-    let (_, first_frame, count) = history
-        .last_straw
-        .filter(|earlier| earlier.0 == message.straw)
-        .unwrap_or((message.straw, message.frame, 0));
-    history.last_straw = Some((message.straw, first_frame, count + 1));
-    // At QoS 0 nothing is resent, so an equal message twice may be chance.
-    if count + 1 != if message.id.is_some() { 2 } else { 3 } {
-        return None;
-    }
-    let topic = dialogue.suspect.as_ref().and_then(|suspect| suspect.1.clone());
-    let to = topic.as_deref().map_or(String::new(), |topic| format!(" to {}", quoted(topic)));
-    let text = format!(
-        "the same PUBLISH{to}, of {} bytes, has ended {} connections in a row",
-        message.size,
-        count + 1
-    );
-    let at = Origin { frame: message.frame, time: message.finished, ..Origin::default() };
-    let receiver = message.straw.sender.peer().noun();
-    let finding = Finding::new(Check::PoisonMessage, Some(message.straw.sender), at, text)
-        .about(PacketType::Publish);
-    let finding = finding.detail(format!(
-        "The {receiver} hangs up {} after it. The first copy is in frame {first_frame}.",
-        ending.time - message.finished
-    ));
-    Some(Finding { topic, ..finding })
+    let (since, period) = evidence.timed_out()?;
+    (dialogue.liveness.silence_told != Some(since))
+        .then(|| dialogue.silence_finding(since, period, at, evidence.link))
 }
 
 /// How long a connection had been idle when it failed without a reason.
@@ -211,15 +112,18 @@ pub fn streak(
     }
     let history = fleet.clients.history(session);
     let streak = &mut history.streak;
-    if streak.count == 0 || session.started - streak.latest > LONGEST_PERIOD {
+    // Without an id, connections that overlap are different clients behind one address.
+    let is_another = session.own_id().is_none() && session.started < streak.ended;
+    if streak.count == 0 || is_another || session.started - streak.latest > LONGEST_PERIOD {
         *streak = Streak { first: session.started, ..Streak::default() };
     }
     *streak = Streak {
         count: streak.count + 1,
         latest: session.started,
+        ended: ending.time,
         ip_bytes: streak.ip_bytes + ip_bytes,
         ..*streak
     };
     // A conflict over the id is its own finding, and the loop only its symptom.
-    (streak.count >= LOOP_LENGTH && !history.conflict_reported).then_some(*streak)
+    (streak.count >= LOOP_LENGTH && !history.evictions.is_conflict).then_some(*streak)
 }

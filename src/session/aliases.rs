@@ -17,18 +17,23 @@ pub struct Aliases {
 }
 
 impl Aliases {
-    /// Takes note of a PUBLISH that has both a topic and an alias.
-    pub fn define(&mut self, alias: u16, topic: &[u8]) {
+    /// Takes note of a PUBLISH that has both a topic and an alias. Returns whether it is the first that is not kept.
+    pub fn define(&mut self, alias: u16, topic: &[u8]) -> bool {
         if self.topics.get(&alias).is_some_and(|known| **known == *topic) {
-            return;
+            return false;
         }
         self.bytes -= self.topics.remove(&alias).map_or(0, |old| old.len() + ENTRY);
         if self.bytes + topic.len() + ENTRY > ALIAS_BYTES {
-            self.incomplete = true;
-        } else {
-            self.bytes += topic.len() + ENTRY;
-            self.topics.insert(alias, topic.into());
+            return !std::mem::replace(&mut self.incomplete, true);
         }
+        self.bytes += topic.len() + ENTRY;
+        self.topics.insert(alias, topic.into());
+        false
+    }
+
+    /// Whether every alias that was defined is one from 1 to `highest`.
+    pub fn all_within(&self, highest: u16) -> bool {
+        !self.incomplete && self.topics.keys().all(|alias| (1..=highest).contains(alias))
     }
 
     pub fn held_bytes(&self) -> usize {

@@ -1,6 +1,6 @@
 //! One connection's side of the analysis, from its first frame to its release.
 
-use super::deliveries::{FORWARD_PATIENCE, LAST_PATIENCE};
+use super::deliveries::Review;
 use super::dialogue::{Coverage, Dialogue};
 use super::liveness::{self, ANSWER_PATIENCE};
 use super::reporter::{Early, Reporter};
@@ -101,7 +101,7 @@ impl Conversation {
             Some(finding) => {
                 self.reporter.raise_once(finding);
                 // Credentials come before CONNECT, and can wait for the session to have a name.
-                if self.is_open() || finding_ends_hope(&notice) {
+                if self.is_open() || layers::ends_hope(&notice) {
                     self.reporter.tell_unless_awaiting(scene.link, scene.sink);
                 }
             }
@@ -145,7 +145,7 @@ impl Conversation {
             return;
         }
         if layers::muddles_stream(&diagnosis) {
-            self.lose_track(sender, scene);
+            self.lose_packets(sender, scene);
         }
         self.reporter.raise_cited(Finding::of_diagnosis(Some(sender), diagnosis));
     }
@@ -164,12 +164,20 @@ impl Conversation {
     }
 
     pub fn skipped(&mut self, sender: Side, origin: Origin, bytes: usize, scene: &mut Scene<'_>) {
-        self.lose_track(sender, scene);
+        self.lose_packets(sender, scene);
         self.reporter.tell(Early::Skipped(sender, origin, bytes), scene.sink);
     }
 
-    /// Some of what `side` sent will never be known, so rules about absent packets go quiet.
+    /// The capture lacks some of what `side` sent, and even when it did.
     pub fn lose_track(&mut self, side: Side, scene: &mut Scene<'_>) {
+        if let Some(dialogue) = self.dialogue.as_mut().filter(|_| side == Side::Client) {
+            dialogue.liveness.client_spoke.0 = 0;
+        }
+        self.lose_packets(side, scene);
+    }
+
+    /// Some packets of `side` will never be known, so rules about absent packets go quiet.
+    fn lose_packets(&mut self, side: Side, scene: &mut Scene<'_>) {
         self.coverage.lossy[side] = true;
         if let Some(dialogue) = &mut self.dialogue {
             dialogue.liveness.lose_track();
@@ -194,7 +202,7 @@ impl Conversation {
         {
             dialogue.flows.0.iter_mut().for_each(|flows| flows.forget_before(Time::NEVER));
             (dialogue.aliases, dialogue.subscriptions) = Default::default();
-            Side::BOTH.into_iter().for_each(|side| self.lose_track(side, scene));
+            Side::BOTH.into_iter().for_each(|side| self.lose_packets(side, scene));
         }
     }
 
@@ -230,7 +238,7 @@ impl Conversation {
             if scene.link.hangup.is_none() {
                 next = next.min(dialogue.review_deliveries(
                     scene.now,
-                    FORWARD_PATIENCE,
+                    Review::Routine,
                     &mut self.reporter,
                     scene,
                 ));
@@ -252,11 +260,10 @@ impl Conversation {
         let link = scene.link;
         let mut successor = None;
         if let Some(dialogue) = &mut self.dialogue {
-            let farewell =
-                dialogue.handshake.farewells.0.iter().flatten().map(|it| it.origin.time).min();
+            let farewell = dialogue.handshake.first_farewell().map(|(_, it)| it.origin.time);
             let until =
                 farewell.or(link.hangup.map(|hangup| hangup.origin.time)).unwrap_or(scene.now);
-            dialogue.review_deliveries(until, LAST_PATIENCE, &mut self.reporter, scene);
+            dialogue.review_deliveries(until, Review::Last, &mut self.reporter, scene);
             scene.fleet.routing.leave(self.reporter.session.slot);
             if link.hangup.is_none() {
                 // No hang-up is coming that could say more about a silence.
@@ -264,7 +271,7 @@ impl Conversation {
                     &mut Scene { live: true, fleet: scene.fleet, sink: scene.sink, ..*scene };
                 dialogue.patrol(self.coverage, &mut self.reporter, at_end);
             }
-            if dialogue.handshake.request.is_some() {
+            if std::mem::take(&mut dialogue.holds_id) {
                 successor = scene.fleet.clients.leave(&self.reporter.session);
             }
         }
@@ -303,13 +310,11 @@ impl Conversation {
         if self.is_open() {
             self.reporter.tell_findings(None, scene.link, scene.sink);
             scene.fleet.routing.leave(self.reporter.session.slot);
+            // Its CONNECT came after its end.
+            if self.dialogue.as_ref().is_some_and(|dialogue| dialogue.holds_id) {
+                scene.fleet.clients.leave(&self.reporter.session);
+            }
             scene.sink.event(&self.reporter.session, Event::Released);
         }
     }
-}
-
-/// Whether no packet, and so no client id, is to be expected after this.
-fn finding_ends_hope(notice: &Notice) -> bool {
-    use crate::model::NoticeKind::*;
-    matches!(notice.kind, TlsAlert | TlsKeyMissing | TlsKeyWrong | TlsUnreadable | UpgradeRefused)
 }

@@ -11,7 +11,7 @@ use crate::rules::{Check, Finding};
 /// How long a broker may take to forward a message.
 pub const FORWARD_PATIENCE: Elapsed = Elapsed::seconds(10);
 /// The same when the subscriber leaves, and the wait cannot go on.
-pub const LAST_PATIENCE: Elapsed = Elapsed::seconds(2);
+const LAST_PATIENCE: Elapsed = Elapsed::seconds(2);
 /// A client that has not subscribed again after this long is not going to.
 const RESUBSCRIBE_PATIENCE: Elapsed = Elapsed::seconds(60);
 /// After this many, a subscriber is no longer watched: the rest would have the same reason.
@@ -19,12 +19,19 @@ const UNDELIVERED_REPORTED: u8 = 10;
 /// The smallest window that brokers use before MQTT 5, which does not announce one.
 const USUAL_WINDOW: usize = 10;
 
+/// Whether the subscriber's connection goes on after a review.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Review {
+    Routine,
+    Last,
+}
+
 impl Dialogue {
     /// Reports what is overdue at `until`. Returns when to look again.
     pub fn review_deliveries(
         &mut self,
         until: Time,
-        patience: Elapsed,
+        review: Review,
         reporter: &mut Reporter,
         scene: &mut Scene<'_>,
     ) -> Time {
@@ -32,6 +39,7 @@ impl Dialogue {
         if routing.inbox(slot).is_none() {
             return Time::NEVER;
         }
+        let patience = if review == Review::Last { LAST_PATIENCE } else { FORWARD_PATIENCE };
         // Nothing can be sent over a link that takes nothing, and the verdict on the connection says so.
         let stalled = scene.link.ends[Side::Server].has_bytes_in_flight()
             && until - scene.link.ends[Side::Client].last_time >= patience;
@@ -47,11 +55,19 @@ impl Dialogue {
         let finished = if let Some((since, response)) =
             inbox.lost_since.zip(self.handshake.response)
         {
-            let (missed, due) =
-                (overdue.first(), since.max(scene.watched_since) + RESUBSCRIBE_PATIENCE);
+            let wait = if review == Review::Last { FORWARD_PATIENCE } else { RESUBSCRIBE_PATIENCE };
+            let (missed, due) = (overdue.first(), since.max(scene.watched_since) + wait);
             next = next.min(due);
-            let lost = missed.is_some() || scene.link.ends[Side::Client].last_time >= due;
-            if lost {
+            let lost = missed.is_some()
+                || scene.link.ends[Side::Client].last_time >= due
+                || (review == Review::Last && inbox.is_expecting() && until >= due);
+            // Under a shared id, the subscriptions were another client's.
+            let is_shared = scene
+                .fleet
+                .clients
+                .known(&reporter.session)
+                .is_some_and(|it| it.evictions.is_conflict);
+            if lost && !is_shared {
                 let filter = quoted(inbox.filter_for(missed.map(|message| &*message.topic)));
                 let message = format!(
                     "the client's session is new, and it has not subscribed to {filter} again"

@@ -106,6 +106,11 @@ impl Session {
         }
     }
 
+    /// The client id, if the client chose one.
+    pub(super) fn own_id(&self) -> Option<&Rc<[u8]>> {
+        self.client_id.as_ref().filter(|id| !id.is_empty() && !self.id_was_assigned)
+    }
+
     /// `tcp`, `tls`, `ws` or `wss`.
     pub fn transport(&self) -> &'static str {
         match self

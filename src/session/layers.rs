@@ -1,7 +1,7 @@
 //! Turns what the lower stages report into findings.
 
 use crate::model::{Gap, GapCause, Notice, NoticeKind, Side};
-use crate::mqtt::{Cause, Diagnosis, Mistake, byte_count};
+use crate::mqtt::{Cause, Diagnosis, Health, Mistake, byte_count};
 use crate::rules::{Check, Finding, Severity};
 
 /// Whether the receiver reads the stream differently from its sender after this.
@@ -11,7 +11,7 @@ pub fn muddles_stream(diagnosis: &Diagnosis) -> bool {
             diagnosis.proven
         }
         Cause::Mistake(_) => true,
-        Cause::Fault(fault) => fault.health(diagnosis.version) == crate::mqtt::Health::Broken,
+        Cause::Fault(fault) => fault.health(diagnosis.version) == Health::Broken,
     }
 }
 
@@ -39,6 +39,12 @@ pub const fn is_failure(notice: &Notice) -> bool {
         notice.kind,
         NoticeKind::TlsAlert | NoticeKind::UpgradeRefused | NoticeKind::WebSocketBroken
     )
+}
+
+/// Whether no packet, and so no client id, is to be expected after this.
+pub const fn ends_hope(notice: &Notice) -> bool {
+    use NoticeKind::*;
+    matches!(notice.kind, TlsAlert | TlsKeyMissing | TlsKeyWrong | TlsUnreadable | UpgradeRefused)
 }
 
 pub fn of_gap(sender: Side, gap: &Gap) -> Option<Finding> {

@@ -4,7 +4,7 @@ use super::dialogue::{Coverage, Dialogue};
 use super::reporter::Reporter;
 use super::turn::Turn;
 use super::{Answer, Exchange, Scene, Session};
-use crate::model::{Elapsed, Link, Origin, Side, Time};
+use crate::model::{Elapsed, Goodbye, Link, Origin, Side, Time};
 use crate::mqtt::{Framed, PacketType};
 use crate::rules::{Check, Finding};
 
@@ -19,7 +19,7 @@ const SLACK: Elapsed = Elapsed::seconds(1);
 
 #[derive(Default)]
 pub struct Liveness {
-    /// The client's latest packet: its frame, and when it ended.
+    /// The client's latest packet: its frame, and when it ended. Frame 0 says that the capture may lack it.
     pub client_spoke: (u64, Time),
     /// The latest packet of either side.
     pub latest: Time,
@@ -116,12 +116,12 @@ fn silence_message(silence: Elapsed, period: Elapsed) -> String {
 
 impl Dialogue {
     /// Since when the client has sent no bytes, if the capture would show any and the client could send them.
-    pub fn silent_since(&self, coverage: Coverage, link: &Link) -> Option<Time> {
+    pub fn silent_since(&self, link: &Link) -> Option<Time> {
         let client = &link.ends[Side::Client];
         let held_up = link.is_two_way() && client.has_bytes_in_flight();
         let ended = self.handshake.farewells[Side::Client].is_some()
             || self.handshake.response.is_some_and(|it| it.reason.is_failure());
-        (self.liveness.client_spoke.0 != 0 && !coverage.lossy[Side::Client] && !held_up && !ended)
+        (self.liveness.client_spoke.0 != 0 && !held_up && !ended)
             .then(|| client.last_data.max(self.liveness.client_spoke.1))
     }
 
@@ -134,9 +134,7 @@ impl Dialogue {
         link: &Link,
     ) -> Finding {
         let client = &link.ends[Side::Client];
-        let state = if client.last_time - since > period
-            && client.goodbye != Some(crate::model::Goodbye::Reset)
-        {
+        let state = if client.last_time - since > period && client.goodbye != Some(Goodbye::Reset) {
             format!(
                 "Its TCP still answered in frame {}, so the link was up and the program did not send PINGREQ.",
                 client.last_frame
@@ -167,8 +165,8 @@ impl Dialogue {
             Alarm { now: scene.now, watched_since: scene.watched_since, next: Time::NEVER };
         let (link, here) = (scene.link, Origin { time: scene.now, ..scene.link.latest() });
         let sees_all = coverage.is_unbroken() && link.is_two_way() && link.hangup.is_none();
-        if let Some((since, period)) =
-            self.silent_since(coverage, link).zip(period(&reporter.session))
+        if let Some((since, period)) = self.silent_since(link).zip(period(&reporter.session))
+            && !coverage.is_muddled_by_client(reporter.offence())
             && link.hangup.is_none()
             && !scene.fleet.clients.is_superseded(&reporter.session)
         {
@@ -227,24 +225,8 @@ impl Dialogue {
                 expect(Check::OpenAfterDisconnect, side, farewell.origin, "its DISCONNECT");
             }
         }
-        let asked_clean = self
-            .handshake
-            .request
-            .as_ref()
-            .is_some_and(|request| request.is_clean() && request.terms.is_some());
-        match self.handshake.response {
-            Some(response) if response.reason.is_failure() => {
-                expect(Check::OpenAfterRefusal, Side::Server, response.origin, "its refusal")
-            }
-            Some(response) if response.session_present && asked_clean => {
-                expect(
-                    Check::OpenAfterFalseSession,
-                    Side::Client,
-                    response.origin,
-                    "being told of a session that it does not have",
-                );
-            }
-            _ => {}
+        if let Some(refusal) = self.handshake.response.filter(|it| it.reason.is_failure()) {
+            expect(Check::OpenAfterRefusal, Side::Server, refusal.origin, "its refusal");
         }
     }
 
@@ -296,7 +278,7 @@ impl Dialogue {
 }
 
 /// Tells whether a wait is over, and remembers the earliest that is not.
-pub struct Alarm {
+struct Alarm {
     now: Time,
     watched_since: Time,
     next: Time,

@@ -144,6 +144,12 @@ impl Reporter {
             .any(|problem| (problem.1, problem.2) == (check, sender))
     }
 
+    /// Whether any finding has blamed this side for its packets.
+    pub fn has_blamed(&self, side: Side) -> bool {
+        let mut told = self.findings.iter().flat_map(|findings| &findings.told);
+        told.any(|problem| problem.2 == Some(side) && problem.1.rule().family() != Family::Story)
+    }
+
     #[cold]
     pub fn raise_cited(&mut self, mut finding: Finding) {
         let findings = self.findings.get_or_insert_default();
@@ -161,6 +167,13 @@ impl Reporter {
     /// The latest packet that could have made the peer hang up.
     pub fn offence(&self) -> Option<&Offence> {
         self.findings.as_ref()?.offence.as_ref()
+    }
+
+    /// The peer has gone on past the offence, which therefore explains no later hang-up.
+    pub fn pardon(&mut self) {
+        if let Some(findings) = &mut self.findings {
+            findings.offence = None;
+        }
     }
 
     #[inline]

@@ -8,8 +8,9 @@ use super::reporter::{Offence, REACTION};
 use super::{End, Ending, Session};
 use crate::model::{Elapsed, Goodbye, Hangup, Link, Origin, Side, Time};
 use crate::mqtt::Reason;
-use crate::rules::Rule;
 
+/// A hang-up this soon after a packet may be over that packet.
+pub const PROMPT: Elapsed = Elapsed::seconds(2);
 /// A broker closes the old connection within this time of the new CONNECT.
 const EVICTION: Elapsed = Elapsed::seconds(5);
 
@@ -68,10 +69,7 @@ impl Evidence<'_> {
                 vec![response.origin.frame],
             ));
         }
-        let farewells =
-            Side::BOTH.into_iter().filter_map(|side| Some((side, handshake.farewells[side]?)));
-        let (side, Farewell { origin, reason }) =
-            farewells.min_by_key(|(_, farewell)| farewell.origin.frame)?;
+        let (side, Farewell { origin, reason }) = handshake.first_farewell()?;
         let mut frames = vec![origin.frame];
         // A DISCONNECT that crosses the peer's hang-up, or that the peer hangs up over, is not what ended it.
         let too_late = self
@@ -164,23 +162,30 @@ impl Evidence<'_> {
             // The capture may lack the hang-up, but a broker keeps only one of the two.
             None => {
                 successor.accepted == Some(true)
+                    && successor.listener == self.session.server.port()
                     && self.link.latest().time <= successor.origin.time + EVICTION
                     && self.now - successor.origin.time > EVICTION
             }
         }
     }
 
-    /// Since when the client was silent, and its keep-alive, if that is why the server hung up.
+    /// Where the server ended the connection, by DISCONNECT or by hanging up.
+    pub fn dropped_at(&self) -> Option<Origin> {
+        let farewell = self.dialogue.and_then(|it| it.handshake.farewells[Side::Server]);
+        farewell.map(|it| it.origin).or(self
+            .link
+            .hangup
+            .filter(|it| it.by == Side::Server)
+            .map(|it| it.origin))
+    }
+
+    /// Since when the client was silent, and its keep-alive, if that is why the server ended the connection.
     pub fn timed_out(&self) -> Option<(Time, Elapsed)> {
-        let hangup = self.link.hangup.filter(|hangup| hangup.by == Side::Server)?;
-        let period = period(self.session)?;
-        let since = self
-            .dialogue?
-            .silent_since(self.coverage, self.link)
-            .filter(|&since| since <= hangup.origin.time)?;
+        let (dropped, period) = (self.dropped_at()?, period(self.session)?);
+        let since = self.dialogue?.silent_since(self.link)?;
         // Brokers count whole seconds, and some allow less than one and a half periods.
         let least = period.percent(125).min(period.percent(150) + Elapsed::seconds(-1)).max(period);
-        (hangup.origin.time - since >= least).then_some((since, period))
+        (dropped.time - since >= least).then_some((since, period))
     }
 
     fn takeover_sentence(&self) -> String {
@@ -231,9 +236,10 @@ impl Evidence<'_> {
                 Some(ping.frame),
             );
         }
-        match dialogue.latest_message.filter(|it| {
-            it.straw.sender != hangup.by && hangup.origin.time - it.finished < Elapsed::seconds(1)
-        }) {
+        match dialogue
+            .latest_message
+            .filter(|it| it.straw.sender != hangup.by && hangup.origin.time - it.finished < PROMPT)
+        {
             Some(message) => (
                 format!(" {} after a PUBLISH", hangup.origin.time - message.finished),
                 Some(message.frame),
@@ -259,14 +265,13 @@ impl Evidence<'_> {
             .into_iter()
             .chain(self.successor.map(|it| it.origin.time))
             .min()?;
-        (!self.link.ends[Side::Server].got_through(pong.sent)
-            && given_up - pong.time > Elapsed::seconds(2))
-        .then_some(pong)
+        (!self.link.ends[Side::Server].got_through(pong.sent) && given_up - pong.time > PROMPT)
+            .then_some(pong)
     }
 }
 
 fn offending(offence: &Offence) -> String {
-    let rule: Rule = offence.check.rule();
+    let rule = offence.check.rule();
     let what = offence.packet.map_or("bytes".to_owned(), |kind| kind.to_string());
     format!("the {what} in frame {} ({})", offence.frame, rule.name())
 }

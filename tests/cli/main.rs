@@ -17,3 +17,4 @@ mod round_trip;
 mod samples;
 mod segmentation;
 mod mistakes;
+mod rules;

@@ -6,7 +6,7 @@ mod reader;
 
 pub use connect::BRIDGE;
 use properties::Owner;
-use reader::{Read, Reader};
+use reader::{Read, Reader, Stop};
 
 use super::PacketType::*;
 use super::{
@@ -126,7 +126,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             Auth if version_5 => self.auth(),
             Auth => {
                 self.fault(FaultKind::ReservedType, FieldName::FirstByte, 0..1, Auth as usize);
-                Err(reader::Stop)
+                Err(Stop)
             }
         }
     }

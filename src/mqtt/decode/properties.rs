@@ -1,7 +1,7 @@
 //! Reads a list of MQTT 5 properties, and checks each against its packet.
 
 use super::Observer;
-use super::reader::{Read, Reader};
+use super::reader::{Read, Reader, Stop};
 use crate::model::Side;
 use crate::mqtt::property::Encoding;
 use crate::mqtt::{FaultKind, FieldName, PacketType, Property, PropertySet, Value};
@@ -66,7 +66,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         let id = self.byte(list)?;
         let Some(property) = Property::from_id(id) else {
             self.fault_behind(FaultKind::UnknownProperty, list, 1, id.into());
-            return Err(super::reader::Stop);
+            return Err(Stop);
         };
         let name = if owner == Owner::Will {
             FieldName::WillProperty(property)

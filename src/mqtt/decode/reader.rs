@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Observer;
 use crate::mqtt::header::{Unreadable, read_varint};
-use crate::mqtt::{Bits, Fault, FaultKind, Field, FieldName, Packet, Value};
+use crate::mqtt::{Bits, Fault, FaultKind, Field, FieldName, Packet, Property, Value};
 
 /// Reading cannot go on: the packet is broken here, or the rest of it is not held.
 pub struct Stop;
@@ -162,7 +162,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
             }
         }
         let is_topic_name = matches!(field, FieldName::Topic | FieldName::WillTopic)
-            || field.property() == Some(crate::mqtt::Property::ResponseTopic);
+            || field.property() == Some(Property::ResponseTopic);
         if is_topic_name && let Some(at) = memchr::memchr2(b'+', b'#', text) {
             blame(FaultKind::WildcardInTopic, at, 1, text[at].into());
         }

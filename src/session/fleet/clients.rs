@@ -1,13 +1,17 @@
 //! What is remembered of each client from one connection to the next.
 
+use std::collections::hash_map::Entry;
 use std::net::IpAddr;
 use std::rc::Rc;
 
 use ahash::AHashMap;
 
+use super::Overflow;
 use crate::limits::session::REMEMBERED_CLIENTS;
-use crate::model::{Origin, Side, Time};
+use crate::model::{Origin, Time};
 use crate::session::Session;
+use crate::session::poison::FatalRun;
+use crate::session::takeover::Evictions;
 
 /// A client id on one broker. A client without an id is known by its address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,9 +22,10 @@ pub struct ClientKey {
 
 impl ClientKey {
     pub fn of(session: &Session) -> Self {
-        let own_id =
-            session.client_id.clone().filter(|id| !id.is_empty() && !session.id_was_assigned);
-        Self { broker: session.server.ip(), id: own_id.ok_or(session.client.ip()) }
+        Self {
+            broker: session.server.ip(),
+            id: session.own_id().cloned().ok_or(session.client.ip()),
+        }
     }
 }
 
@@ -29,17 +34,12 @@ impl ClientKey {
 pub struct Successor {
     pub number: u64,
     pub address: IpAddr,
+    /// The port that it connected to. Another port may be another broker.
+    pub listener: u16,
     /// Its CONNECT.
     pub origin: Origin,
     /// Absent until CONNACK.
     pub accepted: Option<bool>,
-}
-
-/// The message that a connection ended on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LastStraw {
-    pub sender: Side,
-    pub fingerprint: u64,
 }
 
 /// A run of short connections.
@@ -48,6 +48,8 @@ pub struct Streak {
     pub count: u32,
     pub first: Time,
     pub latest: Time,
+    /// When the latest ended.
+    pub ended: Time,
     pub ip_bytes: u64,
 }
 
@@ -55,15 +57,12 @@ pub struct Streak {
 #[derive(Default)]
 pub struct History {
     pub seen: Time,
-    /// The address that subscribed, and to what.
-    pub subscribed: Option<(IpAddr, Vec<Rc<[u8]>>)>,
+    /// Some of the filters that it last held.
+    pub subscribed: Vec<Rc<[u8]>>,
     /// The last session that defined a topic alias.
     pub aliased_in: Option<u64>,
-    /// With the frame of its first copy, and how many connections in a row it has ended.
-    pub last_straw: Option<(LastStraw, u64, u32)>,
-    /// How many live connections were evicted in a row, and the address of the last.
-    pub evictions: (u32, Option<IpAddr>),
-    pub conflict_reported: bool,
+    pub fatal_run: Option<FatalRun>,
+    pub evictions: Evictions,
     pub streak: Streak,
 }
 
@@ -74,6 +73,7 @@ pub struct Clients {
     /// By the number of the session that they would evict.
     successors: AHashMap<u64, Successor>,
     histories: AHashMap<ClientKey, Box<History>>,
+    pub(in crate::session) overflow: Overflow,
 }
 
 impl Clients {
@@ -87,6 +87,7 @@ impl Clients {
             Successor {
                 number: session.number,
                 address: session.client.ip(),
+                listener: session.server.port(),
                 origin,
                 accepted: None,
             },
@@ -114,8 +115,7 @@ impl Clients {
 
     /// Takes the end of a connection that sent CONNECT. Returns the connection that took its client id.
     pub fn leave(&mut self, session: &Session) -> Option<Successor> {
-        if let std::collections::hash_map::Entry::Occupied(holder) =
-            self.holders.entry(ClientKey::of(session))
+        if let Entry::Occupied(holder) = self.holders.entry(ClientKey::of(session))
             && *holder.get() == session.number
         {
             holder.remove();
@@ -137,6 +137,7 @@ impl Clients {
             let mut times: Vec<_> = self.histories.values().map(|history| history.seen).collect();
             let median = *times.select_nth_unstable(REMEMBERED_CLIENTS / 2).1;
             self.histories.retain(|_, history| history.seen > median);
+            self.overflow.hit();
         }
         let history = self.histories.entry(ClientKey::of(session)).or_default();
         history.seen = session.started;

@@ -2,7 +2,7 @@
 //!
 //! Filters with their wildcards in the same places share a form. A topic is looked up once for each form.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -70,7 +70,7 @@ impl Index {
 
     fn key(&self, broker: SocketAddr, form: Form, folded: &Folded) -> u64 {
         let mut hasher = self.state.build_hasher();
-        std::hash::Hash::hash(&broker, &mut hasher);
+        broker.hash(&mut hasher);
         hasher.write_u32(
             u32::from(form.levels) << 17
                 | u32::from(form.ends_in_hash) << 16
@@ -97,21 +97,24 @@ impl Index {
         Some((form, self.key(broker, form, &folded)))
     }
 
-    /// Returns whether the subscriber is watched now, and was not before.
-    pub fn insert(&mut self, broker: SocketAddr, filter: &Rc<[u8]>, slot: u32) -> bool {
-        let Some((form, key)) = self.place(broker, filter) else { return false };
+    /// Returns whether the subscriber is new to this filter, or nothing if there is no room for it.
+    pub fn insert(&mut self, broker: SocketAddr, filter: &Rc<[u8]>, slot: u32) -> Option<bool> {
+        let (form, key) = self.place(broker, filter)?;
         let known = self.forms.iter().position(|(other, _)| *other == form);
         if known.is_none() && self.forms.len() >= FILTER_FORMS {
-            return false;
+            return None;
         }
         let groups = self.groups.entry(key).or_default();
         if let Some(group) = groups.iter_mut().find(|group| group.filter == *filter) {
-            let joins = group.members.len() < WATCHED_SUBSCRIBERS && !group.members.contains(&slot);
-            group.members.extend(joins.then_some(slot));
-            return joins;
+            if group.members.contains(&slot) {
+                return Some(false);
+            }
+            let has_room = group.members.len() < WATCHED_SUBSCRIBERS;
+            group.members.extend(has_room.then_some(slot));
+            return has_room.then_some(true);
         }
         if groups.len() >= WATCHED_SUBSCRIBERS {
-            return false;
+            return None;
         }
         groups.reserve_exact(1);
         groups.push(Group { filter: filter.clone(), members: vec![slot] });
@@ -119,7 +122,7 @@ impl Index {
             Some(index) => self.forms[index].1 += 1,
             None => self.forms.push((form, 1)),
         }
-        true
+        Some(true)
     }
 
     pub fn remove(&mut self, broker: SocketAddr, filter: &[u8], slot: u32) {

@@ -71,7 +71,7 @@ impl Loops {
 
 impl Loop {
     fn tell(&mut self, sink: &mut dyn Sink) {
-        let Streak { count, first, latest, ip_bytes } = self.streak;
+        let Streak { count, first, latest, ip_bytes, .. } = self.streak;
         let earlier = self.told_at.replace(count);
         if earlier == Some(count) {
             return;

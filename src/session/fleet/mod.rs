@@ -21,6 +21,32 @@ pub struct Fleet {
     sessions: u64,
 }
 
+/// Whether a bound that all connections share has been hit. That is told once.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Overflow {
+    #[default]
+    Never,
+    Untold,
+    Told,
+}
+
+impl Overflow {
+    fn hit(&mut self) {
+        if *self == Self::Never {
+            *self = Self::Untold;
+        }
+    }
+
+    /// Whether it is time to tell.
+    pub fn take_news(&mut self) -> bool {
+        let is_news = *self == Self::Untold;
+        if is_news {
+            *self = Self::Told;
+        }
+        is_news
+    }
+}
+
 impl Fleet {
     pub(super) fn next_number(&mut self) -> u64 {
         self.sessions += 1;

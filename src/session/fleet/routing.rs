@@ -5,8 +5,12 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use super::index::Index;
-use crate::limits::session::{EXPECTED_MESSAGES, EXPECTED_PER_SUBSCRIBER, WATCHED_FILTERS};
+use super::Overflow;
+use super::index::{Group, Index};
+use crate::limits::session::{
+    EXPECTED_MESSAGES, EXPECTED_PER_SUBSCRIBER, FILTERS, NEAR_MISS_SAMPLE, WATCHED_FILTERS,
+    WATCHED_PER_SUBSCRIBER,
+};
 use crate::model::{Elapsed, Origin, Time};
 use crate::mqtt::{Property, quoted, topic};
 use crate::rules::Check;
@@ -19,7 +23,7 @@ pub struct Message {
     pub topic: Box<[u8]>,
     pub origin: Origin,
     pub publisher: u64,
-    fingerprint: u64,
+    fingerprint: u32,
     /// When the broker took responsibility for it.
     pub acknowledged: Cell<Option<Time>>,
 }
@@ -31,6 +35,8 @@ pub struct Inbox {
     filters: Vec<Rc<[u8]>>,
     /// Since when the filters are only those of a session that was lost.
     pub lost_since: Option<Time>,
+    /// It has other filters too.
+    partial: bool,
     skips_own: bool,
     largest_packet: usize,
     expected: VecDeque<Rc<Message>>,
@@ -47,6 +53,7 @@ pub struct Routing {
     inboxes: Vec<Option<Box<Inbox>>>,
     filters: usize,
     expected: usize,
+    overflow: Overflow,
     /// The slots of subscribers that have begun to expect something.
     pub to_wake: Vec<usize>,
 }
@@ -65,10 +72,21 @@ impl Routing {
         largest_packet: usize,
     ) -> Option<&mut Inbox> {
         // Any one member of a group gets each message, so none of them is owed it.
-        if self.filters >= WATCHED_FILTERS
-            || filter.starts_with(b"$share/")
-            || !self.index.insert(session.server, filter, session.slot as u32)
-        {
+        let is_shared = filter.starts_with(b"$share/");
+        let has_room = self.filters < WATCHED_FILTERS
+            && self.inbox(session.slot).is_none_or(|it| it.filters.len() < WATCHED_PER_SUBSCRIBER);
+        let is_new = (has_room && !is_shared)
+            .then(|| self.index.insert(session.server, filter, session.slot as u32));
+        let Some(is_new) = is_new.flatten() else {
+            if !is_shared {
+                self.overflow.hit();
+            }
+            self.inboxes.get_mut(session.slot)?.as_mut()?.partial = true;
+            return None;
+        };
+        if !is_new {
+            // The options may have changed.
+            self.inboxes.get_mut(session.slot)?.as_mut()?.skips_own |= skips_own;
             return None;
         }
         self.filters += 1;
@@ -81,6 +99,7 @@ impl Routing {
                 broker,
                 filters,
                 lost_since: None,
+                partial: false,
                 skips_own,
                 largest_packet,
                 expected,
@@ -89,7 +108,10 @@ impl Routing {
             })
         });
         inbox.skips_own |= skips_own;
-        inbox.filters.reserve_exact(1);
+        // Most subscribers have one filter.
+        if inbox.filters.is_empty() {
+            inbox.filters.reserve_exact(1);
+        }
         inbox.filters.push(filter.clone());
         Some(inbox)
     }
@@ -129,7 +151,7 @@ impl Routing {
         &mut self,
         turn: &mut Turn<'_>,
         topic: &[u8],
-        fingerprint: u64,
+        fingerprint: u32,
         publisher: &Session,
         seeks_near_miss: bool,
     ) -> Option<Rc<Message>> {
@@ -138,13 +160,14 @@ impl Routing {
         let must_arrive = packet.qos() > 0
             && !packet.dup()
             && !packet.properties.contains(Property::MessageExpiry);
-        let (mut message, mut missed) = (None, None);
+        let (mut message, mut missed, mut is_spelt_out) = (None, None, false);
         for group in self.index.near(publisher.server, topic) {
             if !topic::matches(&group.filter, topic) {
                 missed =
                     missed.or(Some(group).filter(|_| seeks_near_miss && !topic.starts_with(b"$")));
                 continue;
             }
+            is_spelt_out |= !group.filter.ends_with(b"#");
             for &slot in &group.members {
                 let Some(Some(inbox)) = self.inboxes.get_mut(slot as usize) else { continue };
                 let wanted = if inbox.lost_since.is_some() {
@@ -155,9 +178,13 @@ impl Routing {
                 // Forwarding adds a few bytes, or takes them away.
                 let deliverable = packet.size + topic.len() + 16 <= inbox.largest_packet
                     && !(inbox.skips_own && inbox.number == publisher.number);
-                let room = self.expected < EXPECTED_MESSAGES
-                    && inbox.expected.len() < EXPECTED_PER_SUBSCRIBER;
-                if !(wanted && deliverable && room) {
+                if !(wanted && deliverable) {
+                    continue;
+                }
+                if self.expected >= EXPECTED_MESSAGES
+                    || inbox.expected.len() >= EXPECTED_PER_SUBSCRIBER
+                {
+                    self.overflow.hit();
                     continue;
                 }
                 let new = || {
@@ -179,17 +206,34 @@ impl Routing {
                 }
             }
         }
-        if let Some(group) = missed {
-            let inboxes = group.members.iter().filter_map(|&slot| self.inbox(slot as usize));
-            let gets_nothing = |inbox: &&Inbox| {
-                inbox.lost_since.is_none()
-                    && !inbox.filters.iter().take(64).any(|filter| topic::matches(filter, topic))
-            };
-            if let Some(inbox) = inboxes.take(4).find(gets_nothing) {
-                near_miss(turn, topic, &group.filter, inbox.number);
-            }
+        // A subscriber to this very spelling shows that it is meant.
+        if let Some(group) = missed.filter(|_| !is_spelt_out) {
+            self.check_near_miss(turn, topic, group);
         }
+        self.tell_overflow(turn);
         message
+    }
+
+    fn check_near_miss(&self, turn: &mut Turn<'_>, topic: &[u8], group: &Group) {
+        let gets_nothing = |inbox: &&Inbox| {
+            inbox.lost_since.is_none()
+                && !inbox.partial
+                && inbox.filters.len() <= FILTERS
+                && !inbox.filters.iter().any(|filter| topic::matches(filter, topic))
+        };
+        let sample = group.members.iter().take(NEAR_MISS_SAMPLE);
+        if let Some(inbox) = sample.filter_map(|&slot| self.inbox(slot as usize)).find(gets_nothing)
+        {
+            near_miss(turn, topic, &group.filter, inbox.number);
+        }
+    }
+
+    /// Says so, the first time that a subscription or a message could not be watched.
+    #[inline]
+    pub fn tell_overflow(&mut self, turn: &mut Turn<'_>) {
+        if self.overflow.take_news() {
+            turn.limit_reached("there are too many subscriptions or waiting messages to watch, so a missing delivery may go unreported");
+        }
     }
 
     /// Takes a PUBLISH that the broker sent to the subscriber in `slot`.

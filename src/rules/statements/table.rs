@@ -1,42 +1,17 @@
-//! Which statements of the OASIS texts each check rests on, and which no check can.
+//! The statements that each check rests on, in MQTT 3.1.1 and in 5.0.
 
-use std::fmt;
-
-use super::Check::{self, *};
-use super::Rule;
 use crate::model::Side::{self, Client, Server};
 use crate::mqtt::PacketType::{self, *};
-use crate::mqtt::{
-    Cause, FaultKind as F, FieldName, FieldName as At, Mistake as M, Property, Version,
-};
-
-/// A normative statement, such as `MQTT-2.2.2-1`, or a section where the text numbers none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Statement(&'static str);
-
-impl Statement {
-    /// The section's number, unless this is a numbered statement.
-    pub fn section(self) -> Option<&'static str> {
-        self.0.strip_prefix('§')
-    }
-}
-
-impl fmt::Display for Statement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.section() {
-            Some(section) => write!(f, "section {section}"),
-            None => write!(f, "MQTT-{}", self.0),
-        }
-    }
-}
+use crate::mqtt::{Cause, FaultKind as F, FieldName, FieldName as At, Mistake as M, Property};
+use crate::rules::Check::{self, *};
 
 /// The statements that a check breaks, perhaps only from one side, in one packet type or in one field.
-struct Row {
-    check: Check,
-    sender: Option<Side>,
-    packet: Option<PacketType>,
-    field: Option<FieldName>,
-    ids: [&'static str; 2],
+pub struct Row {
+    pub check: Check,
+    pub sender: Option<Side>,
+    pub packet: Option<PacketType>,
+    pub field: Option<FieldName>,
+    pub ids: [&'static str; 2],
 }
 
 const fn row(check: Check, in_311: &'static str, in_5: &'static str) -> Row {
@@ -65,84 +40,8 @@ impl Row {
     }
 }
 
-fn for_version(ids: [&'static str; 2], version: Version) -> impl Iterator<Item = Statement> {
-    // MQTT 3.1 numbers no statements.
-    let ids = match version {
-        Version::V31 => "",
-        Version::V311 => ids[0],
-        Version::V5 => ids[1],
-    };
-    ids.split_ascii_whitespace().map(Statement)
-}
-
-/// The statements that one finding breaks, the most specific first.
-pub(super) fn cited(
-    check: Check,
-    version: Version,
-    sender: Option<Side>,
-    packet: Option<PacketType>,
-    field: Option<FieldName>,
-) -> impl Iterator<Item = Statement> {
-    // Every rule about a string's content holds for bytes that are not UTF-8 and for NUL alike.
-    let twin =
-        (check == Bytes(Cause::Fault(F::NulCharacter))).then_some(Bytes(Cause::Fault(F::NotUtf8)));
-    let applies = move |row: &&Row| {
-        (row.check == check || (Some(row.check) == twin && row.field.is_some()))
-            && (row.sender.is_none() || sender.is_none() || row.sender == sender)
-            && (row.packet.is_none() || row.packet == packet)
-            && (row.field.is_none() || row.field == field)
-    };
-    ROWS.iter().filter(applies).flat_map(move |row| for_version(row.ids, version))
-}
-
-/// Every statement that a rule can cite, in the order of the text.
-pub fn of_rule(rule: Rule, version: Version) -> Vec<Statement> {
-    let rows = ROWS.iter().filter(|row| row.check.rule() == rule);
-    let mut all: Vec<_> = rows.flat_map(|row| for_version(row.ids, version)).collect();
-    let numbers = |id: &Statement| -> Vec<u32> {
-        id.0.split(['.', '-', '§']).flat_map(str::parse).collect()
-    };
-    all.sort_by_cached_key(|id| (id.section().is_some(), numbers(id)));
-    all.dedup();
-    all
-}
-
-/// The statements that are not checked, with the reason.
-pub fn unchecked(version: Version) -> impl Iterator<Item = (&'static str, Vec<Statement>)> {
-    UNCHECKED.iter().map(move |&(why, ids)| (why, for_version(ids, version).collect()))
-}
-
-const UNCHECKED: &[(&str, [&str; 2])] = &[
-    (
-        "No traffic can show a breach",
-        [
-            "3.1.2-12 3.1.3-2 3.1.3-6 3.8.3-2 4.1.0-1 4.1.0-2 4.6.0-5 4.7.3-3 4.8.0-2 6.0.0-2 7.0.0-1 7.0.0-2 7.1.1-1 \
-             7.1.2-1",
-            "3.1.2-7 3.1.2-25 3.1.3-2 4.1.0-1 4.2.0-1 4.6.0-6 4.7.3-3 6.0.0-2",
-        ],
-    ),
-    (
-        "They govern what a side stores between connections: sessions, wills and retained messages",
-        [
-            "3.1.2-4 3.1.2-5 3.1.2.7 3.1.2-8 3.1.2-10 3.1.2-16 3.1.2-17 3.2.2-2 3.2.2-3 3.3.1-5 3.3.1-6 3.3.1-7 \
-             3.3.1-8 3.3.1-10 3.3.1-12 3.14.4-3 4.4.0-1",
-            "3.1.2-5 3.1.2-6 3.1.2-8 3.1.2-10 3.1.2-14 3.1.2-15 3.1.2-23 3.1.3-6 3.1.3-9 3.1.3-10 3.2.2-3 3.3.1-5 \
-             3.3.1-6 3.3.1-8 3.3.1-9 3.8.4-4 3.14.4-3 4.1.0-2 4.3.3-7 4.6.0-1 4.8.2-4 4.8.2-5 4.8.2-6",
-        ],
-    ),
-    (
-        "They compare a delivery with the publication behind it, which another publisher outside the capture may \
-         have made",
-        [
-            "1.5.3-3 3.3.5-1 3.10.4-1 3.10.4-2 4.6.0-6",
-            "1.5.4-3 3.3.1-13 3.3.2-4 3.3.2-5 3.3.2-6 3.3.2-15 3.3.2-16 3.3.2-17 3.3.2-18 3.3.2-20 3.3.4-2 3.8.3-3 \
-             3.10.4-2 4.6.0-5",
-        ],
-    ),
-];
-
 #[rustfmt::skip]
-const ROWS: &[Row] = &[
+pub const ROWS: &[Row] = &[
     mistake(M::LengthEncoding, "§2.2.3", "§2.1.4"),
     mistake(M::LengthIncludesHeader, "§2.2.3", "§2.1.4"),
     mistake(M::LengthMismatch, "§2.2.3", "§2.1.4"),
@@ -273,10 +172,11 @@ const ROWS: &[Row] = &[
     row(NotOpenedByConnack, "", "3.14.0-1").of(Disconnect),
     row(NotOpenedByConnack, "3.2.0-1 3.1.4-4", "3.2.0-1 3.1.4-5"),
     row(SecondConnack, "§3.2", "3.2.0-2"),
-    row(AfterDisconnect, "3.14.4-2", "3.14.4-1"),
+    row(AfterDisconnect, "3.14.4-2 3.14.4-1", "3.14.4-1 3.14.4-2"),
     row(AfterRefusal, "", "3.14.0-1").of(Disconnect),
     row(AfterRefusal, "3.1.4-5 3.2.2-5", "3.1.4-6 3.2.2-7 3.2.0-1"),
 
+    row(AfterFalseSession, "", "3.2.2-4"),
     row(SessionOutOfNothing, "3.2.2-1 3.1.2-6 3.1.4-3", "3.2.2-2 3.1.2-4 3.1.4-4"),
     row(EmptyIdNotRejected, "3.1.3-8", ""),
     row(PlainIdRejected, "3.1.3-5", "3.1.3-5"),
@@ -350,11 +250,12 @@ const ROWS: &[Row] = &[
     row(DeliveryUnsubscribed, "3.3.2-3 4.7.2-1 4.7.3-4", "3.3.2-3 4.7.2-1 4.7.3-4"),
     row(DeliveryAboveGrant, "3.8.4-6 3.8.4-3", "3.8.4-8 3.8.4-3 4.8.2-3"),
     row(DeliveryRetained, "3.3.1-9", "3.3.1-12 3.3.1-10 3.3.1-11"),
-    row(DeliveryEmptyRetained, "3.3.1-11", "3.3.1-7"),
+    row(DeliveryEmptyRetained, "3.3.1-11 3.3.1-9", "3.3.1-7 3.3.1-12"),
     row(DeliveryIdentifiers, "", "3.3.4-3 3.3.4-4 3.3.4-5"),
 
-    row(ViolationIgnored, "3.1.4-1 3.1.2-1 3.1.2-2", "3.1.4-1 3.1.2-2").of(Connack),
-    row(ViolationIgnored, "4.8.0-1 2.2.2-2", "4.13.1-1"),
+    row(ViolationIgnored, "3.1.4-1", "3.1.4-1").of(Connect),
+    row(ViolationIgnored, "4.8.0-1", "4.13.1-1"),
+    row(FlagsIgnored, "2.2.2-2", ""),
     row(Unanswered, "3.1.4-4", "3.1.4-5").of(Connect),
     row(Unanswered, "3.8.4-1", "3.8.4-1 4.9.0-3").of(Subscribe),
     row(Unanswered, "3.10.4-4 3.10.4-5", "3.10.4-4 3.10.4-5").of(Unsubscribe),
@@ -366,7 +267,7 @@ const ROWS: &[Row] = &[
     row(Unanswered, "4.3.3-2", "4.3.3-11 4.3.3-13").of(Pubrel),
     row(OpenAfterDisconnect, "3.14.4-1", "3.14.4-2 4.13.2-1 4.12.1-2"),
     row(OpenAfterRefusal, "3.2.2-5 3.1.3-9", "3.2.2-7 3.1.4-2 3.1.3-8 4.12.0-1 4.12.0-4 4.13.2-1"),
-    row(OpenAfterFalseSession, "", "3.2.2-4"),
+    
     row(KeepAliveNotEnforced, "3.1.2-24", "3.1.2-22 3.2.2-22"),
     row(KeepAliveExceeded, "3.1.2-23", "3.1.2-20 3.1.2-21 3.2.2-21"),
     row(ClientIdConflict, "3.1.4-2", "3.1.4-3"),

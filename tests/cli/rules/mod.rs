@@ -1,0 +1,32 @@
+//! Every rule fires where it should, and stays silent on the nearest thing that is right.
+
+mod case;
+mod causes;
+mod conversations;
+mod ends;
+mod layers;
+mod legal;
+mod limits;
+mod packets;
+mod stories;
+mod wording;
+
+use crate::support::*;
+
+#[test]
+fn every_rule_has_a_case_and_a_near_miss() {
+    let tables = [
+        causes::cases,
+        packets::cases,
+        conversations::cases,
+        stories::cases,
+        layers::cases,
+        limits::cases,
+    ];
+    let cases: Vec<_> = tables.into_iter().flat_map(|table| table()).collect();
+    let listed = json_lines(&Outcome::of(&mut mqttscope("explain --format json")).stdout);
+    assert!(listed.len() > CAUSE_RULES.len());
+    for row in listed {
+        assert!(cases.iter().any(|case| row["rule"] == case.rule()), "no case for {}", row["rule"]);
+    }
+}
