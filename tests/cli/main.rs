@@ -9,12 +9,12 @@ mod browser;
 mod capture_defects;
 mod garbage;
 mod kit;
+mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;
 mod random;
 mod report;
 mod round_trip;
+mod rules;
 mod samples;
 mod segmentation;
-mod mistakes;
-mod rules;
