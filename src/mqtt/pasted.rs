@@ -38,8 +38,7 @@ pub fn parse(text: &str) -> Result<Vec<u8>, Unreadable> {
         each_line(&text, string_literals)
     } else if let Some(items) = array_items(&text) {
         let is_hex = |item: &str| {
-            !item.starts_with("0x")
-                && !item.starts_with("0X")
+            item.len() <= 2
                 && is_digits(item)
                 && (item.len() == 2 && item.starts_with('0') || item.contains(char::is_alphabetic))
         };

@@ -17,6 +17,8 @@ pub struct Timers {
     /// The latest capture time, since the last jump.
     now: Time,
     running: Running,
+    /// Where the latest step began. Nothing is set earlier, or it would be woken all the way from there.
+    stepped_from: Running,
     /// A connection that is set earlier leaves its old entry behind, which it then does not answer to.
     queue: BinaryHeap<Reverse<(Running, u32)>>,
 }
@@ -28,7 +30,7 @@ impl Timers {
         let step = time - self.now;
         let jumped = step.0.unsigned_abs() > CLOCK_JUMP.0.unsigned_abs();
         if jumped || step > Elapsed::ZERO {
-            self.now = time;
+            (self.now, self.stepped_from) = (time, self.running);
             self.running = self.running + if jumped { Elapsed::ZERO } else { step };
         }
         jumped
@@ -45,7 +47,7 @@ impl Timers {
     /// Sets the connection in `slot` to be woken at `time`, unless it is `set` earlier already.
     #[inline]
     pub fn set(&mut self, slot: usize, set: &mut Running, time: Time) {
-        let due = self.running + (time - self.now);
+        let due = self.stepped_from.max(self.running + (time - self.now));
         if due < *set && time != Time::NEVER {
             *set = due;
             self.queue.push(Reverse((due, slot as u32)));

@@ -323,12 +323,13 @@ impl<'s> Tracker<'s> {
         if idle_until <= at {
             return self.retire(slot, Some("it stayed idle, and was not followed further"));
         }
-        // Whatever was due has been done, so the next wake-up is later.
-        let soonest = at + Elapsed::millis(1);
-        self.attend_to(slot, next.min(idle_until).max(soonest));
+        // Whatever was due has been done. What still seems due is looked at again once time has passed.
+        let next = next.min(idle_until);
+        let later = self.timers.now() + Elapsed::millis(1);
+        self.attend_to(slot, if next > at { next } else { later });
         if let Some(entry) = self.table.get_mut(slot).filter(|entry| entry.wake <= due) {
             entry.wake = UNSET;
-            self.timers.set(slot, &mut entry.wake, self.timers.now() + Elapsed::millis(1));
+            self.timers.set(slot, &mut entry.wake, later);
         }
     }
 

@@ -8,6 +8,7 @@ use mqttscope::pipeline::{Options, analyze};
 use mqttscope::rules::{Family, Finding, Severity};
 use mqttscope::session::{Event, Session, Sink};
 
+use crate::random::scale;
 use crate::support::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -429,7 +430,7 @@ fn shortcoming(heard: &Heard, slip: &Slip, course: Course) -> Option<String> {
 
 #[test]
 fn each_mistake_is_named_once_and_decoding_goes_on() {
-    let seeds = std::env::var("MQTTSCOPE_CASES").map_or(2, |count| count.parse().unwrap());
+    let seeds = scale();
     let mut failures = Vec::new();
     for (slip, course) in SLIPS
         .iter()

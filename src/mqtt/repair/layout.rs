@@ -1,6 +1,6 @@
 //! Tries other ways to lay out a packet: another header, another end, an edit to its body.
 
-use super::case::{Boundary, Case};
+use super::case::{Boundary, Case, Outlook};
 use super::edit::{self, Edit, assemble};
 use super::shape::{self, Shape, surplus_bytes};
 use crate::limits::mqtt::KEPT_BYTES;
@@ -271,6 +271,9 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
 fn runs_on(case: &Case<'_>, layout: &Layout) -> bool {
     let (Some(declared_end), shape) = (case.end, layout.shape) else { return false };
     let Some(extra) = case.window.bytes.get(declared_end..layout.end.at) else { return false };
+    if case.health() == Health::Clean && case.outlook == Outlook::Sound {
+        return false;
+    }
     // Nothing but the end of its write shows where a binary payload ends.
     let from = if extra.len() <= MISCOUNT { declared_end } else { 0 };
     if shape == Shape::Binary

@@ -15,10 +15,12 @@ use fastrand::Rng;
 pub use conversation::Conversation;
 pub use mutation::mutate;
 
+pub fn scale() -> u64 {
+    std::env::var("MQTTSCOPE_TEST_SCALE").map_or(1, |scale| scale.parse().expect("a whole number"))
+}
+
 /// Runs `case` on `count` generators, each with a fixed seed. Stops at the tenth failure.
 pub fn for_each_seed(count: u64, mut case: impl FnMut(&mut Rng)) {
-    let scale: u64 = std::env::var("MQTTSCOPE_TEST_SCALE")
-        .map_or(1, |scale| scale.parse().expect("a whole number"));
     let fails = |&seed: &u64| {
         let failed = catch_unwind(AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)))).is_err();
         if failed {
@@ -26,7 +28,7 @@ pub fn for_each_seed(count: u64, mut case: impl FnMut(&mut Rng)) {
         }
         failed
     };
-    let failed: Vec<u64> = (0..count * scale).filter(fails).take(10).collect();
+    let failed: Vec<u64> = (0..count * scale()).filter(fails).take(10).collect();
     assert!(failed.is_empty(), "failed with the seeds {failed:?}");
 }
 
