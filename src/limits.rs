@@ -199,6 +199,8 @@ pub mod session {
     pub const EARLY_EVENTS: usize = 64;
     /// How long a finding waits to tell how the peer reacted.
     pub const REACTION_WAIT: Elapsed = Elapsed::millis(600);
+    /// Findings of one session that wait for that.
+    pub const HELD_FINDINGS: usize = 16;
     /// Topic aliases in one direction: all 65,535 of them, with topics of 80 bytes.
     pub const ALIAS_BYTES: usize = 8 << 20;
     /// Filters of one client that its deliveries are checked against. Each delivery tries them all.
@@ -225,6 +227,10 @@ pub mod session {
     pub const REMEMBERED_CLIENTS: usize = 32_768;
     /// Filters of one client that are remembered from one connection to the next.
     pub const REMEMBERED_FILTERS: usize = 8;
+    /// Unanswered messages of one client whose resending is checked on its next connection.
+    pub const REMEMBERED_MESSAGES: usize = 8;
+    /// The length of a topic or filter that is watched across connections, and so is kept outside any one's budget.
+    pub const WATCHED_TOPIC_BYTES: usize = 512;
     /// Reconnect loops that are followed at once.
     pub const REMEMBERED_LOOPS: usize = 16_384;
 }

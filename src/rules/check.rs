@@ -37,8 +37,8 @@ checks! {
     InvalidAuthentication: AuthWithoutMethod MethodChanged AuthCodeOutOfTurn SentDuringAuthentication;
     PacketIdInUse: IdInUse QosOneIdInUse QosTwoIdInUse;
     InvalidRetry: RetryWithoutDup RetryWhileConnected RetryAfterRelease RetryAfterRefusal RetryOutOfOrder DupOnFirstTry;
-    UnexpectedAck: AckUnsolicited AckOfWrongType ReleaseTooEarly AckOutOfOrder CodeCount GrantAboveRequest
-        HeldFilterDenied;
+    UnexpectedAck: AckUnsolicited AckOfWrongType ReleaseTooEarly ReleaseFromOldSession AckOutOfOrder CodeCount
+        GrantAboveRequest HeldFilterDenied;
     LimitExceeded: PacketTooLarge DiagnosticsTooLarge WindowExceeded AliasAboveMaximum AliasesNotAllowed
         QosAboveMaximum RetainUnavailable FeatureUnavailable;
     UnknownTopicAlias: AliasUndefined;

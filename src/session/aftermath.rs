@@ -1,11 +1,13 @@
 //! What the end of one connection adds to the story of its client.
 
+use super::dialogue::Dialogue;
 use super::fleet::Fleet;
 use super::fleet::clients::Streak;
 use super::fleet::idle::LEAST_IDLE;
 use super::fleet::loops::{LONGEST_PERIOD, LOOP_LENGTH, SHORT_CONNECTION};
 use super::verdict::{Evidence, PROMPT};
-use super::{End, Ending, poison, takeover};
+use super::{End, Ending, liveness, poison, takeover};
+use crate::limits::session::REMEMBERED_MESSAGES;
 use crate::model::{Elapsed, Goodbye, Side};
 use crate::mqtt::PacketType;
 use crate::rules::{Check, Finding};
@@ -53,6 +55,21 @@ pub fn findings(evidence: &Evidence<'_>, ending: &Ending, fleet: &mut Fleet) -> 
     findings
 }
 
+/// Keeps what the client must send again if it resumes its session.
+pub fn remember_unanswered(evidence: &Evidence<'_>, fleet: &mut Fleet) {
+    // A successor has begun already, and would leave these to the connection after it.
+    let is_certain = evidence.coverage.is_unbroken()
+        && evidence.link.is_two_way()
+        && evidence.successor.is_none()
+        && evidence.session.own_id().is_some();
+    if let Some(dialogue) = evidence.dialogue.filter(|_| is_certain)
+        && let unanswered = dialogue.flows[Side::Client].first_unanswered(REMEMBERED_MESSAGES)
+        && !unanswered.is_empty()
+    {
+        fleet.clients.history(evidence.session).unanswered = unanswered;
+    }
+}
+
 /// The silence that the broker gave up on, unless it has been told or is the effect of an unfinished packet.
 fn silence(evidence: &Evidence<'_>) -> Option<Finding> {
     let dialogue =
@@ -69,9 +86,10 @@ fn silence(evidence: &Evidence<'_>) -> Option<Finding> {
 
 /// How long a connection had been idle when it failed without a reason.
 fn idle_time(evidence: &Evidence<'_>, ending: &Ending) -> Option<Elapsed> {
-    let (link, liveness) = (evidence.link, &evidence.dialogue?.liveness);
+    let (link, dialogue) = (evidence.link, evidence.dialogue?);
+    let liveness = &dialogue.liveness;
     let unexplained = matches!(ending.end, End::ClientClosed | End::ServerClosed)
-        || (ending.end == End::Takeover && link.ends[Side::Client].goodbye != Some(Goodbye::Fin));
+        || (ending.end == End::Takeover && replaced_after_probe(evidence, ending, dialogue));
     if !unexplained || !evidence.coverage.is_unbroken() || !link.is_two_way() {
         return None;
     }
@@ -86,9 +104,21 @@ fn idle_time(evidence: &Evidence<'_>, ending: &Ending) -> Option<Elapsed> {
             idle
         }
         _ if ending.end == End::ClientClosed && link.hangup?.how == Goodbye::Fin => return None,
+        // With a request open, it was waiting and not idle.
+        _ if dialogue.flows.0.iter().any(|flows| !flows.is_empty()) => return None,
         _ => ending.time - liveness.latest,
     };
     (idle >= LEAST_IDLE).then_some(idle)
+}
+
+/// Whether the client came back because something that it sent, or was due to send, did not get through.
+fn replaced_after_probe(evidence: &Evidence<'_>, ending: &Ending, dialogue: &Dialogue) -> bool {
+    let (session, client) = (evidence.session, &evidence.link.ends[Side::Client]);
+    let ping_was_due = liveness::period(session)
+        .is_some_and(|period| ending.time - dialogue.liveness.client_spoke.1 >= period);
+    evidence.successor.is_some_and(|it| it.address == session.client.ip())
+        && client.goodbye != Some(Goodbye::Fin)
+        && (ping_was_due || client.has_bytes_in_flight())
 }
 
 /// Counts a connection towards a reconnect loop. Returns the streak once it is one.
@@ -99,8 +129,13 @@ pub fn streak(
     fleet: &mut Fleet,
 ) -> Option<Streak> {
     let session = evidence.session;
-    evidence.dialogue?.handshake.request.as_ref()?;
+    // Without its client id, a CONNECT may be anyone's.
+    evidence.dialogue?.handshake.request.as_ref().and(session.client_id.as_ref())?;
+    let may_have_said_goodbye = evidence.coverage.lossy[Side::Client]
+        && evidence.offence.is_none()
+        && ending.end == End::ClientClosed;
     if matches!(ending.end, End::Disconnect | End::Open)
+        || may_have_said_goodbye
         || ending.time - session.started > SHORT_CONNECTION
     {
         fleet

@@ -2,7 +2,7 @@
 
 use super::deliveries::Review;
 use super::dialogue::{Coverage, Dialogue};
-use super::liveness::{self, ANSWER_PATIENCE};
+use super::liveness::{self, ANSWER_PATIENCE, CLOSE_PATIENCE};
 use super::reporter::{Early, Reporter};
 use super::verdict::Evidence;
 use super::{End, Event, Scene, Session, Sink, Traffic, aftermath, layers};
@@ -147,6 +147,13 @@ impl Conversation {
         if layers::muddles_stream(&diagnosis) {
             self.lose_packets(sender, scene);
         }
+        // What a text frame holds is foreign for that one reason.
+        if diagnosis.cause == Cause::Mistake(Mistake::StrayBytes)
+            && self.reporter.has_raised(Check::TextFrame, Some(sender))
+        {
+            return;
+        }
+        self.reporter.make_room(scene.link, scene.sink);
         self.reporter.raise_cited(Finding::of_diagnosis(Some(sender), diagnosis));
     }
 
@@ -182,6 +189,13 @@ impl Conversation {
         if let Some(dialogue) = &mut self.dialogue {
             dialogue.liveness.lose_track();
             dialogue.latest_message = None;
+            // An override of the keep-alive may lie in a CONNACK that is lost.
+            if side == Side::Server
+                && dialogue.handshake.response.is_none()
+                && self.reporter.version().has_properties()
+            {
+                self.reporter.session.keep_alive = None;
+            }
             scene.fleet.routing.leave(self.reporter.session.slot);
         }
     }
@@ -225,6 +239,9 @@ impl Conversation {
     /// How soon after any activity [`wake`](Self::wake) should be called.
     #[inline]
     pub fn patrol_interval(&self) -> Elapsed {
+        if self.dialogue.as_ref().is_some_and(|dialogue| dialogue.handshake.is_closing()) {
+            return CLOSE_PATIENCE;
+        }
         liveness::period(self.session())
             .map_or(ANSWER_PATIENCE, |period| period.min(ANSWER_PATIENCE))
     }
@@ -290,6 +307,7 @@ impl Conversation {
             why.clone_into(&mut ending.reason);
         }
         let findings = aftermath::findings(&evidence, &ending, scene.fleet);
+        aftermath::remember_unanswered(&evidence, scene.fleet);
         let streak = aftermath::streak(&evidence, &ending, self.ip_bytes, scene.fleet);
         findings.into_iter().for_each(|finding| self.reporter.raise(finding));
         self.reporter.tell_findings(None, link, scene.sink);

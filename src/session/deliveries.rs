@@ -111,7 +111,7 @@ impl Dialogue {
             self.handshake.terms_binding(Side::Server).map(|(terms, _)| usize::from(terms.window));
         let reason = match window {
             Some(window) if in_flight >= window => format!(
-                "The subscriber's window is full: it has not acknowledged {in_flight} messages, which is its Receive Maximum."
+                "The subscriber's window is full: it has left {in_flight} unacknowledged, which is its Receive Maximum."
             ),
             _ if in_flight >= USUAL_WINDOW
                 || (in_flight > 0

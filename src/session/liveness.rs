@@ -13,7 +13,7 @@ pub const ANSWER_PATIENCE: Elapsed = Elapsed::seconds(30);
 /// After this a request is forgotten, so that a side that never answers costs no memory.
 const FORGET_AFTER: Elapsed = Elapsed::seconds(600);
 /// How long a side may take to close after its last packet.
-const CLOSE_PATIENCE: Elapsed = Elapsed::seconds(10);
+pub const CLOSE_PATIENCE: Elapsed = Elapsed::seconds(10);
 /// Timers and networks are not exact.
 const SLACK: Elapsed = Elapsed::seconds(1);
 

@@ -13,6 +13,7 @@ mod layers;
 mod liveness;
 mod poison;
 mod reporter;
+mod resends;
 mod subscriptions;
 mod takeover;
 mod terms;

@@ -1,7 +1,7 @@
 //! Tells the sink about one session: in order, once it has a name, and each finding with the peer's reaction.
 
 use super::{Event, Sent, Session, Sink, Traffic};
-use crate::limits::session::{EARLY_EVENTS, REACTION_WAIT};
+use crate::limits::session::{EARLY_EVENTS, HELD_FINDINGS, REACTION_WAIT};
 use crate::model::{Elapsed, Gap, Goodbye, Link, Notice, Origin, Overhead, Side, Time};
 use crate::mqtt::{PacketType, Version};
 use crate::rules::{Check, Family, Finding, Problem, Severity};
@@ -196,6 +196,13 @@ impl Reporter {
         }
     }
 
+    /// Tells the held findings if there are too many to wait with.
+    pub fn make_room(&mut self, link: &Link, sink: &mut dyn Sink) {
+        if self.findings.as_ref().is_some_and(|findings| findings.held.len() >= HELD_FINDINGS) {
+            self.tell_findings(None, link, sink);
+        }
+    }
+
     /// Tells the held findings. `next` is the packet that comes after them.
     #[cold]
     pub fn tell_findings(&mut self, next: Option<&Sent<'_>>, link: &Link, sink: &mut dyn Sink) {
@@ -204,7 +211,12 @@ impl Reporter {
         }
         self.open(sink);
         for mut finding in self.findings.iter_mut().flat_map(|findings| findings.held.drain(..)) {
-            if provokes(&finding) {
+            // The upgrade comes before the version is known, and MQTT 3.1 prescribes no subprotocol.
+            if finding.check == Check::SubprotocolMissing
+                && self.session.version > Some(Version::V31)
+            {
+                finding.severity = Severity::Error;
+            } else if provokes(&finding) {
                 finding.details.extend(reaction(&finding, next, link));
             }
             sink.finding(&self.session, &finding);

@@ -204,7 +204,7 @@ pub const ROWS: &[Row] = &[
     row(RetryWhileConnected, "", "4.4.0-1"),
     row(RetryAfterRelease, "4.3.3-1", "4.3.3-6"),
     row(RetryAfterRefusal, "", "4.4.0-2"),
-    row(RetryOutOfOrder, "4.6.0-1", ""),
+    row(RetryOutOfOrder, "4.6.0-1", "4.6.0-1"),
     row(DupOnFirstTry, "3.3.1-3", "3.3.1-3").by(Server),
     row(DupOnFirstTry, "4.3.2-1 4.3.3-1 3.1.2-6", "4.3.2-2 4.3.3-2 3.2.2-5"),
 
@@ -216,6 +216,8 @@ pub const ROWS: &[Row] = &[
     row(AckUnsolicited, "2.3.1-7 3.10.4-4 3.10.4-6", "2.2.1-6 3.10.4-5 3.10.4-6").of(Unsuback),
     row(AckOfWrongType, "3.3.4-1 4.3.2-2 4.3.3-2", "3.3.4-1 4.3.2-4 4.3.3-8"),
     row(ReleaseTooEarly, "4.3.3-1", "4.3.3-3 4.3.3-4"),
+    row(ReleaseFromOldSession, "3.1.2-6", "3.1.2-4"),
+    row(ReleaseFromOldSession, "", "3.2.2-5").by(Client),
     row(AckOutOfOrder, "4.6.0-2", "4.6.0-2").of(Puback),
     row(AckOutOfOrder, "4.6.0-3", "4.6.0-3").of(Pubrec),
     row(AckOutOfOrder, "4.6.0-4", "4.6.0-4").of(Pubrel),
@@ -266,8 +268,7 @@ pub const ROWS: &[Row] = &[
     row(Unanswered, "4.3.3-1 3.10.4-3", "4.3.3-4 3.10.4-3").of(Pubrec),
     row(Unanswered, "4.3.3-2", "4.3.3-11 4.3.3-13").of(Pubrel),
     row(OpenAfterDisconnect, "3.14.4-1", "3.14.4-2 4.13.2-1 4.12.1-2"),
-    row(OpenAfterRefusal, "3.2.2-5 3.1.3-9", "3.2.2-7 3.1.4-2 3.1.3-8 4.12.0-1 4.12.0-4 4.13.2-1"),
-    
+    row(OpenAfterRefusal, "3.2.2-5 3.1.3-9", "3.2.2-7 3.1.4-2 3.1.3-8 3.1.2-2 4.12.0-1 4.12.0-4 4.13.2-1"),
     row(KeepAliveNotEnforced, "3.1.2-24", "3.1.2-22 3.2.2-22"),
     row(KeepAliveExceeded, "3.1.2-23", "3.1.2-20 3.1.2-21 3.2.2-21"),
     row(ClientIdConflict, "3.1.4-2", "3.1.4-3"),

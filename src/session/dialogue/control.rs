@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use super::Dialogue;
 use crate::model::Side;
-use crate::mqtt::{PacketType, Property, Reason, Value};
+use crate::mqtt::{FieldName, PacketType, Property, Reason, Value};
 use crate::rules::Check;
 use crate::session::handshake::{self, Request};
 use crate::session::poison::Suspect;
 use crate::session::reporter::{REACTION, Reporter};
+use crate::session::resends::Resends;
 use crate::session::turn::Turn;
 use crate::session::{Answer, Exchange, Scene, Session};
 
@@ -29,11 +30,14 @@ impl Dialogue {
                 "CONNECT carries a password without TLS".to_owned(),
             );
         }
+        let resumes = !request.is_clean();
         self.handshake.request = Some(request);
         let clients = &mut scene.fleet.clients;
         (self.evicts, self.holds_id) = (clients.connect(session, turn.origin), true);
-        let run = clients.known(session).and_then(|history| history.fatal_run);
-        self.suspect = run.map(|run| Box::new(Suspect::new(run.straw)));
+        if let Some(history) = clients.known(session) {
+            self.suspect = history.fatal_run.map(|run| Box::new(Suspect::new(run.straw)));
+            self.resends = Resends::of(std::mem::take(&mut history.unanswered)).filter(|_| resumes);
+        }
         if clients.overflow.take_news() {
             turn.limit_reached("there are too many clients to remember, so a story that spans connections may be missed");
         }
@@ -46,13 +50,15 @@ impl Dialogue {
         scene: &mut Scene<'_>,
     ) -> Option<Answer> {
         let packet = turn.packet;
-        self.handshake.connack(turn);
         if let Some(Value::Number(seconds)) = packet.property(Property::ServerKeepAlive) {
             session.keep_alive = Some(seconds as u16);
         } else if packet.version.has_properties() && !turn.is_complete() {
             // An override may lie in what is missing.
             session.keep_alive = None;
         }
+        // Without its code, it says no more than a CONNACK that the capture missed.
+        packet.field(FieldName::ReasonCode)?;
+        self.handshake.connack(turn);
         if let Some(earlier) = self.evicts {
             scene.fleet.clients.answer(session, earlier, packet.code == 0);
         }

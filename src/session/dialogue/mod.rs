@@ -11,6 +11,7 @@ use super::handshake::Handshake;
 use super::liveness::Liveness;
 use super::poison::{LatestMessage, Suspect};
 use super::reporter::{Offence, Reporter};
+use super::resends::Resends;
 use super::subscriptions::Subscriptions;
 use super::turn::Turn;
 use super::{Answer, Scene, Sent};
@@ -31,6 +32,7 @@ pub struct Dialogue {
     /// Other connections that ask for its client id are told of it.
     pub holds_id: bool,
     pub suspect: Option<Box<Suspect>>,
+    resends: Option<Box<Resends>>,
     /// The identifier of the latest faulty packet, which tells its answer from those of its neighbours.
     faulty_id: Option<u16>,
     /// How many missing deliveries have been reported.

@@ -41,6 +41,9 @@ impl Dialogue {
             message = routing.publish(turn, topic, fingerprint, session, seeks_near_miss);
         }
         let id = id.filter(|_| turn.packet.qos() < 3)?;
+        if sender == Side::Client {
+            self.resends.take_if(|it| !it.check(turn, id, fingerprint, &self.handshake));
+        }
         let flows = &mut self.flows[sender];
         flows.request(turn, id, fingerprint, &self.handshake, message).then(|| flows.in_window())
     }
@@ -50,7 +53,7 @@ impl Dialogue {
         let (packet, handshake) = (turn.packet, &self.handshake);
         if packet.retain() && packet.payload_size == Some(0) && packet.version == Version::V311 {
             // Only a bridge is sent RETAIN as it was published.
-            if handshake.request.is_some() && !handshake.is_bridge() {
+            if handshake.complete_request().is_some() && !handshake.is_bridge() {
                 subscriptions::empty_retained(turn);
             }
         } else if turn.whole && handshake.is_fresh() {

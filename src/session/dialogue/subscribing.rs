@@ -1,7 +1,7 @@
 //! What SUBSCRIBE, UNSUBSCRIBE and their answers change, in this connection and across the fleet.
 
 use super::Dialogue;
-use crate::limits::session::REMEMBERED_FILTERS;
+use crate::limits::session::{REMEMBERED_FILTERS, WATCHED_TOPIC_BYTES};
 use crate::model::Side;
 use crate::mqtt::flags;
 use crate::session::subscriptions::Change;
@@ -55,8 +55,9 @@ impl Dialogue {
         }
         routing.tell_overflow(turn);
         if session.own_id().is_some() {
+            let short = subscriptions.held().filter(|filter| filter.len() <= WATCHED_TOPIC_BYTES);
             scene.fleet.clients.history(session).subscribed =
-                subscriptions.held().take(REMEMBERED_FILTERS).cloned().collect();
+                short.take(REMEMBERED_FILTERS).cloned().collect();
         }
         Some(answer)
     }

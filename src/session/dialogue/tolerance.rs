@@ -73,5 +73,7 @@ fn blame(turn: &mut Turn<'_>, offence: &Offence, answers_it: bool, refuses: bool
     (finding.packet, finding.topic) = (Some(faulty), None);
     if fault == ReservedFlags {
         finding.cite(Check::FlagsIgnored, version, None);
+    } else if names_another_protocol {
+        finding.cite(offence.check, version, None);
     }
 }

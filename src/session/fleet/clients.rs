@@ -11,6 +11,7 @@ use crate::limits::session::REMEMBERED_CLIENTS;
 use crate::model::{Origin, Time};
 use crate::session::Session;
 use crate::session::poison::FatalRun;
+use crate::session::resends::Unanswered;
 use crate::session::takeover::Evictions;
 
 /// A client id on one broker. A client without an id is known by its address.
@@ -61,6 +62,8 @@ pub struct History {
     pub subscribed: Vec<Rc<[u8]>>,
     /// The last session that defined a topic alias.
     pub aliased_in: Option<u64>,
+    /// The first of the messages that its last connection left unanswered.
+    pub unanswered: Vec<Unanswered>,
     pub fatal_run: Option<FatalRun>,
     pub evictions: Evictions,
     pub streak: Streak,

@@ -40,6 +40,10 @@ impl Loops {
     ) {
         if self.running.len() >= REMEMBERED_LOOPS {
             self.close(Time::NEVER, sink);
+            let at =
+                Origin { frame: session.first_frame, time: session.started, ..Origin::default() };
+            let message = "there are too many reconnect loops to follow, so one may be told twice";
+            sink.finding(session, &Finding::new(Check::LimitReached, None, at, message.to_owned()));
         }
         let key = ClientKey::of(session);
         let mut told_at = None;

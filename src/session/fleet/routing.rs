@@ -9,7 +9,7 @@ use super::Overflow;
 use super::index::{Group, Index};
 use crate::limits::session::{
     EXPECTED_MESSAGES, EXPECTED_PER_SUBSCRIBER, FILTERS, NEAR_MISS_SAMPLE, WATCHED_FILTERS,
-    WATCHED_PER_SUBSCRIBER,
+    WATCHED_PER_SUBSCRIBER, WATCHED_TOPIC_BYTES,
 };
 use crate::model::{Elapsed, Origin, Time};
 use crate::mqtt::{Property, quoted, topic};
@@ -74,6 +74,7 @@ impl Routing {
         // Any one member of a group gets each message, so none of them is owed it.
         let is_shared = filter.starts_with(b"$share/");
         let has_room = self.filters < WATCHED_FILTERS
+            && filter.len() <= WATCHED_TOPIC_BYTES
             && self.inbox(session.slot).is_none_or(|it| it.filters.len() < WATCHED_PER_SUBSCRIBER);
         let is_new = (has_room && !is_shared)
             .then(|| self.index.insert(session.server, filter, session.slot as u32));
@@ -183,6 +184,7 @@ impl Routing {
                 }
                 if self.expected >= EXPECTED_MESSAGES
                     || inbox.expected.len() >= EXPECTED_PER_SUBSCRIBER
+                    || topic.len() > WATCHED_TOPIC_BYTES
                 {
                     self.overflow.hit();
                     continue;
@@ -232,7 +234,7 @@ impl Routing {
     #[inline]
     pub fn tell_overflow(&mut self, turn: &mut Turn<'_>) {
         if self.overflow.take_news() {
-            turn.limit_reached("there are too many subscriptions or waiting messages to watch, so a missing delivery may go unreported");
+            turn.limit_reached("subscriptions or waiting messages are too many or too long to watch, so a missing delivery may go unreported");
         }
     }
 

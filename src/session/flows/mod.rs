@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 
 use super::fleet::Message;
 use super::handshake::{self, Handshake};
+use super::resends::Unanswered;
 use super::turn::Turn;
 use super::{Answer, Exchange};
 use crate::model::{Elapsed, Origin, Seq, Time};
@@ -65,8 +66,17 @@ pub struct Flows {
     refused: Option<(u16, u32)>,
     /// Retries earn extra acknowledgements, and forgotten requests late ones, so none is unexpected any more.
     lenient: bool,
+    /// It has been said that the order of retries is not checked.
+    too_many_to_order: bool,
     /// How many PUBRELs came from an earlier connection. Their messages take no place in this one's window.
     inherited: u16,
+    /// A sketch of the identifiers whose PUBCOMP has come: see [`sketch_bit`].
+    completed: u32,
+}
+
+/// Identifiers share these bits, so a set one only allows that an identifier was used.
+const fn sketch_bit(id: u16) -> u32 {
+    1 << (id % 31)
 }
 
 /// Spreads consecutive identifiers over the table. There are too few of them for collisions to matter.
@@ -101,6 +111,19 @@ impl Flows {
     /// The first PUBLISH that has had no answer at all.
     pub fn oldest_unanswered(&self) -> Option<&Pending> {
         self.pending.iter().filter(|it| it.last == Publish).min_by_key(|it| it.serial)
+    }
+
+    /// The first `count` of them, in the order of sending.
+    pub fn first_unanswered(&self, count: usize) -> Vec<Unanswered> {
+        let mut all: Vec<_> = self.pending.iter().filter(|it| it.last == Publish).collect();
+        all.sort_unstable_by_key(|it| it.serial);
+        let brief = |&&Pending { id, qos, fingerprint, frame, .. }| Unanswered {
+            id,
+            qos,
+            fingerprint,
+            frame,
+        };
+        all.iter().take(count).map(brief).collect()
     }
 
     /// Forgets the requests whose last packet came before `time`.
@@ -239,7 +262,10 @@ impl Flows {
         }
         let exchange = match turn.kind() {
             Puback => Exchange::Qos1,
-            Pubcomp => Exchange::Qos2,
+            Pubcomp => {
+                self.completed |= sketch_bit(id);
+                Exchange::Qos2
+            }
             Suback => Exchange::Subscribe,
             _ => return None,
         };

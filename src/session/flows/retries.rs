@@ -7,6 +7,7 @@ use crate::mqtt::Health;
 use crate::mqtt::PacketType::*;
 use crate::rules::Check;
 use crate::session::handshake::Handshake;
+use crate::session::resends;
 use crate::session::turn::Turn;
 
 impl Flows {
@@ -39,7 +40,7 @@ impl Flows {
         is_retry
     }
 
-    fn check_retry(&self, turn: &mut Turn<'_>, earlier: &Pending, handshake: &Handshake) {
+    fn check_retry(&mut self, turn: &mut Turn<'_>, earlier: &Pending, handshake: &Handshake) {
         let (kind, id, frame) = (turn.kind(), earlier.id, earlier.frame);
         let (version, by_client) = (turn.packet.version, turn.sender == Side::Client);
         if kind == Publish && earlier.last == Pubrel {
@@ -53,16 +54,20 @@ impl Flows {
             if kind != Publish {
                 finding.cite(Check::IdInUse, version, None);
             }
-        } else if let Some(later) = self.retried_ahead_of(earlier) {
-            let message =
-                format!("PUBLISH {id} is sent again only after the newer PUBLISH {later}");
-            turn.accuse(by_client, Check::RetryOutOfOrder, message);
+        } else if self.pending.capacity() > ORDERED_RETRIES {
+            if !std::mem::replace(&mut self.too_many_to_order, true) {
+                turn.limit_reached(
+                    "too many messages are in flight for the order of retries to be checked",
+                );
+            }
+        } else if let Some(newer) = self.retried_ahead_of(earlier) {
+            turn.accuse(by_client, Check::RetryOutOfOrder, resends::out_of_order(id, newer));
         }
     }
 
     /// A newer message that was sent again before this one's first retry.
     fn retried_ahead_of(&self, older: &Pending) -> Option<u16> {
-        if older.last != Publish || older.retried || self.pending.capacity() > ORDERED_RETRIES {
+        if older.last != Publish || older.retried {
             return None;
         }
         let ahead = |it: &&Pending| {

@@ -1,6 +1,6 @@
 //! Acknowledgements that fit no request, or that come out of turn.
 
-use super::{Flows, Pending, retries};
+use super::{Flows, Pending, retries, sketch_bit};
 use crate::model::Side;
 use crate::mqtt::PacketType::{self, *};
 use crate::mqtt::{Health, Reason};
@@ -15,6 +15,10 @@ impl Flows {
         let kind = turn.kind();
         let pending = self.get(id).map(|it| (it.awaits(), it.frame));
         let findings_before = turn.findings.len();
+        // Before MQTT 5, a repeated PUBREL may cross the PUBCOMP for the first, and earns a second.
+        self.lenient |= kind == Pubrel
+            && !turn.packet.version.has_properties()
+            && self.completed & sketch_bit(id) != 0;
         if turn.packet.health == Health::Clean
             && turn.packet.code != Reason::ID_NOT_FOUND
             && !self.lenient
@@ -81,7 +85,11 @@ impl Flows {
                 let swapped = self.get(id.swap_bytes()).filter(|it| it.awaits() == kind);
                 let hint = swapped
                     .map(|it| format!("Identifier {} does: its two bytes are swapped.", it.id));
-                turn.blame(Check::AckUnsolicited, message).details.extend(hint);
+                let finding = turn.blame(Check::AckUnsolicited, message);
+                finding.details.extend(hint);
+                if kind == Pubrel && self.serial == 0 {
+                    finding.cite(Check::ReleaseFromOldSession, version, None);
+                }
             }
         }
     }

@@ -32,7 +32,7 @@ impl Handshake {
                 reason.code
             ));
             finding.details.extend(
-                advice(reason, self.request.as_ref())
+                advice(reason, self.complete_request())
                     .map(str::to_owned)
                     .into_iter()
                     .chain(reason_string(packet)),

@@ -122,6 +122,13 @@ impl Handshake {
         self.response.as_ref().is_some_and(|response| response.reason.code == 0)
     }
 
+    /// Whether a side has said its last, and should now close.
+    #[inline]
+    pub fn is_closing(&self) -> bool {
+        self.farewells.0.iter().any(Option::is_some)
+            || self.response.as_ref().is_some_and(|response| response.reason.code != 0)
+    }
+
     /// Whether neither side can hold anything from an earlier connection.
     pub fn is_fresh(&self) -> bool {
         self.request.as_ref().zip(self.response.as_ref()).is_some_and(|(request, response)| {
@@ -152,7 +159,8 @@ impl Handshake {
         self.request.as_ref().is_some_and(|request| request.is_bridge)
     }
 
-    fn complete_request(&self) -> Option<&Request> {
+    /// CONNECT, if all of it was read.
+    pub fn complete_request(&self) -> Option<&Request> {
         self.request.as_ref().filter(|request| request.is_complete)
     }
 

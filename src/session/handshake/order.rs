@@ -56,15 +56,14 @@ impl Handshake {
                 );
             }
             (Side::Client, _)
-                if let Some(response) = self.response.filter(|it| it.reason.code == 0) =>
+                if let Some(response) = self.response.filter(|it| it.reason.code == 0)
+                    && !self.proceeds
+                    && turn.origin.had_heard(&response.origin) =>
             {
-                if !self.proceeds && turn.origin.had_heard(&response.origin) {
-                    self.proceeds = true;
-                    let message = format!(
-                        "the client goes on with {kind} in a session that it asked to discard"
-                    );
-                    turn.blame(Check::AfterFalseSession, message);
-                }
+                self.proceeds = true;
+                let message =
+                    format!("the client goes on with {kind} in a session that it asked to discard");
+                turn.blame(Check::AfterFalseSession, message);
             }
             (Side::Server, Connack) if let Some(response) = &self.response => {
                 turn.blame(

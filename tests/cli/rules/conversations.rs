@@ -58,7 +58,8 @@ fn order() -> Vec<Case> { vec![
 
     opening("error invalid-connack server: 3.2.2-1 3.1.2-6 3.1.4-3 | 3.2.2-2 3.1.2-4 3.1.4-4", |c, v, t| c.client(t.pick(v.connect("pump"), v.connect("pump").resume())).server(v.connack_resumed())),
     opening("error invalid-connack server invalid-connect request-refused: 3.1.3-8 | -", |c, v, t| c.client(v.connect("").resume()).server(v.connack(t.pick(0, 2)))),
-    opening("error invalid-connack server invalid-connect request-refused: 3.1.3-8 | -", |c, v, t| c.client(v.connect("").resume()).server(v.connack(t.pick(1, 2)))),
+    // A broker that does not speak this version must say so, whatever the client id.
+    opening("error invalid-connack server invalid-connect request-refused: 3.1.3-8 | -", |c, v, t| c.client(v.connect("").resume()).server(v.connack(t.pick(0, 1)))),
     opening("warning invalid-connack server request-refused: 3.1.3-5 | 3.1.3-5", |c, v, t| c.client(v.connect(t.pick("pump7", "pump-7"))).server(v.connack(if v == V5 { 0x85 } else { 2 }))),
     opening("error invalid-connack server: - | 3.2.2-16 3.1.3-7", |c, v, t| c.client(v.connect("")).server(v.connack(0).with(t.pick(vec![], assigned_client_id("a"))))),
     opening("error invalid-connack server: - | 3.1.2-28", |c, v, t| c.client(v.connect("pump").with(request_response_information(t.pick(0, 1)))).server(v.connack(0).with(response_information("r")))),
@@ -183,7 +184,7 @@ fn deliveries() -> Vec<Case> { vec![
 fn reactions() -> Vec<Case> { vec![
     opening("error violation-ignored server invalid-connect: 3.1.4-1 | 3.1.4-1", |c, v, t| c.client(v.connect("pump").set_flags(1)).write_if(t.faulty, Server, v.connack(0)).close(Server)),
     opening("error violation-ignored server invalid-connect request-refused: 3.1.4-1 | -", |c, v, t| c.client(v.connect("pump").set_flags(1)).write_if(t.faulty, Server, refusal(v)).close(Server)),
-    opening("warning violation-ignored server invalid-connect request-refused: 3.1.2-1 3.1.2-2 | -", |c, v, t| c.client(v.connect("pump").level(6)).server(v.connack(t.pick(0, 1)))),
+    opening("warning violation-ignored server invalid-connect request-refused: 3.1.2-2 | -", |c, v, t| c.client(v.connect("pump").level(6)).server(v.connack(t.pick(0, 1)))),
     talk("error violation-ignored server reserved-flags: 2.2.2-2 4.8.0-1 | -", |c, v, t| c.client(v.subscribe(1, &[("a", 0)]).first_byte(0x80)).write_if(t.faulty, Server, v.suback(1, &[0]))),
     talk("error violation-ignored server invalid-topic: 4.8.0-1 | -", |c, v, t| c.client(v.publish("a/#", "on")).client(PINGREQ).write_if(t.faulty, Server, PINGRESP)),
     talk("error violation-ignored either invalid-topic: 4.8.0-1 | -", |c, v, t| c.ready(v, t.peer()).write(t.peer(), message(v, 1, 1).and(v.publish("a/#", "on").qos(1, 2))).write(t.side, v.puback(1)).write_if(t.faulty, t.side, v.puback(2))),

@@ -13,6 +13,8 @@ pub fn cases() -> Vec<Case> { vec![
     talk("note limit-reached nobody", |c, v, t| listen_to_many(c, v, t.pick(33, 32)).server(v.publish("room/31", "on"))),
     talk("note limit-reached nobody: | -", |c, v, t| (0..t.pick(1024, 1023)).fold(c.listen(v, "#", 0), |c, number| c.send(Server, v.publish(number.to_string(), "on").retain()))),
     opening("note limit-reached nobody: - |", |c, v, t| (1..t.pick(2200, 9)).fold(c.announce(Server, topic_alias_maximum(9999)), |c, alias| c.send(Client, v.publish("t".repeat(4000), "").with(topic_alias(alias))))),
+    talk("note limit-reached nobody: | -", |c, v, t| (1..=t.pick(300, 20)).fold(c, |c, id| c.send(Client, v.publish("a", "on").qos(1, id))).client(v.publish("a", "on").qos(1, 1).dup())),
+    talk("note limit-reached nobody", |c, v, t| c.listen(v, &"x".repeat(t.pick(513, 512)), 1)),
     story("note limit-reached nobody: | -", |tap, v, t| (0..t.pick(65, 64)).for_each(|number| _ = tap.connect().open(v, &format!("lamp{number}")).listen(v, "all", 1))),
     story("note limit-reached nobody: | -", |tap, v, t| {
         tap.connect().open(v, "lamp").listen(v, "all", 1);

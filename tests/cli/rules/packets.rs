@@ -79,15 +79,18 @@ pub fn authenticated(c: &mut Connection) -> &mut Connection {
 
 #[rustfmt::skip]
 pub fn cases() -> Vec<Case> { vec![
-    sent("error malformed-packet either", |v, t| t.pick(vec![0, 0], message(v).bytes())),
+    sent("error malformed-packet either", |v, t| message(v).first_byte(t.pick(0x00, 0x30))),
+    sent("error stray-bytes either", |v, t| t.pick(vec![0, 0], message(v).bytes())),
     sent("error malformed-packet client: | -", |_, t| t.pick([0xf0, 0], PINGREQ)),
     sent("error malformed-packet either", |v, t| t.pick(hex("30 ff ff ff ff 7f"), message(v).bytes())),
     sent("error malformed-packet client", |_, t| t.pick(hex("c0 01 07"), hex("c0 00"))),
     sent("error malformed-packet either: 3.3.2-1 | 3.3.2-1", |v, t| t.pick(hex("30 00"), message(v).bytes())),
     sent("error malformed-packet client: 3.8.3-3 | 3.8.3-2", |v, t| ending(subscribe(v), t.pick(1, 0), "")),
     sent("error malformed-packet client: 3.10.3-1 | 3.10.3-1", |v, t| ending(unsubscribe(v), 0, t.pick(&b"\x00"[..], b""))),
-    answer("error malformed-packet server: 3.8.4-5 | 3.8.4-6", subscribe, |v, t| v.suback(1, t.pick(&[], &[1]))),
-    answer("error malformed-packet server: - | 3.11.3-1", unsubscribe, |v, t| v.unsuback(1, t.pick(&[], &[0]))),
+    answer("error malformed-packet server: 3.8.4-5 | -", |v| v.subscribe(9, &[("a/b", 1)]), |v, t| v.suback(9, t.pick(&[], &[1]))),
+    // An empty property length would read as well as a return code of 3.1.1.
+    answer("error malformed-packet server: - | 3.8.4-6", subscribe, |v, t| v.suback(1, t.pick(&[], &[1])).with(user("k", "v"))),
+    answer("error malformed-packet server: - | 3.11.3-1", unsubscribe, |v, t| v.unsuback(1, t.pick(&[], &[0])).with(user("k", "v"))),
     connect("error malformed-packet client: 3.1.3-3 3.1.3-1 | 3.1.3-3 3.1.3-1", |p, t| ending(p, t.pick(6, 0), "")),
     connect("error malformed-packet client: 3.1.2-9 | 3.1.2-9", |p, t| p.set_flags(t.pick(0x04, 0))),
     connect("error malformed-packet client: 3.1.2-9 | 3.1.2-9", |p, t| ending(p.will("w", "gone", 0), t.pick(6, 0), "")),
@@ -181,7 +184,7 @@ pub fn cases() -> Vec<Case> { vec![
     sent("error invalid-reason-code server: - | 3.14.2-1", |v, t| v.disconnect().reason(t.pick(4, 0))),
     opening("error invalid-reason-code client: - | 3.15.2-1", |c, v, t| authenticated(c).client(v.auth(t.pick(0x1a, 0x19)).with(auth_method("m")))),
 
-    sent("error invalid-property either: - |", |v, t| message(v).with([t.pick(0x7f, 0x01), 0])),
+    sent("error invalid-property either: - |", |v, t| message(v).with([t.pick(0x7f, 0x01), 1])),
     sent("error invalid-property either: - |", |v, t| message(v).with(t.pick(session_expiry(9), message_expiry(9)))),
     sent("error invalid-property either: - |", |v, t| message(v).with(t.pick(content_type("a"), user("a", "b")).repeat(2))),
     sent("error invalid-property client: - | 3.3.4-6", |v, t| t.pick(message(v), subscribe(v)).with(subscription_id(1))),
@@ -189,7 +192,8 @@ pub fn cases() -> Vec<Case> { vec![
     sent("error invalid-property client: - |", |v, t| subscribe(v).with(subscription_id(1).repeat(t.pick(2, 1)))),
     sent("error invalid-property server: - | 3.14.2-2", |v, t| v.disconnect().reason(0).with(t.pick(session_expiry(9), reason_string("bye")))),
     opening("error invalid-property either: - | 3.3.2-8", |c, v, t| c.announce(t.peer(), topic_alias_maximum(4)).ready(v, t.side).write(t.side, message(v).with(topic_alias(t.pick(0, 1))))),
-    opening("error invalid-property either: - | 4.9.0-1", |c, _, t| c.announce(t.side, receive_maximum(t.pick(0, 1))).close(t.peer())),
+    connect("error invalid-property client: - | 4.9.0-1", |p, t| p.with(receive_maximum(t.pick(0, 1)))),
+    connack("error invalid-property server: - | 4.9.0-1", |v, t| v.connack(0).with(receive_maximum(t.pick(0, 1)))),
     connack("error invalid-property server: - |", |v, t| v.connack(0).with(maximum_qos(t.pick(2, 1)))),
     connect("error invalid-property client: - |", |p, t| p.with(maximum_packet_size(t.pick(0, 99)))),
     connect("error invalid-property client: - |", |p, t| p.with(request_problem_information(t.pick(2, 1)))),
