@@ -6,7 +6,7 @@ use super::fleet::clients::Streak;
 use super::fleet::idle::LEAST_IDLE;
 use super::fleet::loops::{LONGEST_PERIOD, LOOP_LENGTH, SHORT_CONNECTION};
 use super::verdict::{Evidence, PROMPT};
-use super::{End, Ending, liveness, poison, takeover};
+use super::{End, Ending, poison, takeover};
 use crate::limits::session::REMEMBERED_MESSAGES;
 use crate::model::{Elapsed, Goodbye, Side};
 use crate::mqtt::PacketType;
@@ -75,7 +75,8 @@ fn silence(evidence: &Evidence<'_>) -> Option<Finding> {
     let dialogue =
         evidence.dialogue.filter(|_| !evidence.coverage.is_muddled_by_client(evidence.offence))?;
     let at = evidence.dropped_at()?;
-    if evidence.session.keep_alive.is_none() {
+    if evidence.session.keep_alive != Some(0) && dialogue.agreed_period(evidence.session).is_none()
+    {
         let message = "the broker says that the client was silent past its keep-alive".to_owned();
         return Some(Finding::new(Check::KeepAliveExceeded, Some(Side::Client), at, message));
     }
@@ -114,7 +115,8 @@ fn idle_time(evidence: &Evidence<'_>, ending: &Ending) -> Option<Elapsed> {
 /// Whether the client came back because something that it sent, or was due to send, did not get through.
 fn replaced_after_probe(evidence: &Evidence<'_>, ending: &Ending, dialogue: &Dialogue) -> bool {
     let (session, client) = (evidence.session, &evidence.link.ends[Side::Client]);
-    let ping_was_due = liveness::period(session)
+    let ping_was_due = dialogue
+        .agreed_period(session)
         .is_some_and(|period| ending.time - dialogue.liveness.client_spoke.1 >= period);
     evidence.successor.is_some_and(|it| it.address == session.client.ip())
         && client.goodbye != Some(Goodbye::Fin)

@@ -189,12 +189,9 @@ impl Conversation {
         if let Some(dialogue) = &mut self.dialogue {
             dialogue.liveness.lose_track();
             dialogue.latest_message = None;
-            // An override of the keep-alive may lie in a CONNACK that is lost.
-            if side == Side::Server
-                && dialogue.handshake.response.is_none()
-                && self.reporter.version().has_properties()
-            {
-                self.reporter.session.keep_alive = None;
+            // It may have unsubscribed unseen.
+            if let Some(history) = scene.fleet.clients.known(&self.reporter.session) {
+                history.subscribed.clear();
             }
             scene.fleet.routing.leave(self.reporter.session.slot);
         }

@@ -40,6 +40,10 @@ impl Dialogue {
             return Time::NEVER;
         }
         let patience = if review == Review::Last { LAST_PATIENCE } else { FORWARD_PATIENCE };
+        // The delivery, or an UNSUBSCRIBE, may lie in what is not read yet.
+        if review == Review::Routine && self.liveness.lags_behind(scene.link) {
+            return until + patience;
+        }
         // Nothing can be sent over a link that takes nothing, and the verdict on the connection says so.
         let stalled = scene.link.ends[Side::Server].has_bytes_in_flight()
             && until - scene.link.ends[Side::Client].last_time >= patience;

@@ -4,8 +4,8 @@ use super::dialogue::{Coverage, Dialogue};
 use super::reporter::Reporter;
 use super::turn::Turn;
 use super::{Answer, Exchange, Scene, Session};
-use crate::model::{Elapsed, Goodbye, Link, Origin, Side, Time};
-use crate::mqtt::{Framed, PacketType};
+use crate::model::{BySide, Elapsed, Goodbye, Link, Origin, Seq, Side, Time};
+use crate::mqtt::{Framed, PacketType, Version};
 use crate::rules::{Check, Finding};
 
 /// How long an answer may take before it is missed.
@@ -31,6 +31,10 @@ pub struct Liveness {
     pub silence_told: Option<Time>,
     /// The latest PINGRESP.
     pub pong: Option<Origin>,
+    /// The broker has sent DISCONNECT.
+    pub is_dismissed: bool,
+    /// How far each side's stream has been read as packets.
+    read_to: BySide<Seq>,
 }
 
 /// The keep-alive period, unless it is off or unknown.
@@ -52,7 +56,7 @@ impl Liveness {
         &mut self,
         turn: &mut Turn<'_>,
         framed: &Framed<'_>,
-        session: &Session,
+        period: Option<Elapsed>,
         coverage: Coverage,
         scene: &Scene<'_>,
     ) {
@@ -64,11 +68,18 @@ impl Liveness {
             self.broke_silence = (!first).then_some((turn.sender, began - self.latest));
         }
         self.latest = framed.finished;
-        if turn.sender == Side::Client {
+        self.read_to[turn.sender] = framed.origin.sent;
+        if first {
+            self.read_to[turn.sender.peer()] = framed.origin.heard;
+        }
+        let is_dropped =
+            self.is_dismissed || scene.link.hangup.is_some_and(|it| it.by == Side::Server);
+        // What comes after the broker has given up does not shorten the silence that it gave up on.
+        if turn.sender == Side::Client && !is_dropped {
             let (frame, since) =
                 std::mem::replace(&mut self.client_spoke, (framed.origin.frame, framed.finished));
             if frame != 0
-                && let Some(period) = period(session)
+                && let Some(period) = period
                 && let silence = began - since.max(scene.watched_since)
                 && silence > excessive(period)
                 && !coverage.lossy[Side::Client]
@@ -105,6 +116,15 @@ impl Liveness {
         (self.ping.1 > 0).then_some(self.ping.0)
     }
 
+    /// Whether TCP shows bytes that have not come out as packets: a frame that the tap missed is noticed only later.
+    pub fn lags_behind(&self, link: &Link) -> bool {
+        Side::BOTH.into_iter().any(|side| {
+            let end = &link.ends[side];
+            // One byte more may be no more than a FIN.
+            [end.sent, end.acked].into_iter().flatten().any(|seq| seq - self.read_to[side] > 1)
+        })
+    }
+
     pub fn lose_track(&mut self) {
         (self.ping.1, self.broke_silence) = (0, None);
     }
@@ -115,14 +135,31 @@ fn silence_message(silence: Elapsed, period: Elapsed) -> String {
 }
 
 impl Dialogue {
+    /// The keep-alive period that binds the client. In MQTT 5 only CONNACK settles it.
+    #[inline]
+    pub fn agreed_period(&self, session: &Session) -> Option<Elapsed> {
+        period(session)
+            .filter(|_| self.handshake.response.is_some() || session.version != Some(Version::V5))
+    }
+
     /// Since when the client has sent no bytes, if the capture would show any and the client could send them.
     pub fn silent_since(&self, link: &Link) -> Option<Time> {
         let client = &link.ends[Side::Client];
-        let held_up = link.is_two_way() && client.has_bytes_in_flight();
-        let ended = self.handshake.farewells[Side::Client].is_some()
+        let too_late = self.dropped_at(link).is_some_and(|it| it.time < client.last_data);
+        let held_up = link.is_two_way() && client.has_bytes_in_flight() && !too_late;
+        let spoke_unseen =
+            client.acked.zip(client.sent).is_some_and(|(acked, sent)| acked - sent > 1);
+        let ended = self.handshake.first_farewell().is_some_and(|(side, _)| side == Side::Client)
             || self.handshake.response.is_some_and(|it| it.reason.is_failure());
-        (self.liveness.client_spoke.0 != 0 && !held_up && !ended)
-            .then(|| client.last_data.max(self.liveness.client_spoke.1))
+        let (frame, spoke) = self.liveness.client_spoke;
+        (frame != 0 && !held_up && !spoke_unseen && !ended)
+            .then(|| if too_late { spoke } else { client.last_data.max(spoke) })
+    }
+
+    /// Where the broker ended the connection, by DISCONNECT or by hanging up.
+    pub fn dropped_at(&self, link: &Link) -> Option<Origin> {
+        let hangup = link.hangup.filter(|it| it.by == Side::Server).map(|it| it.origin);
+        self.handshake.farewells[Side::Server].map(|it| it.origin).or(hangup)
     }
 
     /// The finding about a silence that has lasted until `at`.
@@ -164,11 +201,13 @@ impl Dialogue {
         let mut alarm =
             Alarm { now: scene.now, watched_since: scene.watched_since, next: Time::NEVER };
         let (link, here) = (scene.link, Origin { time: scene.now, ..scene.link.latest() });
-        let sees_all = coverage.is_unbroken() && link.is_two_way() && link.hangup.is_none();
-        if let Some((since, period)) = self.silent_since(link).zip(period(&reporter.session))
+        // The broker drops a connection that has lost its client id, even if the capture does not show it.
+        let is_up = link.hangup.is_none() && !scene.fleet.clients.is_superseded(&reporter.session);
+        let sees_all = is_up && coverage.is_unbroken() && link.is_two_way();
+        if let Some((since, period)) =
+            self.silent_since(link).zip(self.agreed_period(&reporter.session))
             && !coverage.is_muddled_by_client(reporter.offence())
-            && link.hangup.is_none()
-            && !scene.fleet.clients.is_superseded(&reporter.session)
+            && is_up
         {
             // In a file, the broker's hang-up is soon to come, and shows whether the link was up.
             let patience =
@@ -196,6 +235,7 @@ impl Dialogue {
         if sees_all {
             self.look_for_close(&mut alarm, reporter);
             if reporter.offence().is_none()
+                && !self.liveness.lags_behind(link)
                 && self.handshake.farewells.0.iter().all(Option::is_none)
             {
                 self.look_for_answers(&mut alarm, link, reporter);

@@ -3,7 +3,6 @@
 use super::dialogue::{Coverage, Dialogue};
 use super::fleet::clients::Successor;
 use super::handshake::Farewell;
-use super::liveness::period;
 use super::reporter::{Offence, REACTION};
 use super::{End, Ending, Session};
 use crate::model::{Elapsed, Goodbye, Hangup, Link, Origin, Side, Time};
@@ -171,17 +170,12 @@ impl Evidence<'_> {
 
     /// Where the server ended the connection, by DISCONNECT or by hanging up.
     pub fn dropped_at(&self) -> Option<Origin> {
-        let farewell = self.dialogue.and_then(|it| it.handshake.farewells[Side::Server]);
-        farewell.map(|it| it.origin).or(self
-            .link
-            .hangup
-            .filter(|it| it.by == Side::Server)
-            .map(|it| it.origin))
+        self.dialogue?.dropped_at(self.link)
     }
 
     /// Since when the client was silent, and its keep-alive, if that is why the server ended the connection.
     pub fn timed_out(&self) -> Option<(Time, Elapsed)> {
-        let (dropped, period) = (self.dropped_at()?, period(self.session)?);
+        let (dropped, period) = (self.dropped_at()?, self.dialogue?.agreed_period(self.session)?);
         let since = self.dialogue?.silent_since(self.link)?;
         // Brokers count whole seconds, and some allow less than one and a half periods.
         let least = period.percent(125).min(period.percent(150) + Elapsed::seconds(-1)).max(period);

@@ -78,6 +78,7 @@ impl Dialogue {
 
     pub(super) fn disconnect(&mut self, turn: &mut Turn<'_>, reporter: &Reporter) {
         self.handshake.disconnect(turn);
+        self.liveness.is_dismissed |= turn.sender == Side::Server;
         let (packet, reason, peer) = (turn.packet, turn.packet.reason(), turn.sender.peer());
         let provocation = reporter.offence().filter(|it| it.sender == peer);
         if !reason.is_failure()

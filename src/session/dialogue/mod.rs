@@ -106,7 +106,8 @@ impl Dialogue {
         }
         let allowed = packet.kind.only_sender(packet.version) != Some(sender.peer());
         let answers = if allowed { self.advance(&mut turn, framed, reporter, scene) } else { None };
-        self.liveness.packet(&mut turn, framed, &reporter.session, coverage, scene);
+        let period = self.agreed_period(&reporter.session);
+        self.liveness.packet(&mut turn, framed, period, coverage, scene);
 
         let sent = Sent { sender, framed, topic: turn.topic, answers };
         if reporter.holds_findings() {

@@ -1,5 +1,7 @@
 //! What SUBSCRIBE, UNSUBSCRIBE and their answers change, in this connection and across the fleet.
 
+use std::rc::Rc;
+
 use super::Dialogue;
 use crate::limits::session::{REMEMBERED_FILTERS, WATCHED_TOPIC_BYTES};
 use crate::model::Side;
@@ -20,6 +22,7 @@ impl Dialogue {
         if routing.inbox(session.slot).is_some_and(|inbox| inbox.lost_since.is_some()) {
             routing.leave(session.slot);
         }
+        routing.set_asking(session.slot, true);
         let fingerprint = turn.request_fingerprint();
         let id_was_free =
             self.flows[Side::Client].request(turn, id, fingerprint, &self.handshake, None);
@@ -53,11 +56,12 @@ impl Dialogue {
                 Change::Unknown => routing.leave(session.slot),
             }
         }
+        routing.set_asking(session.slot, subscriptions.is_asking());
         routing.tell_overflow(turn);
         if session.own_id().is_some() {
-            let short = subscriptions.held().filter(|filter| filter.len() <= WATCHED_TOPIC_BYTES);
+            let is_kept = |filter: &&Rc<[u8]>| turn.unbroken && filter.len() <= WATCHED_TOPIC_BYTES;
             scene.fleet.clients.history(session).subscribed =
-                short.take(REMEMBERED_FILTERS).cloned().collect();
+                subscriptions.held().filter(is_kept).take(REMEMBERED_FILTERS).cloned().collect();
         }
         Some(answer)
     }

@@ -37,6 +37,8 @@ pub struct Inbox {
     pub lost_since: Option<Time>,
     /// It has other filters too.
     partial: bool,
+    /// It has asked for a change that is not answered yet.
+    is_asking: bool,
     skips_own: bool,
     largest_packet: usize,
     expected: VecDeque<Rc<Message>>,
@@ -101,6 +103,7 @@ impl Routing {
                 filters,
                 lost_since: None,
                 partial: false,
+                is_asking: false,
                 skips_own,
                 largest_packet,
                 expected,
@@ -128,6 +131,12 @@ impl Routing {
         self.expected -= inbox.expected.len();
         inbox.expected.retain(|message| !topic::matches(filter, &message.topic));
         self.expected += inbox.expected.len();
+    }
+
+    pub fn set_asking(&mut self, slot: usize, is_asking: bool) {
+        if let Some(Some(inbox)) = self.inboxes.get_mut(slot) {
+            inbox.is_asking = is_asking;
+        }
     }
 
     /// Stops watching a subscriber.
@@ -219,7 +228,7 @@ impl Routing {
     fn check_near_miss(&self, turn: &mut Turn<'_>, topic: &[u8], group: &Group) {
         let gets_nothing = |inbox: &&Inbox| {
             inbox.lost_since.is_none()
-                && !inbox.partial
+                && !(inbox.partial || inbox.is_asking)
                 && inbox.filters.len() <= FILTERS
                 && !inbox.filters.iter().any(|filter| topic::matches(filter, topic))
         };

@@ -65,6 +65,11 @@ impl Subscriptions {
             + self.requests.capacity().saturating_sub(8) * size_of::<Request>()
     }
 
+    /// Whether a request awaits its answer.
+    pub fn is_asking(&self) -> bool {
+        !self.requests.is_empty()
+    }
+
     /// The filters that are in force.
     pub fn held(&self) -> impl Iterator<Item = &Rc<[u8]>> {
         self.all.iter().filter(|it| it.held && it.granted).map(|it| &it.filter)
@@ -79,6 +84,10 @@ impl Subscriptions {
             _ => {}
         });
         if turn.kind() == PacketType::Subscribe {
+            if !turn.is_complete() {
+                // Its options may be cut off.
+                filters.pop();
+            }
             let identifier =
                 turn.packet.property(Property::SubscriptionId).and_then(Value::number).unwrap_or(0);
             let was_complete = !self.incomplete;

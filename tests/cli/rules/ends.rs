@@ -85,6 +85,22 @@ fn a_hang_up_gets_its_verdict_by_fin_and_by_reset() {
 }
 
 #[test]
+fn a_ping_that_comes_after_the_hang_up_does_not_undo_the_timeout() {
+    for delay in [0.1, 5.0] {
+        let tap = Capture::new();
+        tap.connect()
+            .open(V311, "pump")
+            .wait(90.0)
+            .fin(Server)
+            .wait(delay)
+            .send(Client, PINGREQ)
+            .reset(Server);
+        assert_eq!(verdict(&tap)[0], "keep-alive-timeout");
+        assert_eq!(tap.save().rules(), ["keep-alive-exceeded"]);
+    }
+}
+
+#[test]
 fn tcp_that_never_came_up_has_failed() {
     let tap = Capture::new();
     let mut c = tap.without_handshake(device_address(0), BROKER);

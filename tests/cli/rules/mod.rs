@@ -1,5 +1,6 @@
 //! Every rule fires where it should, and stays silent on the nearest thing that is right.
 
+mod blind_spots;
 mod case;
 mod causes;
 mod conversations;
