@@ -290,6 +290,8 @@ pub mod report {
     pub const TREE_DEPTH: usize = 8;
     /// Clients whose latency the page tells apart. Later ones count only overall.
     pub const LATENCY_CLIENTS: usize = 16_384;
+    /// The same for `sessions --latency`, at about 500 bytes each.
+    pub const LISTED_LATENCY_CLIENTS: usize = 100_000;
     /// The page lists this many sessions from the start of the capture, beside those with findings.
     pub const FIRST_SESSIONS: usize = 1000;
     /// It also lists this many of the heaviest.
@@ -316,8 +318,10 @@ pub mod report {
 pub mod output {
     /// Output is written in pieces of this size: few system calls, and still within the cache.
     pub const WRITE_BUFFER: usize = 128 << 10;
+    /// Such pieces that may wait for the thread that writes them.
+    pub const BUFFERS_BEHIND: usize = 4;
     /// Text that `decode` reads: a dump of a packet of some megabytes.
     pub const PASTED_TEXT: usize = 16 << 20;
-    /// Rows that wait to be put in order go to a temporary file past this size.
-    pub const SPOOL_MEMORY: usize = 12 << 20;
+    /// Rows that wait to be put in order go to a temporary file past this size. As many again are on their way there.
+    pub const SPOOL_MEMORY: usize = 6 << 20;
 }

@@ -8,7 +8,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut latest = 1;
     while let Some(batch) = feed.next_batch() {
         batch.key_logs().for_each(drop);
-        for segment in batch.segments() {
+        for segment in batch.stored().iter().map(|stored| batch.segment(stored)) {
             assert!(segment.frame >= latest);
             latest = segment.frame;
         }

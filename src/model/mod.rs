@@ -1,5 +1,7 @@
 //! The values that pass between stages, so that no stage imports another.
 
+mod bytes;
+mod cache;
 mod link;
 mod segment;
 mod side;
@@ -7,6 +9,8 @@ mod stream;
 mod time;
 mod wrapping;
 
+pub use bytes::all_bytes;
+pub use cache::prefetch;
 pub use link::{Goodbye, Hangup, Link, LinkEnd};
 pub use segment::{Segment, Seq, TcpFlags};
 pub use side::{BySide, Side};

@@ -1,6 +1,5 @@
 //! A TCP segment, as `net` hands it to `tcp`.
 
-use std::net::SocketAddr;
 use std::ops::{Add, Sub};
 
 use super::Time;
@@ -45,10 +44,6 @@ pub struct Segment<'a> {
     /// The frame's number, as Wireshark counts.
     pub frame: u64,
     pub time: Time,
-    /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
-    pub tunnel: u32,
-    pub source: SocketAddr,
-    pub destination: SocketAddr,
     pub seq: Seq,
     pub ack: Seq,
     pub flags: TcpFlags,

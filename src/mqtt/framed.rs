@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::window::Window;
 use super::{Packet, Version};
-use crate::model::{Origin, Time};
+use crate::model::{Origin, Seq, Time};
 
 /// A packet, and what the capture holds of it.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +29,39 @@ pub struct Framed<'a> {
     pub masked: &'a [Range<usize>],
 }
 
-impl Framed<'_> {
+impl<'a> Framed<'a> {
+    /// A place to decode into.
+    pub(super) const BLANK: Self = Self {
+        packet: Packet::BLANK,
+        version: None,
+        origin: Origin { frame: 0, time: Time(0), sent: Seq(0), heard: Seq(0) },
+        finished: Time(0),
+        size: 0,
+        missed: 0,
+        partial: false,
+        repaired: false,
+        masked: &[],
+    };
+
+    /// The packet that takes the first `end` bytes of a window.
+    pub(super) fn at(packet: &Packet<'a>, window: &Window<'_>, end: usize) -> Self {
+        let mut framed = Self { packet: *packet, ..Self::BLANK };
+        framed.place(window, end);
+        framed
+    }
+
+    /// Notes that its packet takes the first `end` bytes of a window.
+    #[inline(always)]
+    pub(super) fn place(&mut self, window: &Window<'_>, end: usize) {
+        let (first, last) = match window.marks {
+            [only] => (only.origin, only.origin),
+            _ => (window.origin_at(0), window.origin_before(end)),
+        };
+        (self.origin, self.finished) = (Origin { sent: last.sent, ..first }, last.time);
+        (self.size, self.missed, self.partial) =
+            (self.packet.size, window.hole.missed, window.hole.lost);
+    }
+
     /// The length of PUBLISH's payload as it was sent: zero for other packets, and where the capture does not tell.
     pub fn payload_size(&self) -> usize {
         self.packet.payload_size.unwrap_or(0)

@@ -43,6 +43,25 @@ pub struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
+    /// A place to decode into.
+    pub(super) const BLANK: Self = Self {
+        bytes: &[],
+        kind: PacketType::Pingreq,
+        flags: 0,
+        version: Version::V311,
+        sender: None,
+        size: 0,
+        health: Health::Clean,
+        id: None,
+        code: 0,
+        topic: None,
+        alias: None,
+        properties: PropertySet::EMPTY,
+        properties_size: 0,
+        payload: &[],
+        payload_size: None,
+    };
+
     /// PUBLISH's quality of service.
     pub const fn qos(&self) -> u8 {
         flags::QOS.of(self.flags)
@@ -72,6 +91,10 @@ impl<'a> Packet<'a> {
         Dialect { version: self.version, sender: self.sender }
     }
 
+    fn observe(&self, observer: &mut impl Observer<'a>) {
+        decode::observe(&mut Self::BLANK.clone(), self.bytes, self.dialect(), observer);
+    }
+
     /// Visits every field that could be read, in the order of their bytes.
     pub fn each_field(&self, visit: impl FnMut(Field<'a>)) {
         struct Fields<F>(F);
@@ -83,7 +106,7 @@ impl<'a> Packet<'a> {
         let mut visit = visit;
         // One copy of the decoder serves every visitor.
         let visit: &mut dyn FnMut(Field<'a>) = &mut visit;
-        decode::observe(self.bytes, self.dialect(), &mut Fields(visit));
+        self.observe(&mut Fields(visit));
     }
 
     /// Every field that could be read, in the order of their bytes.
@@ -116,7 +139,7 @@ impl<'a> Packet<'a> {
     pub fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         if self.health != Health::Clean {
-            decode::observe(self.bytes, self.dialect(), &mut faults);
+            self.observe(&mut faults);
         }
         faults
     }

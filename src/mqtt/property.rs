@@ -92,6 +92,8 @@ properties! {
 pub struct PropertySet(u64);
 
 impl PropertySet {
+    pub(super) const EMPTY: Self = Self(0);
+
     /// Whether the packet has this property.
     pub const fn contains(self, property: Property) -> bool {
         self.0 & 1 << property as u8 != 0

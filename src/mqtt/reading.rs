@@ -1,5 +1,6 @@
 //! Which version a connection speaks: as CONNECT names it, as the user gives it, or as its packets suggest.
 
+use super::decode::decode_into;
 use super::{Dialect, FieldName, Health, Packet, PacketType, Version, decode};
 use crate::model::Side;
 
@@ -40,14 +41,27 @@ impl Reading {
     /// Decodes the packet that opens `bytes`. While the version is a guess, no packet is blamed for it.
     #[inline]
     pub fn decode(self, bytes: &[u8], sender: Option<Side>) -> Option<Packet<'_>> {
-        let packet = decode(bytes, self.dialect(sender))?;
-        match self {
-            Self::Known(_) | Self::Assumed(_) => Some(packet),
-            Self::Leaning(lean) if lean.abs() >= SETTLED && packet.health == Health::Clean => {
-                Some(packet)
-            }
-            Self::Leaning(lean) => Some(choose(packet, lean)),
+        let mut packet = Packet::BLANK;
+        self.decode_into(&mut packet, bytes, sender).then_some(packet)
+    }
+
+    /// The same in place. Says whether there is a packet.
+    #[inline]
+    pub fn decode_into<'a>(
+        self,
+        packet: &mut Packet<'a>,
+        bytes: &'a [u8],
+        sender: Option<Side>,
+    ) -> bool {
+        let found = !bytes.is_empty() && decode_into(packet, bytes, self.dialect(sender));
+        if let Self::Leaning(lean) = self
+            && found
+            && (packet.health != Health::Clean
+                || (lean.abs() < SETTLED && packet.kind != PacketType::Connect))
+        {
+            *packet = choose(*packet, lean);
         }
+        found
     }
 
     /// Takes note of a packet that is really there. Returns whether that changed anything.
@@ -55,11 +69,13 @@ impl Reading {
     pub fn learn(&mut self, packet: &Packet<'_>) -> bool {
         let after = match *self {
             Self::Known(_) => return false,
-            _ if packet.kind == PacketType::Connect => match packet.field(FieldName::ProtocolLevel)
-            {
-                Some(_) => Self::Known(packet.version),
-                None => return false,
-            },
+            _ if packet.kind == PacketType::Connect => {
+                let is_whole = packet.health == Health::Clean && packet.bytes.len() == packet.size;
+                if !is_whole && packet.field(FieldName::ProtocolLevel).is_none() {
+                    return false;
+                }
+                Self::Known(packet.version)
+            }
             Self::Leaning(lean)
                 if lean.abs() < SETTLED || (lean > 0) != packet.version.has_properties() =>
             {

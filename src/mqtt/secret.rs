@@ -46,8 +46,11 @@ impl Secrets {
     /// A copy of the packet with its secrets masked, if it has any to mask.
     #[inline]
     pub fn mask_packet(self, packet: &Packet<'_>) -> Option<Redacted> {
-        let may_hold_one =
-            matches!(packet.kind, Connect | Connack | Auth) || packet.health > Health::Doubtful;
+        let may_hold_one = match packet.kind {
+            Connect | Auth => true,
+            Connack => packet.health != Health::Clean || !packet.properties.is_empty(),
+            _ => packet.health > Health::Doubtful,
+        };
         let spans =
             if self == Self::Masked && may_hold_one { secret_spans(packet) } else { return None };
         (!spans.is_empty()).then(|| Redacted::new(packet.bytes, spans))

@@ -8,6 +8,7 @@ use etherparse::{
     Ipv6HeaderSlice, Ipv6RawExtHeaderSlice,
 };
 
+use super::FlowKey;
 use super::Kind;
 use super::layer::{Bottom, Layer, Path, Peeled, digest};
 
@@ -24,6 +25,11 @@ impl Hosts {
     fn new(source: u128, destination: u128, is_v6: bool) -> Self {
         let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
         Self { source: words(source), destination: words(destination), is_v6 }
+    }
+
+    #[inline]
+    pub fn flow_key(&self, [source, destination]: [u16; 2], tunnel: u32) -> (FlowKey, bool) {
+        FlowKey::new((self.source, source), (self.destination, destination), self.is_v6, tunnel)
     }
 
     /// The source and the destination.

@@ -7,6 +7,7 @@ use std::mem;
 
 use ahash::AHashMap;
 
+use super::Headers;
 use super::layer::{Label, digest};
 use crate::limits::net::{
     SYN_DATA_BYTES, TUNNEL_CHANGE_BYTES, TUNNELLED_CONNECTIONS, TUNNELS_PER_ADDRESS,
@@ -77,10 +78,10 @@ impl Lanes {
         self.recent.is_empty()
     }
 
-    /// The number for `Segment::tunnel`. `seen_bare` says that this very datagram has just passed outside
+    /// The number for `Headers::tunnel`. `seen_bare` says that this very datagram has just passed outside
     /// any tunnel, as on the host where one begins.
-    pub fn number(&mut self, segment: &Segment<'_>, label: Option<Label>, seen_bare: bool) -> u32 {
-        let (from, to) = (segment.source, segment.destination);
+    pub fn number(&mut self, headers: &Headers, label: Option<Label>, seen_bare: bool) -> u32 {
+        let ((from, to), segment) = (headers.addresses(), &headers.segment(&[]));
         let (key, way) = if from < to { (digest((from, to)), 0) } else { (digest((to, from)), 1) };
         if label.is_none() && !self.recent.contains_key(&key) && !self.older.contains_key(&key) {
             return 0;

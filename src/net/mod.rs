@@ -4,6 +4,7 @@ mod census;
 mod doubles;
 mod fragments;
 mod ip;
+mod key;
 mod lanes;
 mod layer;
 mod link;
@@ -18,6 +19,7 @@ mod wifi;
 pub use census::{Census, Kind};
 use doubles::{Doubles, Sighting};
 use fragments::Fragments;
+pub use key::FlowKey;
 use lanes::Lanes;
 use layer::{Bottom, Layer, Path, digest};
 pub use link::supports;
@@ -114,7 +116,7 @@ impl Dissector {
             Headers::parse(bytes, path, frame).ok_or(Kind::Damaged)?;
         if path.tunnel.is_some() || !self.lanes.is_empty() {
             let seen_bare = self.doubles.has_seen(fingerprint, frame.time);
-            headers.tunnel = self.lanes.number(&headers.segment(payload), path.tunnel, seen_bare);
+            headers.tunnel = self.lanes.number(&headers, path.tunnel, seen_bare);
             fingerprint ^= u64::from(headers.tunnel);
         }
         let is_syn = headers.flags().has(TcpFlags::SYN);

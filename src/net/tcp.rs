@@ -2,15 +2,15 @@
 
 use std::net::SocketAddr;
 
-use super::Frame;
 use super::ip::Hosts;
 use super::layer::{Path, digest};
+use super::{FlowKey, Frame};
 use crate::model::{Segment, Seq, TcpFlags, Time};
 
 const FIXED_HEADER: usize = 20;
 const MAXIMUM_SEGMENT_SIZE: u8 = 2;
 
-/// A [`Segment`] without its payload, in a form that is small and cheap to copy between threads.
+/// A [`Segment`] with its addresses and without its payload, in a form that is small and cheap to copy between threads.
 #[derive(Clone, Copy, Debug)]
 pub struct Headers {
     frame: u64,
@@ -18,9 +18,9 @@ pub struct Headers {
     hosts: Hosts,
     /// The TCP header, up to the checksum.
     tcp: [u8; 16],
+    /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
     pub(super) tunnel: u32,
     ip_len: u32,
-
     pub(super) payload_len: u32,
 }
 
@@ -79,18 +79,27 @@ impl Headers {
         TcpFlags(self.tcp[13])
     }
 
+    /// The source and the destination.
+    #[inline]
+    pub fn addresses(&self) -> (SocketAddr, SocketAddr) {
+        let ([source_port, destination_port], (source, destination)) =
+            (self.ports(), self.hosts.addresses());
+        (SocketAddr::new(source, source_port), SocketAddr::new(destination, destination_port))
+    }
+
+    /// Its connection, and whether it travels in the direction that the key lists first.
+    #[inline]
+    pub fn flow_key(&self) -> (FlowKey, bool) {
+        self.hosts.flow_key(self.ports(), self.tunnel)
+    }
+
     /// The segment with these headers.
     #[inline]
     pub fn segment<'a>(&self, payload: &'a [u8]) -> Segment<'a> {
         let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, ..] = self.tcp;
-        let [source_port, destination_port] = self.ports();
-        let (source, destination) = self.hosts.addresses();
         Segment {
             frame: self.frame,
             time: self.time,
-            tunnel: self.tunnel,
-            source: SocketAddr::new(source, source_port),
-            destination: SocketAddr::new(destination, destination_port),
             seq: Seq(u32::from_be_bytes([q0, q1, q2, q3])),
             ack: Seq(u32::from_be_bytes([a0, a1, a2, a3])),
             flags: self.flags(),

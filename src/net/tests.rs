@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::samples::*;
 use super::*;
 use crate::limits::net::{PARTIAL_DATAGRAMS, TUNNELLED_CONNECTIONS};
-use crate::model::{Elapsed, Segment};
+use crate::model::Elapsed;
 
 const ETHERNET: u16 = 1;
 const RAW: u16 = 101;
@@ -19,7 +19,7 @@ struct Tap {
     step: Elapsed,
     snaplen: usize,
     /// Each segment, and its payload.
-    seen: Vec<(Segment<'static>, Vec<u8>)>,
+    seen: Vec<(Headers, Vec<u8>)>,
 }
 
 impl Tap {
@@ -39,7 +39,7 @@ impl Tap {
             let (wire_len, bytes) = (whole.len() as u32, &whole[..whole.len().min(self.snaplen)]);
             let frame = Frame { number: 1, time: self.now, link, interface: 0, wire_len, bytes };
             self.dissector.dissect(&frame, &mut |headers, payload| {
-                self.seen.push((headers.segment(&[]), payload.to_vec()))
+                self.seen.push((*headers, payload.to_vec()))
             });
         }
         self
@@ -49,12 +49,14 @@ impl Tap {
     fn sizes(&self) -> Vec<(&[u8], u32, u32)> {
         self.seen
             .iter()
-            .map(|(segment, payload)| (&payload[..], segment.payload_len, segment.ip_len))
+            .map(|(headers, payload)| {
+                (&payload[..], headers.payload_len, headers.segment(&[]).ip_len)
+            })
             .collect()
     }
 
     fn tunnels(&self) -> Vec<u32> {
-        self.seen.iter().map(|(segment, _)| segment.tunnel).collect()
+        self.seen.iter().map(|(headers, _)| headers.tunnel).collect()
     }
 
     fn census(self) -> String {
@@ -124,7 +126,7 @@ fn every_link_and_tunnel_gives_the_innermost_segment() {
     for (name, link, frame) in carriers() {
         let tap = Tap::new().see(link, &[frame]);
         assert_eq!(tap.sizes(), [(HELLO.payload, 13, 65)], "{name}");
-        assert_eq!(tap.seen[0].0.destination.to_string(), "192.0.2.1:1883", "{name}");
+        assert_eq!(tap.seen[0].0.addresses().1.to_string(), "192.0.2.1:1883", "{name}");
     }
 }
 

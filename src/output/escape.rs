@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use crate::model::all_bytes;
+
 /// Whether a terminal would act on this character, or let it disguise the text around it.
 pub(super) fn is_dangerous(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -13,10 +15,10 @@ fn is_invisible(c: char) -> bool {
     matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
 }
 
-/// Whether `bytes` is printable ASCII. It has no early exit, so that many bytes are checked at a time.
+/// Whether `bytes` is printable ASCII.
 #[inline]
 pub(super) fn is_plain(bytes: &[u8]) -> bool {
-    bytes.iter().fold(true, |all, &byte| all & matches!(byte, b' '..=b'~'))
+    all_bytes(bytes, |byte| matches!(byte, b' '..=b'~'))
 }
 
 /// Captured bytes as text to read: control characters and invalid UTF-8 become escapes such as `\x1b`.

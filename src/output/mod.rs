@@ -17,8 +17,10 @@ pub mod sessions;
 mod spool;
 pub mod style;
 pub mod summary;
+mod table;
 pub mod timeline;
 pub mod units;
+mod worker;
 
 pub use cell::Cell;
 pub use out::Out;

@@ -2,26 +2,31 @@
 
 use std::io::{self, Write};
 
-use crate::limits::output::WRITE_BUFFER;
+use super::worker::Worker;
+use crate::limits::output::{BUFFERS_BEHIND, WRITE_BUFFER};
 
 /// Where a command prints.
 pub struct Out {
     /// Append here, then call [`Out::spill`].
     pub buffer: Vec<u8>,
-    writer: Box<dyn Write>,
-    failure: Option<io::Error>,
+    writer: Worker<Vec<u8>>,
 }
 
 impl Out {
-    pub fn new(writer: impl Write + 'static) -> Self {
-        Self { buffer: Vec::new(), writer: Box::new(writer), failure: None }
+    pub fn new(mut writer: impl Write + Send + 'static) -> Self {
+        let write = move |buffer: &mut Vec<u8>| {
+            let written = writer.write_all(buffer).and_then(|()| writer.flush());
+            buffer.clear();
+            written
+        };
+        Self { buffer: Vec::new(), writer: Worker::spawn(BUFFERS_BEHIND, write) }
     }
 
     /// Writes the buffer out if it is full.
     #[inline]
     pub fn spill(&mut self) {
         if self.buffer.len() >= WRITE_BUFFER {
-            self.drain();
+            self.writer.swap(&mut self.buffer);
         }
     }
 
@@ -33,7 +38,7 @@ impl Out {
 
     /// The first write that failed since the last call.
     pub fn check(&mut self) -> io::Result<()> {
-        self.failure.take().map_or(Ok(()), Err)
+        self.writer.check()
     }
 
     /// Between batches: shows everything to someone who is watching, and tells of any write that failed.
@@ -43,14 +48,9 @@ impl Out {
 
     /// Writes everything out, and tells of any write that failed.
     pub fn flush(&mut self) -> io::Result<()> {
-        self.drain();
-        self.check().and_then(|()| self.writer.flush())
-    }
-
-    fn drain(&mut self) {
-        if self.failure.is_none() {
-            self.failure = self.writer.write_all(&self.buffer).err();
+        if !self.buffer.is_empty() {
+            self.writer.swap(&mut self.buffer);
         }
-        self.buffer.clear();
+        self.writer.finish()
     }
 }

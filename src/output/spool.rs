@@ -5,19 +5,23 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
+use super::worker::Worker;
 use crate::limits::output::{SPOOL_MEMORY, WRITE_BUFFER};
 
 /// Records under numeric keys. They come back by key, and within a key in the order they were added.
 #[derive(Default)]
 pub struct Spool {
+    held: Held,
+    /// From the first time that memory is full.
+    disk: Option<(Worker<Held>, Arc<Mutex<Runs>>)>,
+}
+
+#[derive(Default)]
+struct Held {
     bytes: Vec<u8>,
     records: Vec<Record>,
-    /// Unnamed and private, so it vanishes with the process.
-    file: Option<File>,
-    /// Stretches of the file, each in order.
-    runs: Vec<Range<u64>>,
-    failure: Option<io::Error>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,41 +31,67 @@ struct Record {
     len: u32,
 }
 
+/// Stretches of a file, each in order.
+#[derive(Default)]
+struct Runs {
+    /// Unnamed and private, so it vanishes with the process.
+    file: Option<File>,
+    spans: Vec<Range<u64>>,
+    /// Records of one key may be joined.
+    is_text: bool,
+}
+
 impl Spool {
     /// Adds whatever `write` appends, under `key`.
     #[inline]
     pub fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
-        let start = self.bytes.len();
-        write(&mut self.bytes);
-        self.records.push(Record {
-            key,
-            start: start as u32,
-            len: (self.bytes.len() - start) as u32,
-        });
-        if self.bytes.len() + self.records.len() * size_of::<Record>() >= SPOOL_MEMORY {
-            let written = self.write_run();
-            self.failure = self.failure.take().or(written.err().map(blame_temporary_file));
+        self.put(key, false, write);
+    }
+
+    /// The same in a spool of text, which may come back joined to other text of its key.
+    #[inline]
+    pub fn add_text(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+        self.put(key, true, write);
+    }
+
+    #[inline(always)]
+    fn put(&mut self, key: u64, is_text: bool, write: impl FnOnce(&mut Vec<u8>)) {
+        let Held { bytes, records } = &mut self.held;
+        let start = bytes.len();
+        write(bytes);
+        let len = (bytes.len() - start) as u32;
+        match records.last_mut() {
+            Some(last) if is_text && last.key == key => last.len += len,
+            _ => records.push(Record { key, start: start as u32, len }),
+        }
+        if bytes.len() + records.len() * size_of::<Record>() >= SPOOL_MEMORY {
+            self.write_run(is_text);
         }
     }
 
     /// The first write that failed since the last call.
     pub fn check(&mut self) -> io::Result<()> {
-        self.failure.take().map_or(Ok(()), Err)
+        self.disk.as_mut().map_or(Ok(()), |(worker, _)| worker.check())
     }
 
     /// Visits every record in order, and leaves the spool empty.
     pub fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        self.check()?;
-        let mut spool = std::mem::take(self);
-        spool.records.sort_by_key(|record| record.key);
-        let mut held =
-            spool.records.iter().map(|record| (record.key, record.of(&spool.bytes))).peekable();
-        if let Some(file) = &spool.file {
-            let buffer = (SPOOL_MEMORY / 2 / spool.runs.len()).clamp(4096, WRITE_BUFFER);
+        let Self { held: Held { bytes, mut records }, disk } = std::mem::take(self);
+        records.sort_by_key(|record| record.key);
+        let mut held = records.iter().map(|record| (record.key, record.of(&bytes))).peekable();
+        let written = match disk {
+            Some((mut worker, runs)) => {
+                worker.finish()?;
+                std::mem::take(&mut *runs.lock().expect("a panic aborts"))
+            }
+            None => Runs::default(),
+        };
+        if let Some(file) = &written.file {
+            let buffer = (SPOOL_MEMORY / written.spans.len()).clamp(4096, WRITE_BUFFER);
             let open = |left: &Range<u64>| {
                 BufReader::with_capacity(buffer, Run { file, left: left.clone() })
             };
-            let mut runs: Vec<_> = spool.runs.iter().map(open).collect();
+            let mut runs: Vec<_> = written.spans.iter().map(open).collect();
             let mut heads = BinaryHeap::new();
             for (index, run) in runs.iter_mut().enumerate() {
                 heads.extend(next_head(run)?.map(|(key, len)| Reverse((key, index, len))));
@@ -85,24 +115,34 @@ impl Spool {
     }
 
     #[cold]
-    fn write_run(&mut self) -> io::Result<()> {
-        self.records.sort_by_key(|record| record.key);
-        let written = self.write_records();
-        self.records.clear();
-        self.bytes.clear();
-        written
+    fn write_run(&mut self, is_text: bool) {
+        let (worker, _) = self.disk.get_or_insert_with(|| {
+            let runs = Arc::new(Mutex::new(Runs { is_text, ..Runs::default() }));
+            let shared = Arc::clone(&runs);
+            let work = move |held: &mut Held| {
+                held.records.sort_by_key(|record| record.key);
+                let written = shared.lock().expect("a panic aborts").add(held);
+                held.records.clear();
+                held.bytes.clear();
+                written.map_err(blame_temporary_file)
+            };
+            (Worker::spawn(1, work), runs)
+        });
+        worker.swap(&mut self.held);
     }
+}
 
-    fn write_records(&mut self) -> io::Result<()> {
+impl Runs {
+    fn add(&mut self, held: &Held) -> io::Result<()> {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let mut writer = BufWriter::with_capacity(WRITE_BUFFER, self.file.insert(file));
-        for record in &self.records {
-            writer.write_all(&record.key.to_le_bytes())?;
-            writer.write_all(&record.len.to_le_bytes())?;
-            writer.write_all(record.of(&self.bytes))?;
+        for joined in held.records.chunk_by(|one, next| self.is_text && one.key == next.key) {
+            writer.write_all(&joined[0].key.to_le_bytes())?;
+            writer.write_all(&joined.iter().map(|record| record.len).sum::<u32>().to_le_bytes())?;
+            joined.iter().try_for_each(|record| writer.write_all(record.of(&held.bytes)))?;
         }
-        let start = self.runs.last().map_or(0, |run| run.end);
-        self.runs.push(start..writer.stream_position()?);
+        let start = self.spans.last().map_or(0, |span| span.end);
+        self.spans.push(start..writer.stream_position()?);
         Ok(())
     }
 }
@@ -158,7 +198,7 @@ mod tests {
         for serial in 0..count {
             spool.add(serial * 7919 % 101, |out| out.extend(serial.to_le_bytes().repeat(125)));
         }
-        assert!(spool.runs.len() >= 2);
+        assert!(spool.disk.is_some());
         let mut seen = Vec::new();
         let note = |key, bytes: &[u8]| {
             seen.push((key, u64::from_le_bytes(*bytes.last_chunk().unwrap())));

@@ -49,6 +49,14 @@ impl Screen {
         if self.colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
     }
 
+    /// Appends a line, which only a terminal that is too narrow for it gets as a paragraph.
+    pub fn line(self, out: &mut Vec<u8>, first: &str, rest: &str, text: &str) {
+        if self.width.is_some_and(|width| first.len() + text.len() > width) {
+            return self.paragraph(out, first, rest, text);
+        }
+        [first, text, "\n"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    }
+
     /// Appends a paragraph, wrapped at spaces. `first` and `rest` begin its lines.
     pub fn paragraph(self, out: &mut Vec<u8>, first: &str, rest: &str, text: &str) {
         let options = textwrap::Options::new(self.page_width())

@@ -18,20 +18,32 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// `812 B`, `14.5 kB`, `19 MB`: in powers of 1000, as data plans count.
 pub fn size(bytes: u64) -> String {
-    let mut value = bytes as f64;
-    let mut units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"].as_slice();
-    while value >= 999.5 {
-        value /= 1000.0;
-        units = &units[1..];
+    let mut text = Vec::new();
+    push_size(&mut text, bytes);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Appends a [`size`].
+pub fn push_size(out: &mut Vec<u8>, bytes: u64) {
+    let (bytes, mut unit) = (u128::from(bytes), 1);
+    let mut names = [" B", " kB", " MB", " GB", " TB", " PB", " EB"].as_slice();
+    while 2 * bytes >= 1999 * unit {
+        (unit, names) = (unit * 1000, &names[1..]);
     }
-    let decimals = usize::from(bytes >= 1000 && value < 99.95);
-    format!("{value:.decimals$} {}", units[0])
+    match ((20 * bytes + unit) / (2 * unit)) as u64 {
+        tenths @ ..1000 if unit > 1 => {
+            push_number(out, tenths / 10);
+            out.extend([b'.', b'0' + (tenths % 10) as u8]);
+        }
+        _ => push_number(out, ((2 * bytes + unit) / (2 * unit)) as u64),
+    }
+    out.extend_from_slice(names[0].as_bytes());
 }
 
 /// Appends a number.
 #[inline]
 pub fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    push_short(out, itoa::Buffer::new().format(number).as_bytes());
 }
 
 /// Appends a number, filled on the left up to `width`.
@@ -39,8 +51,14 @@ pub fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
 pub fn push_padded(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(number).as_bytes();
-    out.resize(out.len() + width.saturating_sub(digits.len()), fill);
-    out.extend_from_slice(digits);
+    (digits.len()..width).for_each(|_| out.push(fill));
+    push_short(out, digits);
+}
+
+/// Appends a few bytes, for less than a call to `memcpy` costs.
+#[inline(always)]
+fn push_short(out: &mut Vec<u8>, bytes: &[u8]) {
+    bytes.iter().for_each(|&byte| out.push(byte));
 }
 
 /// Appends an instant in RFC 3339, in UTC: to the microsecond, or to the nanosecond where the capture has them.

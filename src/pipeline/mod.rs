@@ -4,6 +4,7 @@ pub mod feed;
 mod flow;
 mod keys;
 mod ports;
+mod queue;
 mod select;
 mod table;
 mod timers;
@@ -116,7 +117,7 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
         }
         batch.key_logs().for_each(|text| _ = context.add_key_log(text));
         keys.iter_mut().filter(|_| may_be_live).for_each(|keys| keys.follow(context));
-        batch.segments().for_each(|segment| tracker.segment(&segment));
+        tracker.take(batch);
         tracker.advance(batch.now());
         tracker.tidy();
         let clock = Clock {

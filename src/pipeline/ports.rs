@@ -43,8 +43,13 @@ impl Ports {
 
     /// Who sent the first segment seen of a connection, and its server's port, unless it is not worth following.
     #[inline]
-    pub fn admit(&self, segment: &Segment<'_>, context: &Context) -> Option<(Side, Port)> {
-        let (source, destination) = (self.of(segment.source), self.of(segment.destination));
+    pub fn admit(
+        &self,
+        (source, destination): (SocketAddr, SocketAddr),
+        segment: &Segment<'_>,
+        context: &Context,
+    ) -> Option<(Side, Port)> {
+        let (source, destination) = (self.of(source), self.of(destination));
         let sender = match (segment.flags.has(TcpFlags::SYN), source, destination) {
             (true, ..) if segment.flags.has(TcpFlags::ACK) => Side::Server,
             (true, ..) => Side::Client,

@@ -1,8 +1,6 @@
 //! Wakes connections as capture time passes. A jump of the clock is not time passing.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::queue::Queue;
 use crate::limits::pipeline::CLOCK_JUMP;
 use crate::model::{Elapsed, Time};
 
@@ -20,7 +18,7 @@ pub struct Timers {
     /// Where the latest step began. Nothing is set earlier, or it would be woken all the way from there.
     stepped_from: Running,
     /// A connection that is set earlier leaves its old entry behind, which it then does not answer to.
-    queue: BinaryHeap<Reverse<(Running, u32)>>,
+    queue: Queue,
 }
 
 impl Timers {
@@ -45,27 +43,26 @@ impl Timers {
     }
 
     /// Sets the connection in `slot` to be woken at `time`, unless it is `set` earlier already.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: usize, set: &mut Running, time: Time) {
         let due = self.stepped_from.max(self.running + (time - self.now));
         if due < *set && time != Time::NEVER {
             *set = due;
-            self.queue.push(Reverse((due, slot as u32)));
+            self.queue.push((due, slot as u32));
         }
     }
 
     /// The next entry that is due: its slot, what it was set to, and that as capture time.
     #[inline]
     pub fn pop_due(&mut self) -> Option<(usize, Running, Time)> {
-        self.queue.peek().filter(|entry| entry.0.0 <= self.running)?;
-        let Reverse((due, slot)) = self.queue.pop()?;
+        let (due, slot) = self.queue.pop_until(self.running)?;
         Some((slot as usize, due, self.now + Elapsed(due.0.saturating_sub(self.running.0))))
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.
     pub fn tidy(&mut self, connections: usize, is_current: impl Fn(usize, Running) -> bool) {
         if self.queue.len() > 3 * connections + 4096 {
-            self.queue.retain(|&Reverse((due, slot))| is_current(slot as usize, due));
+            self.queue.retain(|&(due, slot)| is_current(slot as usize, due));
         }
     }
 }

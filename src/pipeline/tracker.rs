@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
+use super::feed::{Batch, Stored};
 use super::flow::Flow;
 use super::ports::Ports;
-use super::table::{FlowKey, Table};
+use super::table::Table;
 use super::timers::{Running, Timers, UNSET};
 use super::wiring::Shared;
 use crate::limits::pipeline::{
@@ -17,6 +18,10 @@ use crate::transport::Port;
 
 /// How many connections are compared to find one that has long been idle.
 const EVICTION_SAMPLE: usize = 16;
+/// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
+const LOOKAHEAD: usize = 8;
+/// Fewer connections than this stay in the cache anyway.
+const CACHED_CONNECTIONS: usize = 256;
 /// How often stories that span connections are looked at.
 const REVIEW_INTERVAL: Elapsed = Elapsed::seconds(60);
 
@@ -74,14 +79,32 @@ impl<'s> Tracker<'s> {
         }
     }
 
+    /// Takes a batch's segments.
+    pub fn take(&mut self, batch: &Batch) {
+        let (all, mut coming) = (batch.stored(), [None; LOOKAHEAD]);
+        for (index, stored) in all.iter().enumerate() {
+            if self.table.len() > CACHED_CONNECTIONS
+                && let Some(later) = all.get(index + LOOKAHEAD)
+            {
+                coming[index % LOOKAHEAD] =
+                    self.table.prefetch(later.hash).filter(|_| later.has_payload());
+                let nearer = coming[(index + LOOKAHEAD / 2) % LOOKAHEAD];
+                if let Some(entry) = nearer.and_then(|slot| self.table.get(slot)) {
+                    entry.flow.conversation().prefetch();
+                }
+            }
+            self.segment(stored, &batch.segment(stored));
+        }
+    }
+
     #[inline]
-    pub fn segment(&mut self, segment: &Segment<'_>) {
+    fn segment(&mut self, stored: &Stored, segment: &Segment<'_>) {
         self.advance(segment.time);
-        let (key, forward) = FlowKey::of(segment);
+        let (key, forward) = stored.headers.flow_key();
         let side_in = |entry: &Entry| {
             if entry.client_is_forward == forward { Side::Client } else { Side::Server }
         };
-        let mut known = self.table.find(&key);
+        let mut known = self.table.find(&key, stored.hash);
         if let Some(slot) = known
             && let Some(entry) = self.table.get(slot)
             && entry.flow.tcp.is_superseded_by(side_in(entry), segment)
@@ -89,7 +112,7 @@ impl<'s> Tracker<'s> {
             self.retire(slot, Some("a new connection took its port"));
             known = None;
         }
-        let Some(slot) = known.or_else(|| self.admit(key, forward, segment)) else { return };
+        let Some(slot) = known.or_else(|| self.admit(stored, segment)) else { return };
         let Some(entry) = self.table.get_mut(slot) else { return };
         entry.flow.segment(side_in(entry), segment, &mut self.shared);
 
@@ -119,31 +142,30 @@ impl<'s> Tracker<'s> {
         }
     }
 
-    #[inline]
-    fn admit(&mut self, key: FlowKey, forward: bool, segment: &Segment<'_>) -> Option<usize> {
-        let (sender, port) = self.ports.admit(segment, &self.shared.context)?;
-        Some(self.follow(key, forward, segment, sender, port))
+    #[inline(never)]
+    fn admit(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<usize> {
+        let (sender, port) =
+            self.ports.admit(stored.headers.addresses(), segment, &self.shared.context)?;
+        Some(self.follow(stored, segment, sender, port))
     }
 
     #[inline(never)]
     fn follow(
         &mut self,
-        key: FlowKey,
-        forward: bool,
+        stored: &Stored,
         segment: &Segment<'_>,
         sender: Side,
         port: Port,
     ) -> usize {
         self.make_room();
+        let (key, forward) = stored.headers.flow_key();
         let from_client = sender == Side::Client;
-        let (client, server) = if from_client {
-            (segment.source, segment.destination)
-        } else {
-            (segment.destination, segment.source)
-        };
+        let (source, destination) = stored.headers.addresses();
+        let (client, server) =
+            if from_client { (source, destination) } else { (destination, source) };
         let from_start = segment.flags.has(TcpFlags::SYN);
         let (reading, shared) = (self.reading, &mut self.shared);
-        let slot = self.table.insert(key, |slot| {
+        let slot = self.table.insert(key, stored.hash, |slot| {
             let session =
                 Session::new(slot, client, server, segment.frame, segment.time, from_start);
             let mut flow = Flow::new(session, port, reading);

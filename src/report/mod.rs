@@ -1,6 +1,7 @@
 //! Bounded totals: bandwidth and latency.
 
 mod client;
+mod delays;
 mod latency;
 mod meter;
 mod overview;
@@ -16,6 +17,7 @@ mod usage;
 mod volume;
 
 pub use client::{ClientKey, client_key};
+pub use delays::{DelaySummary, Delays, Spreads};
 pub use latency::{Latencies, Spread};
 pub use meter::{Meter, Scope};
 pub use overview::{Overview, Rates};

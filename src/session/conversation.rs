@@ -38,6 +38,12 @@ impl Conversation {
         &self.reporter.session
     }
 
+    /// Starts to load what the next packet will need.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.dialogue.as_deref().into_iter().for_each(crate::model::prefetch);
+    }
+
     pub fn is_recognised(&self) -> bool {
         self.reporter.is_recognised()
     }

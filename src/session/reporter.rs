@@ -20,7 +20,7 @@ pub enum Early {
 }
 
 impl Early {
-    #[inline]
+    #[inline(always)]
     fn event(&self) -> Event<'_> {
         match *self {
             Self::Traffic(traffic) => Event::Traffic(traffic),
@@ -73,7 +73,7 @@ impl Reporter {
     }
 
     /// Tells an event now, or once the session is opened.
-    #[inline]
+    #[inline(always)]
     pub fn tell(&mut self, event: Early, sink: &mut dyn Sink) {
         match &mut self.early {
             None => sink.event(&self.session, event.event()),

@@ -10,8 +10,8 @@ use reader::{Read, Reader, Stop};
 
 use super::PacketType::*;
 use super::{
-    Dialect, Fault, FaultKind, Field, FieldName, Header, Health, Packet, Property, PropertySet,
-    Reason, Value, Version, flags, topic,
+    Dialect, Fault, FaultKind, Field, FieldName, Header, Packet, Property, Reason, Value, Version,
+    flags, topic,
 };
 use crate::limits::mqtt::KEPT_BYTES;
 
@@ -34,16 +34,24 @@ impl Observer<'_> for Vec<Fault> {
 /// There is no packet only where the fixed header cannot be read.
 #[inline]
 pub fn decode(bytes: &[u8], dialect: Dialect) -> Option<Packet<'_>> {
-    observe(bytes, dialect, &mut ())
+    let mut packet = Packet::BLANK;
+    decode_into(&mut packet, bytes, dialect).then_some(packet)
+}
+
+/// [`decode`] in place, since moving a packet costs a third as much as decoding it. Says whether there is one.
+#[inline]
+pub fn decode_into<'a>(packet: &mut Packet<'a>, bytes: &'a [u8], dialect: Dialect) -> bool {
+    observe(packet, bytes, dialect, &mut ())
 }
 
 #[inline]
 pub fn observe<'a>(
+    packet: &mut Packet<'a>,
     bytes: &'a [u8],
     dialect: Dialect,
     observer: &mut impl Observer<'a>,
-) -> Option<Packet<'a>> {
-    let header = Header::parse(bytes).ok()?;
+) -> bool {
+    let Ok(header) = Header::parse(bytes) else { return false };
     let bytes = &bytes[..bytes.len().min(header.size())];
     let body = &bytes[header.len..];
     let version = match header.kind {
@@ -51,22 +59,14 @@ pub fn observe<'a>(
         Connack if connect::is_old_refusal(&header, body) => dialect.version.min(Version::V311),
         _ => dialect.version,
     };
-    let packet = Packet {
+    *packet = Packet {
         bytes,
         kind: header.kind,
         flags: header.flags,
         version,
         sender: dialect.sender,
         size: header.size(),
-        health: Health::Clean,
-        id: None,
-        code: 0,
-        topic: None,
-        alias: None,
-        properties: PropertySet::default(),
-        properties_size: 0,
-        payload: &[],
-        payload_size: None,
+        ..Packet::BLANK
     };
     let mut reader = Reader { packet, at: 0, end: header.size(), observer };
     reader.fixed_header(&header);
@@ -79,13 +79,13 @@ pub fn observe<'a>(
         );
     }
     reader.rest_field(FieldName::Unread);
-    Some(reader.packet)
+    true
 }
 
 impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
-    #[inline]
+    #[inline(always)]
     fn fixed_header(&mut self, header: &Header) {
-        let Packet { kind, version, sender, bytes, .. } = self.packet;
+        let Packet { kind, version, sender, bytes, .. } = *self.packet;
         self.at = 1;
         self.report(FieldName::FirstByte, 0, Value::Flags(bytes[0], flags::of_first_byte(kind)));
         if let Some(fixed) = kind.fixed_flags() {
@@ -108,7 +108,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         self.check_padding(FieldName::RemainingLength, header.len - 1, header.remaining);
     }
 
-    #[inline]
+    #[inline(always)]
     fn body(&mut self) -> Read<()> {
         let version_5 = self.packet.version.has_properties();
         match self.packet.kind {
@@ -131,7 +131,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn publish(&mut self) -> Read<()> {
         match self.packet.qos() {
             3 => self.fault(FaultKind::QosThree, FieldName::FirstByte, 0..1, 3),

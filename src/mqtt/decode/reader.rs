@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Observer;
+use crate::model::all_bytes;
 use crate::mqtt::header::{Unreadable, read_varint};
 use crate::mqtt::{Bits, Fault, FaultKind, Field, FieldName, Packet, Property, Value};
 
@@ -12,7 +13,7 @@ pub struct Stop;
 pub type Read<T> = Result<T, Stop>;
 
 pub struct Reader<'a, 'o, O> {
-    pub packet: Packet<'a>,
+    pub packet: &'o mut Packet<'a>,
     pub at: usize,
     /// Where the packet, or the properties being read, end by their declared length.
     pub end: usize,
@@ -130,12 +131,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     }
 
     /// A string behind a two-byte length, checked as one.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, field: FieldName) -> Read<&'a [u8]> {
         let text = self.binary(field)?;
-        // No early exit, so that it is checked many bytes at a time.
-        let ordinary = text.iter().fold(true, |all, &byte| all & matches!(byte, b','..=b'~'));
-        if !ordinary {
+        if !all_bytes(text, |byte| matches!(byte, b','..=b'~')) {
             self.check_text(field, text);
         }
         Ok(text)
@@ -168,7 +167,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text_field(&mut self, name: FieldName) -> Read<&'a [u8]> {
         let start = self.at;
         let text = self.text(name)?;

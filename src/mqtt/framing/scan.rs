@@ -56,32 +56,41 @@ impl<'s, 'f> Scan<'s, 'f> {
     /// The fast path: a packet is passed on once it and the start of the next are clean.
     #[inline]
     fn pass_sound_packets<'a>(&mut self, mut window: Window<'a>) -> Window<'a> {
-        let mut next = self.framing.lens().decode(window.bytes);
-        while let Some(packet) = next
+        let mut places = [Framed::BLANK; 2];
+        let [mut this, mut next] = places.each_mut();
+        let mut found = self.decode_into(this, window.bytes);
+        while found
+            && let packet = &this.packet
             && packet.health == Health::Clean
             && packet.size <= window.len()
             && !window.splits_write_before(packet.size)
         {
             let rest = window.after(packet.size);
-            next = self.framing.lens().decode(rest.bytes);
-            let confirmed = match &next {
-                Some(next) => {
+            found = self.decode_into(next, rest.bytes);
+            let confirmed = match &next.packet {
+                next if found => {
                     next.health == Health::Clean
                         && (next.size <= rest.len() || next.payload_size.is_some())
                 }
-                None => rest.is_empty() && rest.opens_write && !may_go_on(&packet),
+                _ => rest.is_empty() && rest.opens_write && !may_go_on(packet),
             };
-            if !confirmed || self.memory.habits.deserve_a_look(&packet) {
+            if !confirmed || self.memory.habits.deserve_a_look(packet) {
                 break;
             }
-            self.memory.habits.note_honest(&packet);
-            if self.framing.reading.learn(&packet) {
-                next = self.framing.lens().decode(rest.bytes);
+            self.memory.habits.note_honest(packet);
+            if self.framing.reading.learn(packet) {
+                found = self.decode_into(next, rest.bytes);
             }
-            self.pass_on(&packet, &window, packet.size, false);
-            window = rest;
+            this.place(&window, packet.size);
+            self.emit(this);
+            (window, this, next) = (rest, next, this);
         }
         window
+    }
+
+    #[inline(always)]
+    fn decode_into<'a>(&self, framed: &mut Framed<'a>, bytes: &'a [u8]) -> bool {
+        self.framing.reading.decode_into(&mut framed.packet, bytes, self.framing.sender)
     }
 
     /// Deals with the start of the window. Returns how many bytes that took, and why it must stop if it must.
@@ -112,7 +121,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             Ruling::Whole(packet, end) => {
                 if !passed_on {
                     self.framing.reading.learn(&packet);
-                    self.pass_on(&packet, &window, end, false);
+                    self.emit(&mut Framed::at(&packet, &window, end));
                     repair::faults_of(&packet, &case)
                         .into_iter()
                         .for_each(|fault| self.framing.listener.diagnosis(fault));
@@ -178,7 +187,8 @@ impl<'s, 'f> Scan<'s, 'f> {
         }
         match case.literal.zip(lacking) {
             Some((packet, lacking)) => {
-                self.pass_on_part(&packet, &window, window.len(), lacking, false);
+                let held = Framed::at(&packet, &window, window.len());
+                self.emit(&mut Framed { partial: true, missed: held.missed + lacking, ..held });
                 if !matches!(self.memory.footing, Footing::Fresh(_)) {
                     repair::faults_of(&packet, case)
                         .into_iter()
@@ -204,7 +214,8 @@ impl<'s, 'f> Scan<'s, 'f> {
                 packet.id = repair.id_seen.unwrap_or(packet.id);
                 self.framing.reading.learn(&packet);
                 let size = repair.consumed + window.hole.len - intruder.len();
-                self.emit(Framed { size, ..framed(&packet, &window, repair.consumed, true) });
+                let meant = Framed::at(&packet, &window, repair.consumed);
+                self.emit(&mut Framed { size, repaired: true, ..meant });
             }
             _ => {
                 let shown = if passed_on { case.end.unwrap_or(0) + window.hole.len } else { 0 };
@@ -223,7 +234,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             && let rest = window.after(intruder.start)
             && let Some(packet) = lens.decode(rest.bytes)
         {
-            self.pass_on(&packet, &rest, intruder.len(), false);
+            self.emit(&mut Framed::at(&packet, &rest, intruder.len()));
         }
         if repair.loses_framing {
             self.memory.footing = Footing::Lost;
@@ -231,25 +242,8 @@ impl<'s, 'f> Scan<'s, 'f> {
         repair.consumed
     }
 
-    #[inline]
-    fn pass_on(&mut self, packet: &Packet<'_>, window: &Window<'_>, end: usize, repaired: bool) {
-        self.emit(framed(packet, window, end, repaired));
-    }
-
-    fn pass_on_part(
-        &mut self,
-        packet: &Packet<'_>,
-        window: &Window<'_>,
-        end: usize,
-        lacking: usize,
-        repaired: bool,
-    ) {
-        let whole = framed(packet, window, end, repaired);
-        self.emit(Framed { partial: true, missed: whole.missed + lacking, ..whole });
-    }
-
-    #[inline]
-    fn emit(&mut self, mut framed: Framed<'_>) {
+    #[inline(always)]
+    fn emit(&mut self, framed: &mut Framed<'_>) {
         framed.version = self.framing.reading.version();
         self.memory.footing = match self.memory.footing {
             Footing::Fresh(left @ 2..) => Footing::Fresh(left - 1),
@@ -257,10 +251,10 @@ impl<'s, 'f> Scan<'s, 'f> {
         };
         let redacted = self.framing.settings.secrets.mask_packet(&framed.packet);
         self.memory.after_secret = redacted.is_some();
-        let Some(redacted) = redacted else { return self.framing.listener.packet(&framed) };
+        let Some(redacted) = redacted else { return self.framing.listener.packet(framed) };
         if let Some(masked) = decode(&redacted.bytes, framed.packet.dialect()) {
             let packet = Packet { health: framed.packet.health, ..masked };
-            self.framing.listener.packet(&Framed { packet, masked: &redacted.masked, ..framed });
+            self.framing.listener.packet(&Framed { packet, masked: &redacted.masked, ..*framed });
         }
     }
 
@@ -274,25 +268,6 @@ impl<'s, 'f> Scan<'s, 'f> {
         if let Some((origin, bytes)) = self.skipped.take() {
             self.framing.listener.skipped(origin, bytes);
         }
-    }
-}
-
-#[inline]
-fn framed<'a>(packet: &Packet<'a>, window: &Window<'_>, end: usize, repaired: bool) -> Framed<'a> {
-    let (first, last) = match window.marks {
-        [only] => (only.origin, only.origin),
-        _ => (window.origin_at(0), window.origin_before(end)),
-    };
-    Framed {
-        packet: *packet,
-        version: None,
-        origin: Origin { sent: last.sent, ..first },
-        finished: last.time,
-        size: packet.size,
-        missed: window.hole.missed,
-        partial: window.hole.lost,
-        repaired,
-        masked: &[],
     }
 }
 

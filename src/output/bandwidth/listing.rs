@@ -7,6 +7,7 @@ use super::table::{self, Layout};
 use super::{Grouping, Request, wording};
 use crate::limits::report::{NAME_SORT_MEMORY, TEXT_ROWS};
 use crate::model::Elapsed;
+use crate::output::table::push_note;
 use crate::output::units::grouped;
 use crate::output::{Out, Spool};
 use crate::report::{Basis, Key, Order, Row, Share, Span, Top};
@@ -170,7 +171,7 @@ impl Listing {
         };
         out.push("\n");
         for note in [format!("{measure} {}", wording::WAYS)].into_iter().chain(projection) {
-            table::push_note(&mut out.buffer, self.request.screen, &note);
+            push_note(&mut out.buffer, self.request.screen, &note);
         }
     }
 }

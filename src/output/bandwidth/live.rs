@@ -5,13 +5,13 @@ use std::io;
 
 use terminal_size::{Height, Width, terminal_size};
 
-use super::table::{lay_out, push_lines};
-use super::wording::{self, fraction, percent, rate, shortened};
+use super::wording::{self, fraction, percent, rate};
 use super::{Grouping, Request, chart};
 use crate::limits::report::{VIEW_FINDINGS, VIEW_SECONDS};
 use crate::model::{Elapsed, Side, Time};
 use crate::output::escape::visible;
 use crate::output::finding::session_name;
+use crate::output::table::{lay_out, push_lines, shortened};
 use crate::output::units::{counted, grouped, size};
 use crate::output::{Out, Spool, style};
 use crate::report::{Column, Counts, Meter, Plot, Ranking, Recent, Volume};

@@ -2,11 +2,12 @@
 
 use std::io;
 
-use super::table::{Layout, Measure, lay_out, projects, push_lines, push_note, push_parts};
+use super::table::{Layout, Measure, projects, push_parts};
 use super::wording::{self, rate};
 use super::{Grouping, Request, chart};
 use crate::model::Side;
 use crate::output::Spool;
+use crate::output::table::{lay_out, push_lines, push_note};
 use crate::output::units::{grouped, size};
 use crate::report::{Basis, Meter, Overview, Top};
 

@@ -1,20 +1,15 @@
-//! Tables for a terminal.
+//! The tables of bytes, in text.
 
-use comfy_table::{CellAlignment, Table, presets};
 use unicode_width::UnicodeWidthStr;
 
-use super::wording::{self, fraction, percent, rate, shortened, signed_size};
+use super::wording::{self, fraction, percent, rate, signed_size};
 use super::{Grouping, Request, chart};
-use crate::limits::report::PAGE_SENTENCE_CHARS;
 use crate::model::{Elapsed, Side};
-use crate::output::style::{self, Screen};
+use crate::output::Screen;
+use crate::output::table::{GAP, lay_out, push_lines};
 use crate::output::units::{grouped, size};
 use crate::report::{Basis, Key, Projection, Ranking, Row, Share, Volume};
 
-/// Spaces between columns.
-const GAP: usize = 2;
-/// The least that names are cut to, even if the table then runs past the edge.
-const NAME_ROOM: usize = 16;
 /// The width of each number in rows that are printed one at a time: that of `12.3 kB/s`.
 const STREAMED_WIDTH: usize = 9;
 
@@ -154,48 +149,6 @@ pub fn projects(ranking: &Ranking) -> bool {
         .rows
         .iter()
         .any(|row| matches!(&row.key, Key::Client(client) if client.projection.is_some()))
-}
-
-/// Lays out a name and then numbers on each line. Names are cut so that the table fits `width`.
-pub fn lay_out(mut lines: Vec<Vec<String>>, width: Option<usize>) -> Vec<String> {
-    let columns = lines.first().map_or(0, Vec::len);
-    let widest = |column: usize| lines.iter().map(|cells| cells[column].width()).max().unwrap_or(0);
-    let numbers: usize = (1..columns).map(|column| GAP + widest(column)).sum();
-    let room =
-        width.map_or(PAGE_SENTENCE_CHARS, |width| width.saturating_sub(numbers).max(NAME_ROOM));
-    lines.iter_mut().for_each(|cells| cells[0] = shortened(&cells[0], room));
-
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).force_no_tty().add_rows(lines);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
-        column.set_cell_alignment(if index == 0 {
-            CellAlignment::Left
-        } else {
-            CellAlignment::Right
-        });
-    }
-    table.lines().map(|line| line.trim_end().to_owned()).collect()
-}
-
-/// Appends lines, the first of them as a heading.
-pub fn push_lines(out: &mut Vec<u8>, screen: Screen, lines: &[String]) {
-    for (index, line) in lines.iter().enumerate() {
-        match index {
-            0 => out.extend_from_slice(screen.paint(style::HEADING, line).as_bytes()),
-            _ => out.extend_from_slice(line.as_bytes()),
-        }
-        out.push(b'\n');
-    }
-}
-
-/// Appends small print.
-pub fn push_note(out: &mut Vec<u8>, screen: Screen, text: &str) {
-    screen.styled(out, style::FAINT, |out| {
-        screen.paragraph(out, "", "", text);
-        out.pop();
-    });
-    out.push(b'\n');
 }
 
 /// Appends the table of `--by`, with its total.

@@ -1,11 +1,10 @@
 //! Totals in words, the same in a terminal and on the page. Everything here is safe to show.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
 use super::Grouping;
 use crate::limits::report::PAGE_NAME_CHARS;
 use crate::model::{Elapsed, Time};
 use crate::output::escape::visible;
+use crate::output::table::shortened;
 use crate::output::units::{self, counted, grouped, size};
 use crate::report::{Advice, Change, Key, Overview, Ranking, Span};
 
@@ -61,23 +60,6 @@ pub fn tick(time: Time, step: Elapsed, first: Time, last: Time) -> String {
         false if step >= Elapsed::seconds(60) => text[.."2025-06-01 12:00".len()].to_owned(),
         false => text,
     }
-}
-
-/// Text in at most `room` columns. The middle goes, since names differ at either end.
-pub fn shortened(text: &str, room: usize) -> String {
-    // Characters of no width count too, or they would bound nothing.
-    fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fits = |c: &char| {
-            room.checked_sub(c.width().unwrap_or(1).max(1)).map(|left| room = left).is_some()
-        };
-        chars.take_while(fits).map(char::len_utf8).sum()
-    }
-    if text.width() <= room && text.chars().count() <= room {
-        return text.to_owned();
-    }
-    let (head, tail) =
-        (fitting(text.chars(), room / 2), fitting(text.chars().rev(), room.saturating_sub(1) / 2));
-    format!("{}…{}", &text[..head], &text[(text.len() - tail).max(head)..])
 }
 
 /// What a row is about. `step` is that of its interval, if it is one.
@@ -180,13 +162,6 @@ pub fn advice(advice: &Advice, overview: &Overview) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn long_names_lose_their_middle() {
-        assert_eq!(shortened("plant/line-4/pump-7/flow", 15), "plant/l…-7/flow");
-        assert_eq!(shortened("温度温度温度", 7), "温…度");
-        assert_eq!(shortened(&"\u{301}".repeat(1000), 5).chars().count(), 5);
-    }
 
     #[test]
     fn shares_never_round_to_all_or_nothing() {

@@ -1,7 +1,6 @@
 //! `report`: everything, as one page that needs nothing else.
 
 mod charts;
-mod delays;
 mod destination;
 mod diagram;
 mod filters;
@@ -12,15 +11,14 @@ mod tables;
 
 use std::io::{self, Write};
 
-use self::delays::Delays;
 pub use self::destination::Destination;
 use self::problems::Problems;
 use self::stories::Stories;
 use super::Spool;
-use super::bandwidth::wording::shortened;
 use super::escape::visible;
-use crate::limits::report::{PAGE_NAME_CHARS, PAGE_SENTENCE_CHARS};
-use crate::report::{Basis, Meter, Scope};
+use super::table::shortened;
+use crate::limits::report::{LATENCY_CLIENTS, PAGE_NAME_CHARS, PAGE_SENTENCE_CHARS};
+use crate::report::{Basis, Delays, Meter, Scope};
 use crate::rules::Finding;
 use crate::session::{Clock, Event, Session, Sink};
 
@@ -53,7 +51,7 @@ impl Report {
             }),
             problems: Problems::default(),
             stories: Stories::default(),
-            delays: Delays::default(),
+            delays: Delays::new(LATENCY_CLIENTS),
         }
     }
 

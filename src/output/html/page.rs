@@ -42,7 +42,8 @@ struct Page<'a> {
 
 pub fn write(report: Report, provenance: &Provenance, out: &mut impl Write) -> io::Result<()> {
     let Report { mut meter, problems, stories, delays } = report;
-    let (stories, latency) = (stories.into_listed(), tables::latency(&delays.summarise()));
+    let (stories, latency) =
+        (stories.into_listed(), tables::latency(&delays.summarise(PAGE_CLIENTS)));
     let basis = meter.scope.basis;
     let overview = Overview::of(&mut meter, PAGE_CLIENTS, Order::Bytes(basis), charts::COLUMNS)?;
     let tree = TopicTree::of(&mut meter)?;

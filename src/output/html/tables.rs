@@ -1,12 +1,13 @@
 //! The rows of the page's tables, ready for the template.
 
-use super::delays::{Spreads, Summary};
 use super::name;
 use crate::limits::report::PAGE_NAME_CHARS;
 use crate::model::{Elapsed, Side};
-use crate::output::bandwidth::wording::{fraction, label, shortened};
+use crate::output::bandwidth::wording::{fraction, label};
+use crate::output::latency;
+use crate::output::table::shortened;
+use crate::report::{DelaySummary, Spreads};
 use crate::report::{Key, Latencies, Overview, Spread, TopicTree, Volume};
-use crate::session::Exchange;
 
 pub struct ClientRow {
     pub name: String,
@@ -90,21 +91,14 @@ pub struct LatencyTable {
     pub is_full: bool,
 }
 
-pub fn latency(summary: &Summary) -> LatencyTable {
-    let title = |exchange| match exchange {
-        Exchange::Connect => "CONNACK",
-        Exchange::Subscribe => "SUBACK",
-        Exchange::Ping => "PINGRESP",
-        Exchange::Qos1 => "QoS 1",
-        Exchange::Qos2 => "QoS 2",
-    };
+pub fn latency(summary: &DelaySummary) -> LatencyTable {
     let columns = |own: &Spreads| {
         own.iter().zip(summary.overall).filter_map(|(own, all)| all.map(|_| *own)).collect()
     };
     let overall = Latencies::EXCHANGES.into_iter().zip(summary.overall);
     LatencyTable {
         overall: overall
-            .filter_map(|(exchange, spread)| Some((title(exchange), spread?)))
+            .filter_map(|(exchange, spread)| Some((latency::title(exchange), spread?)))
             .collect(),
         clients: summary
             .slowest

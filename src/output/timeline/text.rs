@@ -99,13 +99,13 @@ impl TimelineText {
             write(lines, &mut self.out.buffer);
             self.out.spill();
         } else {
-            self.spool.add(2 * session.number + 1, |out| write(lines, out));
+            self.spool.add_text(2 * session.number + 1, |out| write(lines, out));
         }
     }
 
     fn spool_heading(&mut self, session: &Session) {
         let lines = self.lines;
-        self.spool.add(2 * session.number, |out| lines.heading(out, session));
+        self.spool.add_text(2 * session.number, |out| lines.heading(out, session));
     }
 }
 
@@ -308,14 +308,10 @@ impl Lines {
     }
 
     fn ending(self, out: &mut Vec<u8>, session: &Session, ending: &Ending) {
-        out.extend_from_slice(b"  ");
-        if self.interleaved {
-            _ = write!(out, "session {} ", session.number);
-        }
+        let whose =
+            if self.interleaved { format!("session {} ", session.number) } else { String::new() };
+        let verb = if ending.end == End::Open { "not ended" } else { "ended" };
         let (lasted, reason) = (ending.time - session.started, visible(ending.reason.as_bytes()));
-        _ = match ending.end {
-            End::Open => writeln!(out, "not ended after {lasted}: {reason}"),
-            _ => writeln!(out, "ended after {lasted}: {reason}"),
-        };
+        self.screen.line(out, "  ", "    ", &format!("{whose}{verb} after {lasted}: {reason}"));
     }
 }

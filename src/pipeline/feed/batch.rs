@@ -1,5 +1,7 @@
 //! The segments of one block of frames, in the form that crosses between threads.
 
+use ahash::RandomState;
+
 use crate::capture::{Block, Content};
 use crate::model::{Segment, Time};
 use crate::net::Headers;
@@ -21,14 +23,24 @@ pub(super) struct Found {
     segments: Vec<Stored>,
     /// The payloads that are not in the block, because they came in fragments.
     rebuilt: Vec<u8>,
+    hasher: RandomState,
 }
 
+/// A segment without its payload.
 #[derive(Clone, Copy)]
-struct Stored {
-    headers: Headers,
+pub struct Stored {
+    pub headers: Headers,
+    /// Of its connection's key.
+    pub hash: u32,
     /// Counted through the block and then on through `rebuilt`.
     start: u32,
     len: u32,
+}
+
+impl Stored {
+    pub fn has_payload(&self) -> bool {
+        self.len > 0
+    }
 }
 
 impl Found {
@@ -50,23 +62,31 @@ impl Found {
                 self.rebuilt.extend_from_slice(payload);
                 block.len() + self.rebuilt.len() - payload.len()
             });
-
-        self.segments.push(Stored { headers, start: start as u32, len: payload.len() as u32 });
+        let hash = headers.flow_key().0.hash(&self.hasher);
+        self.segments.push(Stored {
+            headers,
+            hash,
+            start: start as u32,
+            len: payload.len() as u32,
+        });
     }
 }
 
 impl Batch {
     /// The TCP segments.
     #[inline]
-    pub fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
-        let block = self.block.bytes();
-        self.found.segments.iter().map(move |stored| {
-            let start = stored.start as usize;
-            let rest = start
-                .checked_sub(block.len())
-                .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
-            stored.headers.segment(&rest[..stored.len as usize])
-        })
+    pub fn stored(&self) -> &[Stored] {
+        &self.found.segments
+    }
+
+    /// One of them, with its payload.
+    #[inline]
+    pub fn segment(&self, stored: &Stored) -> Segment<'_> {
+        let (block, start) = (self.block.bytes(), stored.start as usize);
+        let rest = start
+            .checked_sub(block.len())
+            .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
+        stored.headers.segment(&rest[..stored.len as usize])
     }
 
     /// TLS key logs that the capture holds. They apply to this batch's segments too.

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
-pub use batch::Batch;
+pub use batch::{Batch, Stored};
 use reader::Reader;
 
 use crate::capture::Error;

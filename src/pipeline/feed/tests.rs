@@ -17,7 +17,13 @@ fn numbered(frames: u32) -> Vec<u8> {
 fn drain(mut feed: Feed) -> (Vec<(u64, Vec<u8>)>, Summary) {
     let mut segments = Vec::new();
     while let Some(batch) = feed.next_batch() {
-        segments.extend(batch.segments().map(|segment| (segment.frame, segment.payload.to_vec())));
+        segments.extend(
+            batch
+                .stored()
+                .iter()
+                .map(|it| batch.segment(it))
+                .map(|segment| (segment.frame, segment.payload.to_vec())),
+        );
     }
     (segments, feed.finish())
 }
@@ -55,7 +61,12 @@ fn a_batch_holds_key_logs_and_joined_fragments_and_numbers_events() {
     let batch = feed.next_batch().unwrap();
     assert!(batch.key_logs().eq([b"keys"]));
     assert!(
-        batch.segments().map(|segment| (segment.frame, segment.payload)).eq([(3, HELLO.payload)])
+        batch
+            .stored()
+            .iter()
+            .map(|it| batch.segment(it))
+            .map(|segment| (segment.frame, segment.payload))
+            .eq([(3, HELLO.payload)])
     );
     assert_eq!(
         (batch.now(), batch.is_live(), batch.bytes_read()),

@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 
-use crate::limits::report::{LATENCY_CLIENTS, PAGE_CLIENTS};
-use crate::report::{ClientKey, Latencies, Spread, client_key};
+use super::{ClientKey, Latencies, Spread, client_key};
 use crate::session::{Answer, Event, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
 pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
 
-#[derive(Default)]
 pub struct Delays {
+    most_clients: usize,
     numbers: ahash::HashMap<ClientKey, usize>,
     by_client: Vec<Latencies>,
     /// Those of the clients that came after the limit.
@@ -19,8 +18,8 @@ pub struct Delays {
     slots: Vec<Option<usize>>,
 }
 
-/// What the page shows of them.
-pub struct Summary {
+/// The spreads, overall and by client.
+pub struct DelaySummary {
     pub overall: Spreads,
     /// Those with the longest delays first.
     pub slowest: Vec<(ClientKey, Spreads)>,
@@ -31,6 +30,12 @@ pub struct Summary {
 }
 
 impl Delays {
+    /// Tells apart the first `most_clients`.
+    pub fn new(most_clients: usize) -> Self {
+        let (numbers, by_client, later, slots) = Default::default();
+        Self { most_clients, numbers, by_client, later, slots }
+    }
+
     #[inline]
     pub fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
@@ -51,7 +56,7 @@ impl Delays {
     fn open(&mut self, session: &Session) {
         let key = client_key(session);
         let number = self.numbers.get(&key).copied().or_else(|| {
-            let number = Some(self.by_client.len()).filter(|&number| number < LATENCY_CLIENTS)?;
+            let number = Some(self.by_client.len()).filter(|&number| number < self.most_clients)?;
             self.numbers.insert(key, number);
             self.by_client.push(Latencies::default());
             Some(number)
@@ -60,7 +65,7 @@ impl Delays {
         self.slots[session.slot] = number;
     }
 
-    pub fn summarise(self) -> Summary {
+    pub fn summarise(self, listed: usize) -> DelaySummary {
         let spreads =
             |latencies: &Latencies| Latencies::EXCHANGES.map(|exchange| latencies.of(exchange));
         let is_full = spreads(&self.later).iter().any(Option::is_some);
@@ -71,12 +76,12 @@ impl Delays {
         };
         let mut clients: Vec<_> = self.numbers.into_iter().filter_map(ranked).collect();
         clients.sort_unstable();
-        Summary {
+        DelaySummary {
             overall: spreads(&overall),
             measured: clients.len(),
             slowest: clients
                 .into_iter()
-                .take(PAGE_CLIENTS)
+                .take(listed)
                 .map(|(_, number, key)| (key, spreads(&self.by_client[number])))
                 .collect(),
             is_full,

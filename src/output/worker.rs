@@ -1,0 +1,60 @@
+//! A thread that takes slow writing off the analysis.
+
+use std::io;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread;
+
+/// Works on buffers in order, and hands them back to be filled again.
+pub struct Worker<B> {
+    jobs: Sender<B>,
+    done: Receiver<(B, io::Result<()>)>,
+    /// How many buffers it has, and may have.
+    busy: usize,
+    depth: usize,
+    failure: Option<io::Error>,
+}
+
+impl<B: Default + Send + 'static> Worker<B> {
+    /// `work` must leave its buffer empty.
+    pub fn spawn(
+        depth: usize,
+        mut work: impl FnMut(&mut B) -> io::Result<()> + Send + 'static,
+    ) -> Self {
+        let ((jobs, queue), (results, done)) = (channel(), channel());
+        thread::spawn(move || {
+            queue.into_iter().try_for_each(|mut buffer| {
+                let result = work(&mut buffer);
+                results.send((buffer, result))
+            })
+        });
+        Self { jobs, done, busy: 0, depth, failure: None }
+    }
+
+    /// Takes a full buffer, and leaves an empty one.
+    pub fn swap(&mut self, buffer: &mut B) {
+        let empty = if self.busy < self.depth { B::default() } else { self.take_back() };
+        self.busy += 1;
+        _ = self.jobs.send(std::mem::replace(buffer, empty));
+    }
+
+    /// Waits until all work is done, and tells of the first failure.
+    pub fn finish(&mut self) -> io::Result<()> {
+        while self.busy > 0 {
+            self.take_back();
+        }
+        self.check()
+    }
+
+    /// The first failure that has come back since the last call.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn take_back(&mut self) -> B {
+        let (buffer, result) =
+            self.done.recv().expect("the thread runs as long as it is sent work");
+        self.busy -= 1;
+        self.failure = self.failure.take().or(result.err());
+        buffer
+    }
+}
