@@ -428,8 +428,8 @@ catalogue! {
 
         WebSocketError "websocket-error" Error
         "The WebSocket layer is wrong for MQTT"
-        "MQTT travels in binary frames, under the subprotocol `mqtt`. A refused upgrade, a missing subprotocol \
-         and broken framing are warnings."
+        "MQTT travels in binary frames, under the subprotocol `mqtt`. A refused upgrade and broken framing \
+         are warnings, and so is a missing subprotocol in MQTT 3.1."
         "Ask for the subprotocol `mqtt` on the broker's path, often `/mqtt`, and send binary frames."
     }
     Capture {

@@ -60,9 +60,11 @@ pub fn remember_unanswered(evidence: &Evidence<'_>, fleet: &mut Fleet) {
     // A successor has begun already, and would leave these to the connection after it.
     let is_certain = evidence.coverage.is_unbroken()
         && evidence.link.is_two_way()
+        && evidence.link.hangup.is_some()
         && evidence.successor.is_none()
         && evidence.session.own_id().is_some();
     if let Some(dialogue) = evidence.dialogue.filter(|_| is_certain)
+        && dialogue.handshake.request.as_ref().is_some_and(|request| request.session_outlives)
         && let unanswered = dialogue.flows[Side::Client].first_unanswered(REMEMBERED_MESSAGES)
         && !unanswered.is_empty()
     {

@@ -291,6 +291,14 @@ impl Conversation {
                     &mut Scene { live: true, fleet: scene.fleet, sink: scene.sink, ..*scene };
                 dialogue.patrol(self.coverage, &mut self.reporter, at_end);
             }
+            // A broker may refuse by closing, and the earlier connection then keeps the client id.
+            if let Some(earlier) = dialogue.evicts
+                && dialogue.handshake.response.is_none()
+                && !self.coverage.lossy[Side::Server]
+                && link.hangup.is_some_and(|hangup| hangup.by == Side::Server)
+            {
+                scene.fleet.clients.answer(&self.reporter.session, earlier, false);
+            }
             if std::mem::take(&mut dialogue.holds_id) {
                 successor = scene.fleet.clients.leave(&self.reporter.session);
             }

@@ -70,7 +70,7 @@ pub fn finding(evidence: &Evidence<'_>, ending: &Ending, fleet: &mut Fleet) -> O
     }));
     run.count = run.count.saturating_add(1);
     // At QoS 0 nothing is resent, so an equal message twice may be chance.
-    if run.count != if message.is_qos_0 { 3 } else { 2 } {
+    if run.count < if message.is_qos_0 { 3 } else { 2 } {
         return None;
     }
     let known = dialogue

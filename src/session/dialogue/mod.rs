@@ -28,7 +28,7 @@ pub struct Dialogue {
     pub aliases: BySide<Option<Box<Aliases>>>,
     pub subscriptions: Option<Box<Subscriptions>>,
     /// The session whose client id this one asked for.
-    evicts: Option<u64>,
+    pub evicts: Option<u64>,
     /// Other connections that ask for its client id are told of it.
     pub holds_id: bool,
     pub suspect: Option<Box<Suspect>>,

@@ -33,6 +33,8 @@ pub struct Inbox {
     number: u64,
     broker: SocketAddr,
     filters: Vec<Rc<[u8]>>,
+    /// Those of them that are shared. Any one member of a group gets each message, so none is owed it.
+    shared: Vec<Rc<[u8]>>,
     /// Since when the filters are only those of a session that was lost.
     pub lost_since: Option<Time>,
     /// It has other filters too.
@@ -73,13 +75,13 @@ impl Routing {
         skips_own: bool,
         largest_packet: usize,
     ) -> Option<&mut Inbox> {
-        // Any one member of a group gets each message, so none of them is owed it.
-        let is_shared = filter.starts_with(b"$share/");
+        let inner = topic::shared_filter(filter).map(Rc::from);
+        let (is_shared, filter) = (inner.is_some(), inner.as_ref().unwrap_or(filter));
         let has_room = self.filters < WATCHED_FILTERS
             && filter.len() <= WATCHED_TOPIC_BYTES
             && self.inbox(session.slot).is_none_or(|it| it.filters.len() < WATCHED_PER_SUBSCRIBER);
-        let is_new = (has_room && !is_shared)
-            .then(|| self.index.insert(session.server, filter, session.slot as u32));
+        let is_new =
+            has_room.then(|| self.index.insert(session.server, filter, session.slot as u32));
         let Some(is_new) = is_new.flatten() else {
             if !is_shared {
                 self.overflow.hit();
@@ -89,7 +91,10 @@ impl Routing {
         };
         if !is_new {
             // The options may have changed.
-            self.inboxes.get_mut(session.slot)?.as_mut()?.skips_own |= skips_own;
+            let inbox = self.inboxes.get_mut(session.slot)?.as_mut()?;
+            inbox.skips_own |= skips_own;
+            // One entry now stands for two subscriptions, and an UNSUBSCRIBE of either removes it.
+            inbox.partial |= is_shared != inbox.shared.contains(filter);
             return None;
         }
         self.filters += 1;
@@ -101,6 +106,7 @@ impl Routing {
                 number,
                 broker,
                 filters,
+                shared: Vec::new(),
                 lost_since: None,
                 partial: false,
                 is_asking: false,
@@ -117,15 +123,18 @@ impl Routing {
             inbox.filters.reserve_exact(1);
         }
         inbox.filters.push(filter.clone());
+        inbox.shared.extend(inner);
         Some(inbox)
     }
 
     pub fn unsubscribe(&mut self, slot: usize, filter: &[u8]) {
         let Some(Some(inbox)) = self.inboxes.get_mut(slot) else { return };
+        let filter = topic::shared_filter(filter).unwrap_or(filter);
         let Some(position) = inbox.filters.iter().position(|held| **held == *filter) else {
             return;
         };
         inbox.filters.swap_remove(position);
+        inbox.shared.retain(|held| **held != *filter);
         self.filters -= 1;
         self.index.remove(inbox.broker, filter, slot as u32);
         self.expected -= inbox.expected.len();
@@ -188,7 +197,7 @@ impl Routing {
                 // Forwarding adds a few bytes, or takes them away.
                 let deliverable = packet.size + topic.len() + 16 <= inbox.largest_packet
                     && !(inbox.skips_own && inbox.number == publisher.number);
-                if !(wanted && deliverable) {
+                if !(wanted && deliverable) || inbox.shared.contains(&group.filter) {
                     continue;
                 }
                 if self.expected >= EXPECTED_MESSAGES

@@ -21,7 +21,8 @@ pub struct Request {
     is_complete: bool,
     id: IdForm,
     wants_response_information: bool,
-    session_outlives: bool,
+    /// The broker is to keep the session when the connection ends.
+    pub session_outlives: bool,
     method: Option<Box<Box<[u8]>>>,
     pub terms: Option<Terms>,
 }
@@ -102,6 +103,7 @@ impl Request {
             },
             _ => {}
         });
+        request.session_outlives |= !connect.version.has_properties() && !request.is_clean();
         request.id = match client_id {
             Some([]) => IdForm::Empty,
             Some(id) if id.len() <= 23 && id.iter().all(u8::is_ascii_alphanumeric) => IdForm::Plain,

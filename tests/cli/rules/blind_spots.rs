@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::case::{Steps, summary};
+use super::conversations::lasting;
 use super::stories::{dial, publish};
 use crate::support::property::*;
 use crate::support::*;
@@ -82,15 +83,14 @@ fn cancelled_subscription(tap: &Capture, v: Version) {
 
 fn resent_messages(tap: &Capture, v: Version) {
     let [first, second] = [1, 2].map(|id| v.publish("a/b", "on").qos(1, id));
-    let resume = v.connect("pump").resume();
     dial(tap, 0)
-        .client(resume.clone())
+        .client(lasting(v))
         .server(v.connack(0))
         .client(first.clone())
         .client(second.clone())
         .reset(Client);
     let mut c = dial(tap, 0);
-    c.client(resume).server(v.connack_resumed()).client(first.dup()).client(second.dup());
+    c.client(lasting(v)).server(v.connack_resumed()).client(first.dup()).client(second.dup());
     c.server(v.puback(1)).server(v.puback(2)).wait(50.0).ping();
 }
 

@@ -13,6 +13,12 @@ fn other(v: Version, qos: u8, id: u16) -> Packet {
     v.publish("a/b", "off").qos(qos, id)
 }
 
+/// Asks for a session that outlives its connection.
+pub fn lasting(v: Version) -> Connect {
+    let resume = v.connect("pump").resume();
+    if v == V5 { resume.with(session_expiry(600)) } else { resume }
+}
+
 fn refusal(v: Version) -> Packet {
     v.connack(if v == V5 { 0x87 } else { 5 })
 }
@@ -97,13 +103,13 @@ fn identifiers() -> Vec<Case> { vec![
     talk("error invalid-retry either request-refused: - | 4.4.0-2", |c, v, t| c.ready(v, t.side).write(t.side, message(v, 1, 1)).write(t.peer(), v.puback(1).reason(0x97)).write(t.side, t.pick(message(v, 1, 1).dup(), message(v, 1, 1)))),
     talk("error invalid-retry client: 4.6.0-1 | -", |c, v, t| t.pick([2, 1], [1, 2]).into_iter().fold(c.client(message(v, 1, 1).and(message(v, 1, 2))), |c, id| c.client(message(v, 1, id).dup()))),
     story("error invalid-retry client: 4.6.0-1 | 4.6.0-1", |tap, v, t| {
-        tap.connect().client(v.connect("pump").resume()).server(v.connack(0)).client(message(v, 1, 1).and(other(v, 1, 2))).reset(Client);
+        tap.connect().client(lasting(v)).server(v.connack(0)).client(message(v, 1, 1).and(other(v, 1, 2))).reset(Client);
         let resent = [message(v, 1, 1).dup(), other(v, 1, 2).dup()];
-        tap.connect().client(v.connect("pump").resume()).server(v.connack_resumed()).client(resent[t.pick(1, 0)].and(resent[t.pick(0, 1)].clone()));
+        tap.connect().client(lasting(v)).server(v.connack_resumed()).client(resent[t.pick(1, 0)].and(resent[t.pick(0, 1)].clone()));
     }),
     story("warning invalid-retry client: 3.3.1-1 | 3.3.1-1", |tap, v, t| {
-        tap.connect().client(v.connect("pump").resume()).server(v.connack(0)).client(message(v, 1, 1)).reset(Client);
-        tap.connect().client(v.connect("pump").resume()).server(v.connack_resumed()).client(t.pick(message(v, 1, 1), message(v, 1, 1).dup()));
+        tap.connect().client(lasting(v)).server(v.connack(0)).client(message(v, 1, 1)).reset(Client);
+        tap.connect().client(lasting(v)).server(v.connack_resumed()).client(t.pick(message(v, 1, 1), message(v, 1, 1).dup()));
     }),
     talk("warning invalid-retry client: 4.3.2-1 | 4.3.2-2 4.3.3-2 3.2.2-5", |c, v, t| c.client(t.pick(message(v, 1, 1).dup(), message(v, 1, 1)))),
     talk("warning invalid-retry server: 3.3.1-3 | 3.3.1-3", |c, v, t| c.ready(v, Server).server(t.pick(message(v, 1, 1).dup(), message(v, 1, 1)))),

@@ -36,6 +36,7 @@ const ENDS: &[(&str, &[Version], Side, Script)] = &[
     ("refused", &[V5], Client, |_, c, v| last(c.client(v.connect("pump")).server(V311.connack(1)))),
     ("takeover", BOTH, Server, |tap, c, v| { c.open(v, "pump"); last(dial(tap, 1).client(v.connect("pump"))) }),
     ("takeover", BOTH, Server, |tap, c, v| { c.open(v, "pump").wait(80.0); last(dial(tap, 0).client(v.connect("pump"))) }),
+    ("takeover", BOTH, Server, |tap, c, v| { c.open(v, "pump"); dial(tap, 1).client(v.connect("pump")).close(Server).wait(20.0); last(dial(tap, 2).client(v.connect("pump"))) }),
     ("takeover", &[V5], Client, |_, c, v| last(c.open(v, "pump").server(v.disconnect().reason(0x8e)))),
     ("keep-alive-timeout", BOTH, Server, |_, c, v| silent(c, v, 89.0)),
     ("keep-alive-timeout", BOTH, Server, |_, c, v| silent(c, v, 400.0)),
@@ -55,6 +56,7 @@ const ENDS: &[(&str, &[Version], Side, Script)] = &[
     // The broker had let the fault pass.
     ("server-closed", BOTH, Server, |_, c, v| alone(c.open(v, "pump").client(v.publish("a/#", "on")).wait(3.0).ping())),
     // The rival was turned down.
+    ("server-closed", BOTH, Server, |tap, c, v| { c.open(v, "pump"); alone(dial(tap, 1).client(v.connect("pump")).close(Server)) }),
     ("server-closed", &[V311], Server, |tap, c, v| { c.open(v, "pump"); alone(dial(tap, 1).client(v.connect("pump")).server(v.connack(5))) }),
 ];
 

@@ -203,6 +203,7 @@ fn messages() -> Vec<Case> { vec![
     near_miss("hall/light", "Hall/light", "hall/lights"),
     near_miss("hall/+/kw", "/hall/east/kw", "/hall/east"),
     near_miss("/hall/light", "hall/light/", "hall"),
+    near_miss("$share/g/hall/light", "/hall/light", "hall/light"),
     near_miss("hall/#", "hall /light", "hallway/light"),
     story("warning topic-near-miss nobody", |tap, v, t| {
         dial(tap, 0).open(v, "lamp").listen(v, "hall/light", 0);
