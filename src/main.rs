@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mqttscope::cli::main()
+    mqttscope::run_command_line()
 }

@@ -14,7 +14,7 @@ pub struct Error {
     pub input: String,
     /// Where in the file, after decompression.
     pub offset: Option<u64>,
-    pub problem: Problem,
+    pub(crate) problem: Problem,
 }
 
 /// Why an input cannot be read.

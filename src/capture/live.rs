@@ -11,7 +11,7 @@ use crate::limits::capture::{BLOCK, POLL};
 /// What to capture.
 #[derive(Clone, Debug, Default)]
 pub struct LiveOptions {
-    /// The interface, as [`interfaces`] names it.
+    /// The interface, as `mqttscope interfaces` names it.
     pub name: String,
     /// A capture filter in tcpdump's language. Without one, every frame is read.
     pub bpf: Option<String>,

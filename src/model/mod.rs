@@ -11,7 +11,7 @@ mod wrapping;
 
 pub use bytes::all_bytes;
 pub use cache::prefetch;
-pub use link::{Goodbye, Hangup, Link, LinkEnd};
+pub use link::{Goodbye, Hangup, Link};
 pub use segment::{Segment, Seq, TcpFlags};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};

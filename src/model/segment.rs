@@ -27,13 +27,13 @@ impl Sub for Seq {
 pub struct TcpFlags(pub u8);
 
 impl TcpFlags {
-    pub const FIN: Self = Self(0x01);
-    pub const SYN: Self = Self(0x02);
-    pub const RST: Self = Self(0x04);
-    pub const PSH: Self = Self(0x08);
-    pub const ACK: Self = Self(0x10);
+    pub(crate) const FIN: Self = Self(0x01);
+    pub(crate) const SYN: Self = Self(0x02);
+    pub(crate) const RST: Self = Self(0x04);
+    pub(crate) const PSH: Self = Self(0x08);
+    pub(crate) const ACK: Self = Self(0x10);
 
-    pub const fn has(self, flag: Self) -> bool {
+    pub(crate) const fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }
 }

@@ -10,9 +10,9 @@ pub struct Origin {
     /// When the frame was captured.
     pub time: Time,
     /// The sequence number after the segment's last byte.
-    pub sent: Seq,
+    pub(crate) sent: Seq,
     /// How much of the peer's stream the sender had acknowledged.
-    pub heard: Seq,
+    pub(crate) heard: Seq,
 }
 
 impl Origin {

@@ -58,7 +58,7 @@ pub enum Overhead {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     /// What happened.
-    pub kind: NoticeKind,
+    pub(crate) kind: NoticeKind,
     /// Who sent the bytes.
     pub sender: Side,
     /// Where they are.

@@ -124,7 +124,7 @@ impl FieldName {
     }
 
     /// The part of the packet that holds it.
-    pub const fn section(self) -> Section {
+    pub(crate) const fn section(self) -> Section {
         match self {
             Self::FirstByte | Self::RemainingLength => Section::FixedHeader,
             Self::ProtocolName

@@ -23,7 +23,7 @@ pub struct Packet<'a> {
     /// Its length by its own header, with that header.
     pub size: usize,
     /// The worst of its faults.
-    pub health: Health,
+    pub(crate) health: Health,
     /// The packet identifier.
     pub id: Option<u16>,
     /// The return or reason code, except in SUBACK and UNSUBACK. Zero where it is left out.
@@ -33,7 +33,7 @@ pub struct Packet<'a> {
     /// PUBLISH's topic alias.
     pub alias: Option<u16>,
     /// The properties that it carries, those of a will aside.
-    pub properties: PropertySet,
+    pub(crate) properties: PropertySet,
     /// Their length, without the property length itself.
     pub properties_size: usize,
     /// PUBLISH's payload, as far as `bytes` goes.
@@ -136,7 +136,7 @@ impl<'a> Packet<'a> {
     }
 
     /// Everything that is wrong with it.
-    pub fn faults(&self) -> Vec<Fault> {
+    pub(crate) fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         if self.health != Health::Clean {
             self.observe(&mut faults);

@@ -16,15 +16,14 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub const NO_MATCHING_SUBSCRIBERS: u8 = 0x10;
-    pub const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
-    pub const CONTINUE_AUTHENTICATION: u8 = 0x18;
-    pub const REAUTHENTICATE: u8 = 0x19;
-    pub const KEEP_ALIVE_TIMEOUT: u8 = 0x8d;
-    pub const SESSION_TAKEN_OVER: u8 = 0x8e;
-    pub const ID_NOT_FOUND: u8 = 0x92;
-    pub const TOPIC_ALIAS_INVALID: u8 = 0x94;
-    pub const QOS_NOT_SUPPORTED: u8 = 0x9b;
+    pub(crate) const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
+    pub(crate) const CONTINUE_AUTHENTICATION: u8 = 0x18;
+    pub(crate) const REAUTHENTICATE: u8 = 0x19;
+    pub(crate) const KEEP_ALIVE_TIMEOUT: u8 = 0x8d;
+    pub(crate) const SESSION_TAKEN_OVER: u8 = 0x8e;
+    pub(crate) const ID_NOT_FOUND: u8 = 0x92;
+    pub(crate) const TOPIC_ALIAS_INVALID: u8 = 0x94;
+    pub(crate) const QOS_NOT_SUPPORTED: u8 = 0x9b;
 
     /// The code's meaning, unless this packet may not carry it.
     pub fn name(self) -> Option<&'static str> {

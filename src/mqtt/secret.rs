@@ -45,7 +45,7 @@ impl Redacted {
 impl Secrets {
     /// A copy of the packet with its secrets masked, if it has any to mask.
     #[inline]
-    pub fn mask_packet(self, packet: &Packet<'_>) -> Option<Redacted> {
+    pub(crate) fn mask_packet(self, packet: &Packet<'_>) -> Option<Redacted> {
         let may_hold_one = match packet.kind {
             Connect | Auth => true,
             Connack => packet.health != Health::Clean || !packet.properties.is_empty(),
@@ -57,7 +57,7 @@ impl Secrets {
     }
 
     /// Masks bytes that may be anything: a packet, a broken one, or several that run into each other.
-    pub fn mask_bytes(self, bytes: &[u8], dialect: Dialect) -> Redacted {
+    pub(crate) fn mask_bytes(self, bytes: &[u8], dialect: Dialect) -> Redacted {
         let mut spans = Vec::new();
         if self == Self::Masked {
             match decode(bytes, dialect) {
@@ -78,7 +78,7 @@ impl Secrets {
     }
 
     /// Masks `sent` wherever it holds what is masked in its correction. The correction knows best where that is.
-    pub fn mask_like(
+    pub(crate) fn mask_like(
         self,
         sent: &[u8],
         fix: &[u8],
@@ -97,7 +97,7 @@ impl Secrets {
     }
 
     /// Masks all of `bytes`: they may be the end of a password.
-    pub fn mask_all(self, bytes: &[u8]) -> Redacted {
+    pub(crate) fn mask_all(self, bytes: &[u8]) -> Redacted {
         Redacted::new(bytes, (self == Self::Masked).then_some(0..bytes.len()).into_iter().collect())
     }
 }

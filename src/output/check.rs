@@ -40,11 +40,7 @@ pub fn with_cells<R>(finding: &Finding, use_cells: impl FnOnce([(&str, Cell<'_>)
     let sections: Vec<_> =
         finding.spec.iter().filter_map(|it| it.section()).map(Cell::from).collect();
     let details = finding.details.join(" ");
-    let fix = finding
-        .excerpt
-        .as_ref()
-        .and_then(|excerpt| excerpt.fix.as_ref())
-        .map(|fix| hex(&fix.bytes));
+    let fix = finding.fix().map(hex);
     use_cells([
         ("rule", finding.rule().name().into()),
         ("severity", finding.severity.name().into()),

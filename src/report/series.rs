@@ -52,8 +52,7 @@ struct Interval {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub first: Time,
-    pub last: Time,
-    /// From first to last, less the jumps.
+    /// From the first datagram to the last, less the jumps.
     pub duration: Elapsed,
     /// How often the clock jumped.
     pub jumps: u64,
@@ -168,10 +167,10 @@ impl<O: Overflow> Series<O> {
 
     /// Of a series with an automatic step, as are [`Series::busiest`] and [`Series::plot`].
     pub fn span(&self) -> Span {
-        let (Some(first), Some(last)) = (self.intervals.first(), self.intervals.last()) else {
+        let Some(first) = self.intervals.first() else {
             return Span::default();
         };
-        let mut span = Span { first: first.first, last: last.last, ..Span::default() };
+        let mut span = Span { first: first.first, ..Span::default() };
         for stretch in stretches(&self.intervals) {
             span.duration = span.duration + (stretch[stretch.len() - 1].last - stretch[0].first);
             span.jumps += u64::from(stretch[0].number != first.number);

@@ -30,7 +30,7 @@ impl Severity {
 #[derive(Clone, Debug)]
 pub struct Finding {
     /// What was found.
-    pub check: Check,
+    pub(crate) check: Check,
     /// How sure and how grave.
     pub severity: Severity,
     /// The side at fault, if one is.
@@ -54,9 +54,9 @@ pub struct Finding {
     /// The statements that it rests on, for the session's version.
     pub spec: Vec<Statement>,
     /// The bytes at fault, and their correction.
-    pub excerpt: Option<Excerpt>,
+    pub(crate) excerpt: Option<Excerpt>,
     /// The same side has had this finding before in this session.
-    pub repeat: bool,
+    pub(crate) repeat: bool,
 }
 
 /// Findings with equal keys are the same problem, and are shown once with a count.
@@ -107,8 +107,13 @@ impl Finding {
         self.check.rule()
     }
 
+    /// The corrected bytes, with secrets masked.
+    pub fn fix(&self) -> Option<&[u8]> {
+        Some(&self.excerpt.as_ref()?.fix.as_ref()?.bytes)
+    }
+
     /// What it has in common with its repeats, in this session and in others.
-    pub fn problem(&self) -> Problem {
+    pub(crate) fn problem(&self) -> Problem {
         (self.severity, self.check, self.sender, self.packet, self.field, self.code)
     }
 

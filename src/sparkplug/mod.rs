@@ -9,7 +9,7 @@ mod tests;
 mod wire;
 
 pub use datatype::DataType;
-pub use message::{DataSet, Message, Metric, Template, Value};
+pub use message::{Message, Metric, Value};
 
 use births::{Births, Source};
 

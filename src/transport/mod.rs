@@ -18,7 +18,6 @@ mod websocket;
 
 pub use context::Context;
 pub use detect::opening;
-pub use tls::{KeyLogProblem, KeyLogReport};
 
 use crate::model::{Chunk, Gap, Notice, Overhead, Side, Time, Wrapping};
 use detect::Place;

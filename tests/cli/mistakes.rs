@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use mqttscope::pipeline::feed::Source;
-use mqttscope::pipeline::{Options, analyze};
-use mqttscope::rules::{Family, Finding, Severity};
-use mqttscope::session::{Event, Session, Sink};
+use mqttscope::{Event, Family, Finding, Options, Session, Severity, Sink, Source, analyze};
 
 use crate::random::scale;
 use crate::support::*;

@@ -1,12 +1,12 @@
 //! Which statements of the OASIS texts each check rests on, and which no check can.
 
 mod table;
+#[cfg(test)]
 mod unchecked;
 
 use std::fmt;
 
 use table::{ROWS, Row};
-use unchecked::UNCHECKED;
 
 use super::{Check, Rule};
 use crate::model::Side;
@@ -74,7 +74,8 @@ pub fn of_rule(rule: Rule, version: Version) -> Vec<Statement> {
     all
 }
 
-/// The statements that are not checked, with the reason.
+/// The statements that are not checked, with the reason, for the page of rules.
+#[cfg(test)]
 pub fn unchecked(version: Version) -> impl Iterator<Item = (&'static str, Vec<Statement>)> {
-    UNCHECKED.iter().map(move |&(why, ids)| (why, for_version(ids, version).collect()))
+    unchecked::UNCHECKED.iter().map(move |&(why, ids)| (why, for_version(ids, version).collect()))
 }

@@ -4,7 +4,7 @@ mod alert;
 mod cipher;
 mod conversation;
 mod handshake;
-mod keylog;
+pub(super) mod keylog;
 mod negotiation;
 mod opener;
 mod records;
@@ -12,7 +12,7 @@ mod schedule;
 mod suites;
 mod trouble;
 
-pub use keylog::{KeyLog, KeyLogProblem, KeyLogReport, Random};
+pub use keylog::{KeyLog, KeyLogReport, Random};
 
 use super::Context;
 use super::detect::Place;
