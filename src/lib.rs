@@ -56,7 +56,8 @@ pub use model::{
     Wrapping,
 };
 pub use mqtt::{
-    Bits, Field, FieldName, Framed, Packet, PacketType, Property, Reason, Secrets, Value, Version,
+    Bits, Field, FieldName, Framed, Packet, PacketType, Payloads, Property, Reason, Secrets, Value,
+    Version,
 };
 pub use output::escape::visible;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};

@@ -9,7 +9,7 @@ use super::args::{Decoding, Printing};
 use super::run::printed;
 use super::{Status, tell};
 use crate::limits::output::PASTED_TEXT;
-use crate::mqtt::{self, Settings, pasted};
+use crate::mqtt::{self, Payloads, Settings, pasted};
 use crate::output::decode::DecodeOutput;
 use crate::rules::Severity;
 
@@ -52,8 +52,7 @@ pub fn run(args: Args) -> Result<Status> {
     match mqtt::lone_length(bytes) {
         Some(value) => output.length(bytes, value),
         None => {
-            let settings =
-                Settings { secrets: args.decoding.secrets(), payload_wanted: usize::MAX };
+            let settings = Settings { secrets: args.decoding.secrets(), payloads: Payloads::Whole };
             mqtt::frame_all(bytes, args.decoding.mqtt_version, settings, &mut output);
         }
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::model::Time;
+use crate::mqtt::Payloads;
 use crate::rules::Finding;
 use crate::session::{Clock, Event, Sent, Session, Sink};
 
@@ -70,7 +71,7 @@ impl Sink for WithProgress<'_> {
         self.sink.pause(clock)
     }
 
-    fn payload_wanted(&self) -> usize {
-        self.sink.payload_wanted()
+    fn payloads(&self) -> Payloads {
+        self.sink.payloads()
     }
 }

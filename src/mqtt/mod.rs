@@ -13,6 +13,7 @@ mod header;
 mod kind;
 mod packet;
 pub mod pasted;
+mod payloads;
 mod property;
 mod reading;
 mod reason;
@@ -32,6 +33,7 @@ pub use framing::{Framer, Framing, Listener, Settings, frame_all, looks_like_mqt
 pub use header::{Header, MAX_REMAINING_LENGTH, lone_length, varint};
 pub use kind::{Dialect, PacketType, TypeSet, Version};
 pub use packet::Packet;
+pub use payloads::Payloads;
 pub use property::{Property, PropertySet};
 pub use reading::Reading;
 pub use reason::Reason;

@@ -96,7 +96,7 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
     context.key_log_may_grow(may_be_live && keys.is_some());
     let mut feed = Feed::open(source, options.until).map_err(Error::Capture)?;
 
-    let settings = Settings { secrets: options.secrets, payload_wanted: sink.payload_wanted() };
+    let settings = Settings { secrets: options.secrets, payloads: sink.payloads() };
     let around = Around {
         settings,
         fleet: Fleet::default(),

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::model::{Elapsed, Time};
-use crate::mqtt::{PacketType, topic};
+use crate::mqtt::{PacketType, Payloads, topic};
 use crate::rules::{Finding, Rule};
 use crate::session::{Clock, End, Event, Sent, Session, Sink};
 
@@ -182,7 +182,7 @@ impl Sink for Selected<'_> {
         self.sink.pause(clock)
     }
 
-    fn payload_wanted(&self) -> usize {
-        self.sink.payload_wanted()
+    fn payloads(&self) -> Payloads {
+        self.sink.payloads()
     }
 }

@@ -12,7 +12,7 @@ use crate::limits::pipeline::{
     CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, HELD_PAYLOADS, LINGER, UNPROVEN_CONNECTIONS,
 };
 use crate::model::{Elapsed, Segment, Side, TcpFlags, Time};
-use crate::mqtt::Reading;
+use crate::mqtt::{Payloads, Reading};
 use crate::session::{FORWARD_PATIENCE, Session};
 use crate::transport::Port;
 
@@ -61,7 +61,8 @@ pub struct Tracker<'s> {
 
 impl<'s> Tracker<'s> {
     pub fn new(shared: Shared<'s>, ports: &[u16], reading: Reading) -> Self {
-        let budget = HELD_BYTES + shared.around.settings.payload_wanted.min(HELD_PAYLOADS);
+        let holds_payloads = shared.around.settings.payloads == Payloads::Whole;
+        let budget = HELD_BYTES + if holds_payloads { HELD_PAYLOADS } else { 0 };
         Self {
             shared,
             table: Table::new(),

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, TcpFlags, Time, Wrapping};
-use crate::mqtt::{Framed, PacketType, Version};
+use crate::mqtt::{Framed, PacketType, Payloads, Version};
 use crate::rules::Finding;
 
 /// Listens to an analysis.
@@ -32,9 +32,9 @@ pub trait Sink {
         Ok(())
     }
 
-    /// How many bytes of each payload this sink reads. A few thousand are kept in any case.
-    fn payload_wanted(&self) -> usize {
-        0
+    /// The payloads that this sink reads.
+    fn payloads(&self) -> Payloads {
+        Payloads::Start
     }
 }
 

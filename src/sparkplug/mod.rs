@@ -13,6 +13,9 @@ pub use message::{Message, Metric, Value};
 
 use births::{Births, Source};
 
+/// What every Sparkplug B topic begins with.
+pub const NAMESPACE: &[u8] = b"spBv1.0/";
+
 /// Decodes the payloads of a capture. It needs every birth message, even those that are not shown.
 #[derive(Default)]
 pub struct Decoder {
@@ -23,7 +26,7 @@ impl Decoder {
     /// `None` unless the topic is a Sparkplug B node's or device's, and the payload is its protobuf.
     #[inline]
     pub fn decode(&mut self, topic: &[u8], payload: &[u8]) -> Option<Message> {
-        self.decode_in_namespace(topic.strip_prefix(b"spBv1.0/")?, payload)
+        self.decode_in_namespace(topic.strip_prefix(NAMESPACE)?, payload)
     }
 
     fn decode_in_namespace(&mut self, topic: &[u8], payload: &[u8]) -> Option<Message> {

@@ -10,18 +10,23 @@ use reader::{Read, Reader, Stop};
 
 use super::PacketType::*;
 use super::{
-    Dialect, Fault, FaultKind, Field, FieldName, Header, Packet, Property, Reason, Value, Version,
-    flags, topic,
+    Dialect, Fault, FaultKind, Field, FieldName, Header, Health, Packet, Property, Reason, Value,
+    Version, flags, topic,
 };
 use crate::limits::mqtt::KEPT_BYTES;
 
 /// Is told of each field and fault as it is read.
 pub trait Observer<'a> {
+    /// Whether it takes any notice. Otherwise reading may stop once the packet's health is known.
+    const LISTENS: bool = true;
+
     fn field(&mut self, _: Field<'a>) {}
     fn fault(&mut self, _: Fault) {}
 }
 
-impl Observer<'_> for () {}
+impl Observer<'_> for () {
+    const LISTENS: bool = false;
+}
 
 impl Observer<'_> for Vec<Fault> {
     fn fault(&mut self, fault: Fault) {
@@ -278,6 +283,10 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         self.properties(Owner::Packet)?;
         self.code(FieldName::FilterCode)?;
         while !self.is_done() {
+            // The hunt for a packet boundary tries random bytes, which would be read to their end.
+            if !O::LISTENS && self.packet.health > Health::Doubtful {
+                return Err(Stop);
+            }
             self.code(FieldName::FilterCode)?;
         }
         Ok(())

@@ -122,7 +122,8 @@ impl Backlog {
             self.hole = Hole { at: keep, len: 1, missed: 0, lost: true };
             self.leave_out(0, origin, false);
             self.hole.len -= 1;
-            self.bytes.shrink_to_fit();
+            // Shrinking in place would leave a hole too small for the next packet like it.
+            self.bytes = self.bytes.clone();
         }
     }
 

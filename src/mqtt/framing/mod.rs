@@ -10,7 +10,7 @@ use scan::Scan;
 use super::chain::{ChainEnd, Lens};
 use super::repair::Habits;
 use super::window::{Hole, Mark, Urgency, Window};
-use super::{Diagnosis, Framed, Header, Reading, Secrets, Version};
+use super::{Diagnosis, Framed, Header, Payloads, Reading, Secrets, Version};
 use crate::limits::mqtt::KEPT_BYTES;
 use crate::model::{Chunk, Gap, Origin, Side, Time};
 
@@ -27,8 +27,7 @@ pub trait Listener {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     pub secrets: Secrets,
-    /// How much of each payload someone will read.
-    pub payload_wanted: usize,
+    pub payloads: Payloads,
 }
 
 /// A framer's surroundings for one call.
@@ -142,7 +141,8 @@ impl Framer {
             Wait::Payload(lacking) if added < lacking => {
                 let suspect =
                     backlog.last_ended_write() && begins_with_packet(&chunk, framing.lens());
-                let keep = framing.settings.payload_wanted.saturating_add(KEPT_BYTES);
+                let topic = || framing.lens().decode(backlog.window().head())?.topic;
+                let keep = framing.settings.payloads.wanted(topic).saturating_add(KEPT_BYTES);
                 backlog.push_payload(&chunk, lacking, keep, suspect);
                 backlog.wait = Wait::Payload(lacking - added);
                 suspect && backlog.is_worth_a_look(added)

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::{describe_gap, describe_skipped, payload};
 use crate::model::{Origin, Side, Time};
-use crate::mqtt::PacketType;
+use crate::mqtt::{PacketType, Payloads};
 use crate::output::cell::push_serialized;
 use crate::output::summary::push_summary;
 use crate::output::{Cell, Object, Out, RowFormat, Screen, check, fields};
@@ -308,7 +308,7 @@ impl Sink for TimelineRows {
         self.out.pause(clock.live)
     }
 
-    fn payload_wanted(&self) -> usize {
-        usize::MAX
+    fn payloads(&self) -> Payloads {
+        Payloads::Whole
     }
 }

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use super::{describe_gap, describe_skipped};
+use crate::limits::sparkplug::PAYLOAD_BYTES;
 use crate::model::{Origin, Side, Time};
+use crate::mqtt::Payloads;
 use crate::output::anatomy::Anatomy;
 use crate::output::cell::push_address;
 use crate::output::escape::{push_visible, visible};
@@ -23,8 +25,6 @@ const PREVIEW: usize = 100;
 const LEAST_PREVIEW: usize = 16;
 /// How much of a payload `--hex` shows.
 const HEX_PREVIEW: usize = 256;
-/// Sparkplug payloads up to this size are decoded.
-const SPARKPLUG_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -176,8 +176,9 @@ impl Sink for TimelineText {
         self.out.pause(clock.live)
     }
 
-    fn payload_wanted(&self) -> usize {
-        if self.lines.detail.whole_payloads { usize::MAX } else { SPARKPLUG_BYTES }
+    fn payloads(&self) -> Payloads {
+        let sparkplug = Payloads::Under { prefix: sparkplug::NAMESPACE, bytes: PAYLOAD_BYTES };
+        if self.lines.detail.whole_payloads { Payloads::Whole } else { sparkplug }
     }
 }
 
