@@ -11,7 +11,7 @@ use crate::limits::report::{VIEW_FINDINGS, VIEW_SECONDS};
 use crate::model::{Elapsed, Side, Time};
 use crate::output::escape::visible;
 use crate::output::finding::session_name;
-use crate::output::table::{lay_out, push_lines, shortened};
+use crate::output::table::{GAP, lay_out, push_lines, shortened};
 use crate::output::units::{counted, grouped, size};
 use crate::output::{Out, Spool, style};
 use crate::report::{Column, Counts, Meter, Plot, Ranking, Recent, Volume};
@@ -19,6 +19,8 @@ use crate::rules::Finding;
 use crate::session::{Event, Session};
 
 const SECOND: Elapsed = Elapsed::seconds(1);
+const NAME_WIDTH: usize = 24;
+const RATE_WIDTH: usize = 9;
 const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 /// Wrapping is off only while a frame is drawn, so that even a kill leaves the terminal usable.
@@ -109,7 +111,8 @@ impl LiveView {
             size(total.bytes(basis)),
             counted(total.packets, "packet")
         );
-        push_lines(&mut out, screen, &[status + "   Ctrl-C stops"]);
+        let hint = Some("   Ctrl-C stops").filter(|hint| status.len() + hint.len() <= width);
+        push_lines(&mut out, screen, &[status + hint.unwrap_or_default()]);
 
         let chart_height = (height / 8).clamp(1, 6);
         let shown = width.saturating_sub(chart::MARGIN).clamp(1, VIEW_SECONDS);
@@ -139,7 +142,8 @@ impl LiveView {
             [(Grouping::Client, "Clients", clients), (Grouping::Topic, "Topics", topics)]
         {
             out.push(b'\n');
-            push_lines(&mut out, screen, &lay_out(self.rates(by, noun, &ranking), Some(width)));
+            let lines = self.rates(by, noun, &ranking, width);
+            push_lines(&mut out, screen, &lay_out(lines, Some(width)));
         }
 
         if findings > 0 {
@@ -165,13 +169,14 @@ impl LiveView {
         out
     }
 
-    fn rates(&self, by: Grouping, noun: &str, ranking: &Ranking) -> Vec<Vec<String>> {
+    fn rates(&self, by: Grouping, noun: &str, ranking: &Ranking, width: usize) -> Vec<Vec<String>> {
         let (basis, seconds) = (self.request.basis_of(by), self.recent.seconds().max(1));
         let whole = ranking.total().both().bytes(basis);
         // Fixed widths keep the columns still from one second to the next.
+        let name_width = width.saturating_sub(4 * (GAP + RATE_WIDTH)).min(NAME_WIDTH);
         let line = |name: String, cells: [String; 4]| {
-            let name = format!("{name:24}");
-            [name].into_iter().chain(cells.map(|cell| format!("{cell:>9}"))).collect()
+            let name = format!("{name:name_width$}");
+            [name].into_iter().chain(cells.map(|cell| format!("{cell:>RATE_WIDTH$}"))).collect()
         };
         let row = |name, volume: &Volume| {
             let [up, down] =
