@@ -8,7 +8,7 @@ use crate::model::{Elapsed, Time};
 pub type Running = Elapsed;
 
 /// Later than any capture runs.
-pub const UNSET: Running = Elapsed(i64::MAX);
+const UNSET: Running = Elapsed(i64::MAX);
 
 #[derive(Default)]
 pub struct Timers {
@@ -19,6 +19,8 @@ pub struct Timers {
     stepped_from: Running,
     /// A connection that is set earlier leaves its old entry behind, which it then does not answer to.
     queue: Queue,
+    /// When the connection in each slot is due. Apart from the connections, so that an old entry costs no visit.
+    due: Vec<Running>,
 }
 
 impl Timers {
@@ -42,27 +44,47 @@ impl Timers {
         self.running
     }
 
-    /// Sets the connection in `slot` to be woken at `time`, unless it is `set` earlier already.
+    /// Has the connection in `slot` not woken. A slot begins with this.
+    #[inline]
+    pub fn unset(&mut self, slot: usize) {
+        if slot >= self.due.len() {
+            self.due.resize(slot + 1, UNSET);
+        }
+        self.due[slot] = UNSET;
+    }
+
+    /// Sets the connection in `slot` to be woken at `time`, unless it is set earlier already.
     #[inline(always)]
-    pub fn set(&mut self, slot: usize, set: &mut Running, time: Time) {
+    pub fn set(&mut self, slot: usize, time: Time) {
         let due = self.stepped_from.max(self.running + (time - self.now));
-        if due < *set && time != Time::NEVER {
-            *set = due;
+        if due < self.due[slot] && time != Time::NEVER {
+            self.due[slot] = due;
             self.queue.push((due, slot as u32));
         }
     }
 
-    /// The next entry that is due: its slot, what it was set to, and that as capture time.
+    /// Whether the connection in `slot` is set no later than `due`.
+    pub fn is_due_by(&self, slot: usize, due: Running) -> bool {
+        self.due[slot] <= due
+    }
+
+    /// Unsets the next connection that is due. Returns its slot, what it was set to, and that as capture time.
     #[inline]
     pub fn pop_due(&mut self) -> Option<(usize, Running, Time)> {
-        let (due, slot) = self.queue.pop_until(self.running)?;
-        Some((slot as usize, due, self.now + Elapsed(due.0.saturating_sub(self.running.0))))
+        loop {
+            let (due, slot) = self.queue.pop_until(self.running)?;
+            if self.due[slot as usize] == due {
+                self.due[slot as usize] = UNSET;
+                let at = self.now + Elapsed(due.0.saturating_sub(self.running.0));
+                return Some((slot as usize, due, at));
+            }
+        }
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.
-    pub fn tidy(&mut self, connections: usize, is_current: impl Fn(usize, Running) -> bool) {
+    pub fn tidy(&mut self, connections: usize) {
         if self.queue.len() > 3 * connections + 4096 {
-            self.queue.retain(|&(due, slot)| is_current(slot as usize, due));
+            self.queue.retain(|&(due, slot)| self.due[slot as usize] == due);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::feed::{Batch, Stored};
 use super::flow::Flow;
 use super::ports::Ports;
 use super::table::Table;
-use super::timers::{Running, Timers, UNSET};
+use super::timers::{Running, Timers};
 use super::wiring::Shared;
 use crate::limits::pipeline::{
     CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, HELD_PAYLOADS, LINGER, UNPROVEN_CONNECTIONS,
@@ -33,7 +33,6 @@ struct Entry {
     closed: bool,
     /// Its share of the memory in use.
     held: u32,
-    wake: Running,
     flow: Flow,
 }
 
@@ -124,22 +123,12 @@ impl<'s> Tracker<'s> {
             || entry.held > 0);
         // Requests in flight grow slowly, so a look now and then is enough to count them.
         if routine && !segment.frame.is_multiple_of(64) {
-            self.timers.set(
-                slot,
-                &mut entry.wake,
-                now + entry.flow.conversation().patrol_interval(),
-            );
+            self.timers.set(slot, now + entry.flow.conversation().patrol_interval());
         } else {
             self.attend_to(slot, Time::NEVER);
         }
         while let Some(slot) = self.shared.around.fleet.next_to_wake() {
-            if let Some(entry) = self.table.get_mut(slot) {
-                self.timers.set(
-                    slot,
-                    &mut entry.wake,
-                    now + FORWARD_PATIENCE + Elapsed::seconds(1),
-                );
-            }
+            self.timers.set(slot, now + FORWARD_PATIENCE + Elapsed::seconds(1));
         }
     }
 
@@ -178,10 +167,10 @@ impl<'s> Tracker<'s> {
                 on_unknown_port: port == Port::Other,
                 closed: false,
                 held: 0,
-                wake: UNSET,
                 flow,
             }
         });
+        self.timers.unset(slot);
         self.newcomers.push_back((slot as u32, segment.frame));
         slot
     }
@@ -242,11 +231,7 @@ impl<'s> Tracker<'s> {
         } else {
             wake
         };
-        self.timers.set(
-            slot,
-            &mut entry.wake,
-            routine.min(flow.deadline(now, self.shared.around.live)),
-        );
+        self.timers.set(slot, routine.min(flow.deadline(now, self.shared.around.live)));
         if self.held > self.shed_at {
             self.shed();
         }
@@ -259,7 +244,8 @@ impl<'s> Tracker<'s> {
         if !entry.flow.conversation().is_open() {
             return self.retire(slot, None);
         }
-        (entry.closed, entry.wake) = (true, UNSET);
+        entry.closed = true;
+        self.timers.unset(slot);
         self.closed.push_back((
             self.timers.running() + LINGER,
             (slot as u32, entry.flow.conversation().session().first_frame),
@@ -298,6 +284,7 @@ impl<'s> Tracker<'s> {
         self.sessions += u64::from(entry.flow.conversation().is_open());
         self.held -= entry.held as usize;
         self.table.remove(slot);
+        self.timers.unset(slot);
     }
 
     /// Frees a quarter of the budget, from the connections that hold the most.
@@ -336,32 +323,31 @@ impl<'s> Tracker<'s> {
 
     #[inline(never)]
     fn wake(&mut self, slot: usize, due: Running, at: Time) {
-        let Some(entry) = self.table.get_mut(slot).filter(|entry| entry.wake == due) else {
-            return;
-        };
-        entry.wake = UNSET;
+        let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.around.now = at;
         let Some(next) = entry.flow.wake(&mut self.shared) else { return self.close(slot) };
         let idle_until = entry.flow.idle_until(self.shared.around.watched_since);
         if idle_until <= at {
             return self.retire(slot, Some("it stayed idle, and was not followed further"));
         }
+        // The next segment of a busy connection would ask for this anyway, and alarms in order cost least.
+        let interval = entry.flow.conversation().patrol_interval();
+        let is_busy =
+            (Elapsed::ZERO..interval).contains(&(at - entry.flow.tcp.link().latest().time));
+        let next = next.min(if is_busy { at + interval } else { idle_until });
         // Whatever was due has been done. What still seems due is looked at again once time has passed.
-        let next = next.min(idle_until);
         let later = self.timers.now() + Elapsed::millis(1);
         self.attend_to(slot, if next > at { next } else { later });
-        if let Some(entry) = self.table.get_mut(slot).filter(|entry| entry.wake <= due) {
-            entry.wake = UNSET;
-            self.timers.set(slot, &mut entry.wake, later);
+        if self.timers.is_due_by(slot, due) {
+            self.timers.unset(slot);
+            self.timers.set(slot, later);
         }
     }
 
     /// Does what need only be done between batches.
     pub fn tidy(&mut self) {
         self.release_closed();
-        let table = &self.table;
-        self.timers
-            .tidy(table.len(), |slot, due| table.get(slot).is_some_and(|entry| entry.wake == due));
+        self.timers.tidy(self.table.len());
         if self.timers.running() >= self.next_review {
             self.next_review = self.timers.running() + REVIEW_INTERVAL;
             let around = &mut self.shared.around;

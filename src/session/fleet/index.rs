@@ -2,8 +2,8 @@
 //!
 //! Filters with their wildcards in the same places share a form. A topic is looked up once for each form.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::net::SocketAddr;
+use std::hash::{BuildHasher, Hasher};
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
 use ahash::{AHashMap, RandomState};
@@ -44,10 +44,12 @@ struct Folded {
 }
 
 impl Folded {
-    fn of(topic: &[u8]) -> Self {
+    /// Hashes the first `depth` levels, and counts at most one more.
+    #[inline]
+    fn of(topic: &[u8], depth: usize) -> Self {
         let mut folded = Self { hashes: [0; LEVELS], count: 0 };
-        for level in significant_levels(topic) {
-            if let Some(hash) = folded.hashes.get_mut(folded.count) {
+        for level in significant_levels(topic).take(depth + 1) {
+            if let Some(hash) = folded.hashes[..depth].get_mut(folded.count) {
                 *hash = level.iter().fold(0, |hash: u64, byte| {
                     (hash.rotate_left(7) ^ u64::from(byte.to_ascii_lowercase()))
                         .wrapping_mul(0x0100_0000_01b3)
@@ -70,11 +72,15 @@ impl Index {
 
     fn key(&self, broker: SocketAddr, form: Form, folded: &Folded) -> u64 {
         let mut hasher = self.state.build_hasher();
-        broker.hash(&mut hasher);
-        hasher.write_u32(
-            u32::from(form.levels) << 17
-                | u32::from(form.ends_in_hash) << 16
-                | u32::from(form.wildcards),
+        hasher.write_u128(match broker.ip() {
+            IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
+            IpAddr::V6(address) => address.to_bits(),
+        });
+        hasher.write_u64(
+            u64::from(broker.port()) << 32
+                | u64::from(form.levels) << 17
+                | u64::from(form.ends_in_hash) << 16
+                | u64::from(form.wildcards),
         );
         let literal = folded.hashes[..form.levels.into()]
             .iter()
@@ -85,7 +91,7 @@ impl Index {
     }
 
     fn place(&self, broker: SocketAddr, filter: &[u8]) -> Option<(Form, u64)> {
-        let folded = Folded::of(filter);
+        let folded = Folded::of(filter, LEVELS);
         let ends_in_hash = filter.ends_with(b"#") && folded.count > 0;
         let levels = Some(folded.count - usize::from(ends_in_hash))
             .filter(|_| folded.count <= LEVELS)? as u8;
@@ -145,7 +151,8 @@ impl Index {
 
     /// The groups whose filters match `topic`, or nearly do.
     pub fn near(&self, broker: SocketAddr, topic: &[u8]) -> impl Iterator<Item = &Group> {
-        let folded = Folded::of(topic);
+        let depth = self.forms.iter().map(|(form, _)| form.levels).max().unwrap_or(0);
+        let folded = Folded::of(topic, depth.into());
         let count = folded.count;
         let fits = move |form: &Form| {
             count == usize::from(form.levels)

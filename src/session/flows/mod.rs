@@ -1,11 +1,12 @@
 //! The requests that one side has in flight, and the acknowledgements that move them on.
 
+mod in_flight;
 mod retries;
 mod strays;
 
 use std::rc::Rc;
 
-use hashbrown::HashTable;
+use in_flight::InFlight;
 
 use super::fleet::Message;
 use super::handshake::{self, Handshake};
@@ -56,7 +57,7 @@ impl Pending {
 /// The exchanges that one side began.
 #[derive(Default)]
 pub struct Flows {
-    pending: HashTable<Pending>,
+    pending: InFlight,
     /// How many of them are messages.
     messages: u32,
     serial: u32,
@@ -79,11 +80,6 @@ const fn sketch_bit(id: u16) -> u32 {
     1 << (id % 31)
 }
 
-/// Spreads consecutive identifiers over the table. There are too few of them for collisions to matter.
-const fn hash(id: u16) -> u64 {
-    (id as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
 impl Flows {
     /// The unfinished messages at QoS 1 and 2.
     pub fn messages(&self) -> usize {
@@ -96,7 +92,7 @@ impl Flows {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.pending.is_empty()
+        self.pending.len() == 0
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -128,12 +124,9 @@ impl Flows {
 
     /// Forgets the requests whose last packet came before `time`.
     pub fn forget_before(&mut self, time: Time) {
-        let before = self.pending.len();
-        self.pending.retain(|pending| pending.time >= time);
-        if self.pending.len() < before {
+        if self.pending.retain(|pending| pending.time >= time) {
             self.messages =
                 self.pending.iter().filter(|pending| pending.is_message()).count() as u32;
-            self.pending.shrink_to_fit(|pending| hash(pending.id));
             self.lenient = true;
         }
     }
@@ -149,7 +142,7 @@ impl Flows {
         message: Option<Rc<Message>>,
     ) -> bool {
         let packet = turn.packet;
-        let is_new = self.get(id).is_none();
+        let is_new = self.pending.get(id).is_none();
         if !is_new && self.is_retry(turn, id, fingerprint, handshake) {
             return false;
         }
@@ -188,19 +181,14 @@ impl Flows {
     }
 
     #[inline]
-    fn get(&self, id: u16) -> Option<&Pending> {
-        self.pending.find(hash(id), |it| it.id == id)
-    }
-
-    #[inline]
     fn insert(&mut self, pending: Pending) {
         self.messages += u32::from(pending.is_message());
-        self.pending.insert_unique(hash(pending.id), pending, |it| hash(it.id));
+        self.pending.insert(pending);
     }
 
     #[inline]
     fn remove(&mut self, id: u16) -> Option<Pending> {
-        let (pending, _) = self.pending.find_entry(hash(id), |it| it.id == id).ok()?.remove();
+        let pending = self.pending.remove(id)?;
         self.messages -= u32::from(pending.is_message());
         Some(pending)
     }
@@ -214,10 +202,7 @@ impl Flows {
         handshake: &Handshake,
     ) -> Option<Answer> {
         let (kind, now) = (turn.kind(), turn.origin.time);
-        let Some(pending) = self
-            .pending
-            .find_mut(hash(id), |it| it.id == id)
-            .filter(|pending| pending.awaits() == kind)
+        let Some(pending) = self.pending.get_mut(id).filter(|pending| pending.awaits() == kind)
         else {
             self.stray(turn, id, handshake);
             return None;

@@ -13,7 +13,7 @@ impl Flows {
     #[cold]
     pub(super) fn stray(&mut self, turn: &mut Turn<'_>, id: u16, handshake: &Handshake) {
         let kind = turn.kind();
-        let pending = self.get(id).map(|it| (it.awaits(), it.frame));
+        let pending = self.pending.get(id).map(|it| (it.awaits(), it.frame));
         let findings_before = turn.findings.len();
         // Before MQTT 5, a repeated PUBREL may cross the PUBCOMP for the first, and earns a second.
         self.lenient |= kind == Pubrel
@@ -82,7 +82,7 @@ impl Flows {
             _ => {
                 let message =
                     format!("{kind} has identifier {id}, and no request with it awaits one");
-                let swapped = self.get(id.swap_bytes()).filter(|it| it.awaits() == kind);
+                let swapped = self.pending.get(id.swap_bytes()).filter(|it| it.awaits() == kind);
                 let hint = swapped
                     .map(|it| format!("Identifier {} does: its two bytes are swapped.", it.id));
                 let finding = turn.blame(Check::AckUnsolicited, message);

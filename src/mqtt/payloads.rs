@@ -1,0 +1,33 @@
+//! How much of each payload is held for whoever reads the packets.
+
+/// The payloads that someone reads. The first 2,048 bytes of a packet are kept in any case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Payloads {
+    /// No more than that.
+    #[default]
+    Start,
+    /// All of each, which may be 256 MB.
+    Whole,
+    /// More of those on some topics, and of those whose topic an alias hides.
+    Under {
+        /// What the topics begin with.
+        prefix: &'static [u8],
+        /// How much of each payload.
+        bytes: usize,
+    },
+}
+
+impl Payloads {
+    /// How much to keep of a payload beyond its start. `topic` is called only if it matters.
+    pub(super) fn wanted<'a>(self, topic: impl FnOnce() -> Option<&'a [u8]>) -> usize {
+        match self {
+            Self::Whole => usize::MAX,
+            Self::Under { prefix, bytes }
+                if topic().is_some_and(|topic| topic.is_empty() || topic.starts_with(prefix)) =>
+            {
+                bytes
+            }
+            _ => 0,
+        }
+    }
+}
