@@ -5,7 +5,7 @@ use super::edit::{self, Edit, assemble};
 use super::shape::{self, Shape, surplus_bytes};
 use crate::limits::mqtt::KEPT_BYTES;
 use crate::mqtt::window::Urgency;
-use crate::mqtt::{FaultKind, Header, Health, MAX_REMAINING_LENGTH, Mistake, Packet, PacketType};
+use crate::mqtt::{FaultKind, FieldName, Header, Health, MAX_REMAINING_LENGTH, Mistake, Packet, PacketType, Value};
 
 /// A length that is out by no more than this was miscounted. By more, bytes went missing.
 const MISCOUNT: usize = 4;
@@ -357,6 +357,9 @@ fn edit_is_borne_out(case: &Case<'_>, layout: &Layout, unedited: &Packet<'_>) ->
         _ if edit.exact && is_string && (unedited.health == Health::Broken || layout.exact > 1) => {
             true
         }
+        Health::Broken if is_a_guess(edit, unedited, shape > before) => {
+            case.habits.include(edit.mistake)
+        }
         Health::Broken if unedited.kind != PacketType::Publish => true,
         // Where topic and payload are both text, nothing shows where one ends.
         Health::Broken if is_string => {
@@ -384,6 +387,21 @@ fn edit_is_borne_out(case: &Case<'_>, layout: &Layout, unedited: &Packet<'_>) ->
             edit.exact || (shape > before && shape >= Shape::Scalar)
         }
         _ => !is_string && shape > before && shape >= Shape::Scalar,
+    }
+}
+
+/// Whether the edit displaces fields that were plainly read, and gains nothing that chance would not give it.
+fn is_a_guess(edit: &Edit, unedited: &Packet<'_>, payload_improves: bool) -> bool {
+    // Nearly any small bytes make a list of codes, so that one fits shows nothing.
+    let lists_codes = matches!(unedited.kind, PacketType::Suback | PacketType::Unsuback);
+    match edit.mistake {
+        Mistake::MissingPacketId => lists_codes && unedited.id.is_some_and(|id| id != 0),
+        Mistake::MissingPropertyLength => {
+            lists_codes && unedited.field(FieldName::PropertyLength) == Some(Value::Number(0))
+        }
+        // A list of properties that ends where it says, and leaves as good a payload, is just a bad list.
+        Mistake::PacketIdOnQos0 => unedited.payload_size.is_some() && !payload_improves,
+        _ => false,
     }
 }
 
