@@ -106,7 +106,7 @@ impl Fault {
     /// Which field of `packet` failed, and why. It quotes no text from the packet, so no secret.
     pub fn describe(&self, packet: &Packet<'_>) -> String {
         use FaultKind::*;
-        let (kind, field, value) = (packet.kind, self.field.label(), self.value);
+        let (kind, field, value) = (packet.kind, self.field.label_in(packet.version), self.value);
         let sender = packet.sender.map_or("sender", |side| side.noun());
         match self.kind {
             ReservedType => {
@@ -117,11 +117,12 @@ impl Fault {
                 format!("{kind} ends before its {field}")
             }
             Truncated => {
-                format!(
-                    "the {field} of {kind} needs {}, but has room for {}",
-                    byte_count(value),
-                    self.room
-                )
+                let left = match self.room {
+                    0 => "none are".to_owned(),
+                    1 => "only 1 is".to_owned(),
+                    room => format!("only {room} are"),
+                };
+                format!("the {field} of {kind} needs {}, but {left} left", byte_count(value))
             }
             Surplus => format!("{kind} has {} after its last field", byte_count(value)),
             PaddedLength => format!(
@@ -145,7 +146,7 @@ impl Fault {
             QosThree if self.field == FieldName::ConnectFlags => {
                 "CONNECT asks for will QoS 3".to_owned()
             }
-            QosThree => format!("{kind} asks for QoS 3, and QoS ends at 2"),
+            QosThree => format!("{kind} asks for QoS 3, but the highest is 2"),
             DupOnQosZero => "PUBLISH at QoS 0 has DUP set".to_owned(),
             PacketIdZero => format!("{kind} has packet identifier 0"),
             EmptyTopic => format!("the {field} of {kind} is empty"),
@@ -160,10 +161,10 @@ impl Fault {
             }
             NoFilters => format!("{kind} lists no topic filter"),
             ReservedOptionBits | ReservedConnectFlag | ReservedConnackFlags => {
-                format!("the {field} of {kind} set reserved bits ({value:08b})")
+                format!("a reserved bit is set in the {field} of {kind} ({value:08b})")
             }
             RetainHandlingThree => {
-                "SUBSCRIBE asks for retain handling 3, which ends at 2".to_owned()
+                "SUBSCRIBE asks for retain handling 3, but the highest is 2".to_owned()
             }
             NoLocalOnShare => "SUBSCRIBE sets No Local on a shared subscription".to_owned(),
             WrongProtocolName if packet.version == Version::V31 => {
@@ -171,7 +172,9 @@ impl Fault {
             }
             WrongProtocolName => "the protocol name of CONNECT must be MQTT".to_owned(),
             UnknownLevel => {
-                format!("CONNECT has protocol level {value}, where MQTT has 4 (3.1.1) or 5")
+                format!(
+                    "CONNECT has protocol level {value}, but it must be 4 for MQTT 3.1.1 or 5 for MQTT 5"
+                )
             }
             WillQosWithoutWill => "CONNECT sets a will QoS without the will flag".to_owned(),
             WillRetainWithoutWill => "CONNECT sets will retain without the will flag".to_owned(),
@@ -187,12 +190,17 @@ impl Fault {
                 "CONNACK refuses the client, yet says that a session is present".to_owned()
             }
             UnknownReason => {
-                format!("{kind} has no code 0x{value:02x} in MQTT {}", packet.version.name())
+                format!(
+                    "{kind} has {field} 0x{value:02x}, which MQTT {} does not define for it",
+                    packet.version.name()
+                )
             }
             ReasonFromWrongSender => {
                 format!("a {sender} may not send {kind} with code 0x{value:02x}")
             }
-            UnknownProperty => format!("{kind} has a property 0x{value:02x}, which does not exist"),
+            UnknownProperty => {
+                format!("{kind} has a property 0x{value:02x}, which MQTT does not define")
+            }
             ForeignProperty if matches!(self.field, FieldName::WillProperty(_)) => {
                 format!("a will may not have the property {field}")
             }

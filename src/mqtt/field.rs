@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Bits, Property, Reason};
+use super::{Bits, Property, Reason, Version};
 
 /// A field, and the bytes of the packet that it was read from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +120,14 @@ impl FieldName {
             Self::Options => "subscription options",
             Self::Payload => "payload",
             Self::Unread => "unread bytes",
+        }
+    }
+
+    /// The label, as the specification of `version` has it.
+    pub(crate) fn label_in(self, version: Version) -> &'static str {
+        match self {
+            Self::ReasonCode | Self::FilterCode if !version.has_properties() => "return code",
+            _ => self.label(),
         }
     }
 

@@ -91,7 +91,8 @@ impl Page<'_> {
     }
 
     fn field(&mut self, field: &Field<'_>) {
-        let (label, Range { mut start, end }) = (field.name.label(), field.span.clone());
+        let (label, Range { mut start, end }) =
+            (field.name.label_in(self.packet.version), field.span.clone());
         if field.name.property().is_some() {
             self.line(start..start + 1);
             self.text(label);

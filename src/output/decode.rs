@@ -94,7 +94,7 @@ impl Listener for DecodeOutput {
             None => self.take_apart(
                 packet,
                 framed.masked,
-                if framed.repaired { ", as it was meant" } else { "" },
+                if framed.repaired { ", with the correction below" } else { "" },
             ),
             Some(RowFormat::Json) => {
                 let mut object = Object::open(&mut self.out.buffer);

@@ -64,12 +64,14 @@ pub fn garbage(case: &Case<'_>) -> Diagnosis {
 fn diagnosis(fault: &Fault, packet: &Packet<'_>, case: &Case<'_>, end: usize) -> Diagnosis {
     let mut report =
         Report::of(case, Cause::Fault(fault.kind), fault.span.start, end, fault.describe(packet));
+    let field = fault.field.label_in(packet.version);
     let label = match correction(fault, packet) {
         Some((with, fix)) => {
             report.fix(&fix);
             format!("should be {}", hex(&with))
         }
-        None => fault.field.label().to_owned(),
+        None if fault.span.is_empty() => format!("no {field}"),
+        None => field.to_owned(),
     };
     report.point(fault.span.clone(), label);
     let proven = fault.kind.health(packet.version) > Health::Doubtful;

@@ -204,11 +204,11 @@ pub fn stray(case: &Case<'_>) -> Option<(Boundary, Repair)> {
     let mut report =
         Report::new(case, Mistake::StrayBytes, 0, end.at, format!("{what} between packets"));
     report.point(0..end.at, "should not be sent".to_owned());
-    report.detail(match PacketType::of(bytes[0]) {
-        Some(kind) => format!("The {} takes the first for the start of a {kind}.", case.receiver()),
-        None => {
-            format!("The {} takes the first for a packet of the reserved type 0.", case.receiver())
-        }
-    });
+    report.detail(format!(
+        "The {} takes {} for the start of a packet ({}).",
+        case.receiver(),
+        if bytes.len() == 1 { "it" } else { "the first byte" },
+        PacketType::of(bytes[0]).map_or("the reserved type 0", PacketType::name)
+    ));
     Some((end, Repair::skipping(end.at, report.of_no_packet())))
 }

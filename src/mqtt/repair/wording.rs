@@ -13,17 +13,19 @@ use crate::mqtt::{
 /// What the receiver does about `lacking` bytes that the packet ending at `end` declared and did not have.
 pub fn what_follows(case: &Case<'_>, end: Boundary, lacking: usize) -> String {
     let receiver = case.receiver();
-    match end.followed.and_then(|_| PacketType::of(case.window.bytes[end.at])) {
-        Some(next) => format!(
-            "The {receiver} swallows the next {} in their place, beginning with the {next} in frame {}.",
-            byte_count(lacking),
-            case.window.origin_at(end.at).frame
-        ),
-        None => format!(
-            "The {receiver} waits for {} that never come.",
-            byte_count(lacking).replace("1 byte", "1 more byte")
-        ),
-    }
+    let missing = match lacking {
+        1 => "the missing byte".to_owned(),
+        _ => format!("the {lacking} missing bytes"),
+    };
+    let Some(next) = end.followed.and_then(|_| PacketType::of(case.window.bytes[end.at])) else {
+        return format!("The {receiver} waits in vain for {missing}.");
+    };
+    // Pasted bytes have no frames.
+    let place = match case.window.origin_at(end.at).frame {
+        0 => String::new(),
+        frame => format!(" in frame {frame}"),
+    };
+    format!("The {receiver} takes {missing} from what follows, beginning with the {next}{place}.")
 }
 
 pub fn repair(case: &Case<'_>, layout: &Layout) -> Option<Repair> {
@@ -112,6 +114,10 @@ pub fn repair(case: &Case<'_>, layout: &Layout) -> Option<Repair> {
 fn length_message(case: &Case<'_>, layout: &Layout, mistake: Mistake, meant: &Header) -> String {
     let (kind, right) = (meant.kind, meant.remaining);
     let declared = Header::parse(case.window.bytes).map_or(0, |header| header.remaining);
+    let mismatch = format!(
+        "{kind} has Remaining Length {declared}, but the rest of the packet is {}",
+        byte_count(right)
+    );
     match mistake {
         Mistake::LengthEncoding => {
             let form = match layout.width {
@@ -119,19 +125,13 @@ fn length_message(case: &Case<'_>, layout: &Layout, mistake: Mistake, meant: &He
                 3 => "a 16-bit integer",
                 _ => "a 32-bit integer",
             };
-            format!("{kind} has its Remaining Length, {right}, as {form}")
-        }
-        Mistake::LengthIncludesHeader => {
             format!(
-                "{kind} has Remaining Length {declared}, which counts the fixed header: {right} bytes follow it"
+                "{kind} writes its Remaining Length, {right}, as {form} instead of a variable byte integer"
             )
         }
-        Mistake::LengthInCharacters => {
-            format!(
-                "{kind} has Remaining Length {declared}, which counts characters: {right} bytes follow it"
-            )
-        }
-        _ => format!("{kind} has Remaining Length {declared}, but {} follow it", byte_count(right)),
+        Mistake::LengthIncludesHeader => format!("{mismatch}: it counts the fixed header too"),
+        Mistake::LengthInCharacters => format!("{mismatch}: it counts characters, not bytes"),
+        _ => mismatch,
     }
 }
 
@@ -146,14 +146,14 @@ fn length_effect(case: &Case<'_>, layout: &Layout) -> String {
     let taken_for = case
         .end
         .and_then(|end| PacketType::of(*case.window.bytes.get(end)?))
-        .map_or("another packet".to_owned(), |kind| format!("a {kind}"));
+        .map_or(String::new(), |kind| format!(" ({kind})"));
     let read_as = if layout.length == Some(Mistake::LengthEncoding) {
         format!("reads it as {}, ", header.remaining)
     } else {
         String::new()
     };
     format!(
-        "The {receiver} {read_as}ends the packet {} early, and takes the rest for {taken_for}.",
+        "The {receiver} {read_as}ends the packet {} early, and takes what is left for a new packet{taken_for}.",
         byte_count(sent - header.size())
     )
 }
@@ -180,13 +180,13 @@ fn edit_message(case: &Case<'_>, layout: &Layout, edit: &Edit, meant: &Packet<'_
             format!("{kind} has the layout of MQTT 5 on a {} connection", meant.version.name())
         }
         Mistake::LengthInCharacters => format!(
-            "the {field} of {kind} has length {written}, which counts characters: it takes {right} bytes"
+            "the {field} of {kind} has length {written}, but is {right} bytes long: the length counts characters"
         ),
         _ if written == right.swap_bytes() => {
-            format!("the {field} of {kind} has its length, {right}, with the low byte first")
+            format!("{kind} writes the length of its {field}, {right}, with the low byte first")
         }
         _ => format!(
-            "the {field} of {kind} has length {written}, but takes {}",
+            "the {field} of {kind} has length {written}, but is {} long",
             byte_count(right.into())
         ),
     }
@@ -198,7 +198,7 @@ fn seen_beside_meant(case: &Case<'_>, seen: &Packet<'_>, meant: &Packet<'_>) -> 
     if let Some(fault) =
         seen.faults().iter().find(|fault| fault.kind.health(seen.version) > Health::Doubtful)
     {
-        return Some(format!("To the {receiver}, {}.", fault.describe(seen)));
+        return Some(format!("As the {receiver} reads it, {}.", fault.describe(seen)));
     }
     let (seen_topic, meant_topic) = seen.topic.zip(meant.topic)?;
     let first = match seen.id {
