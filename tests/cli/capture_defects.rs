@@ -79,3 +79,19 @@ fn two_defects_together_accuse_nobody_and_invent_nothing() {
         lose_frames(random, frames)
     });
 }
+
+#[test]
+fn packets_inside_a_payload_stay_there_after_a_loss() {
+    let inner = V311.publish("inner", "x".repeat(200)).bytes();
+    let outer = V311.publish("outer", [0; 30].and(&inner).and([0; 40])).bytes();
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("relay")).server(V311.connack(0)).client(&outer[..20]);
+    let lost = device.client(&outer[20..30]).last_write_frame();
+    device.client(&outer[30..40]).client(&inner).client([0; 40]);
+    let file = capture.frames().drop_frame(lost).save();
+    let topics: Vec<_> =
+        file.packets().iter().filter_map(|row| row.get("topic").cloned()).collect();
+    assert_eq!(topics, ["outer"]);
+    assert_no_accusation(&file);
+}

@@ -90,7 +90,9 @@ impl Backlog {
 
     /// Whether every chunk deserves a fresh look. Otherwise it is enough to look as the evidence doubles.
     pub fn is_worth_a_look(&self, added: usize) -> bool {
-        let doubled = self.bytes.len().ilog2() > (self.bytes.len() - added).max(1).ilog2();
+        // The chunk was not held if part of its packet is lost.
+        let before = self.bytes.len().checked_sub(added);
+        let doubled = before.is_some_and(|before| self.bytes.len().ilog2() > before.max(1).ilog2());
         doubled || (self.marks.len() <= 32 && self.last_ended_write())
     }
 
