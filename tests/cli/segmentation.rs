@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::random::assertions::assert_decodes_exactly;
 use crate::random::{Conversation, for_each_seed, pick};
-use crate::support::Frames;
+use crate::support::*;
 
 /// Checks that `disturb`, applied to up to twenty random frames with payload, changes no packet.
 fn assert_harmless(disturb: fn(&mut Rng, Frames, u64) -> Frames) {
@@ -84,4 +84,15 @@ fn all_disturbances_together_change_no_packet() {
     assert_harmless(|random, frames, number| {
         pick(random, &[split, reorder, repeat, overlap])(random, frames, number)
     });
+}
+
+#[test]
+fn a_miscounted_connect_in_small_segments_has_one_mistake() {
+    let mut connect = V311.connect("pump").username("operator").password("x".repeat(16)).bytes();
+    connect[1] -= 6;
+    let capture = Capture::new();
+    capture.connect().client(connect).close(Server);
+    let accusations = capture.frames().resplit(9).save().accusations();
+    let rules: Vec<_> = accusations.iter().map(|row| &row["rule"]).collect();
+    assert_eq!(rules, ["remaining-length-mismatch"]);
 }

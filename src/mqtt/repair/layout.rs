@@ -5,7 +5,9 @@ use super::edit::{self, Edit, assemble};
 use super::shape::{self, Shape, surplus_bytes};
 use crate::limits::mqtt::KEPT_BYTES;
 use crate::mqtt::window::Urgency;
-use crate::mqtt::{FaultKind, FieldName, Header, Health, MAX_REMAINING_LENGTH, Mistake, Packet, PacketType, Value};
+use crate::mqtt::{
+    FaultKind, FieldName, Header, Health, MAX_REMAINING_LENGTH, Mistake, Packet, PacketType, Value,
+};
 
 /// A length that is out by no more than this was miscounted. By more, bytes went missing.
 const MISCOUNT: usize = 4;
@@ -56,7 +58,10 @@ impl Layout {
     /// Whether the evidence is so good that more bytes could not change the verdict.
     pub fn is_conclusive(&self, case: &Case<'_>) -> bool {
         let own_end = case.end == Some(self.end.at) && case.health() < Health::Broken;
-        let convincing = self.shape == Shape::Whole
+        // With two lengths to choose, the last string can be made to end wherever the bytes so far do.
+        let cut_to_fit = self.mistakes() > 1
+            && case.literal.is_some_and(|packet| packet.kind != PacketType::Publish);
+        let convincing = (self.shape == Shape::Whole && !cut_to_fit)
             || own_end
             || (self.length == Some(Mistake::LengthEncoding) && self.exact > 0);
         // One packet after an early end may have been written into the middle, with the rest still to come.
@@ -240,7 +245,8 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
     };
     let (declared, sent) = (header.size(), end.at + case.window.hole.len);
     // Any two bytes make an identifier, so that an acknowledgement fits is little evidence.
-    let is_slight = header.kind != PacketType::Publish && layout.sent_len(case) <= 4;
+    let is_slight = header.kind != PacketType::Publish
+        && (layout.sent_len(case) <= 4 || lists_codes(header.kind));
     match layout.length {
         Some(_)
             if is_slight
@@ -392,8 +398,7 @@ fn edit_is_borne_out(case: &Case<'_>, layout: &Layout, unedited: &Packet<'_>) ->
 
 /// Whether the edit displaces fields that were plainly read, and gains nothing that chance would not give it.
 fn is_a_guess(edit: &Edit, unedited: &Packet<'_>, payload_improves: bool) -> bool {
-    // Nearly any small bytes make a list of codes, so that one fits shows nothing.
-    let lists_codes = matches!(unedited.kind, PacketType::Suback | PacketType::Unsuback);
+    let lists_codes = lists_codes(unedited.kind);
     match edit.mistake {
         Mistake::MissingPacketId => lists_codes && unedited.id.is_some_and(|id| id != 0),
         Mistake::MissingPropertyLength => {
@@ -403,6 +408,11 @@ fn is_a_guess(edit: &Edit, unedited: &Packet<'_>, payload_improves: bool) -> boo
         Mistake::PacketIdOnQos0 => unedited.payload_size.is_some() && !payload_improves,
         _ => false,
     }
+}
+
+/// Nearly any small bytes make a list of codes, so that one fits shows little.
+const fn lists_codes(kind: PacketType) -> bool {
+    matches!(kind, PacketType::Suback | PacketType::Unsuback)
 }
 
 /// A small property length reads as a tab or a line feed, which does not make it text.
