@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::PacketType::{Auth, Connack, Connect};
-use super::{Dialect, FaultKind, FieldName, Health, Packet, Property, Value, decode, flags};
+use super::{
+    Dialect, FaultKind, FieldName, Framed, Health, Packet, Property, Value, Version, decode, flags,
+};
 
 /// What a masked byte is replaced by.
 const MASK: u8 = b'*';
@@ -16,6 +18,32 @@ pub enum Secrets {
     Masked,
     /// Left as they were sent.
     Shown,
+}
+
+/// Whether a secret may go on past the end of the last packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spill {
+    No,
+    /// The packet had a secret and was sound, so only more of the same write is in doubt.
+    Possible,
+    /// A CONNECT did not end where it said, and no sound packet has come since.
+    Likely,
+}
+
+impl Spill {
+    /// What holds after one more packet.
+    #[inline]
+    pub fn after(self, framed: &Framed<'_>, has_secret: bool) -> Self {
+        let packet = &framed.packet;
+        match packet.kind {
+            Connect if packet.health == Health::Broken || framed.repaired => Self::Likely,
+            // Only in MQTT 3.1 does this leave the packet sound.
+            Connect if packet.version == Version::V31 && lacks_its_password(packet) => Self::Likely,
+            _ if self == Self::Likely && packet.health > Health::Doubtful => Self::Likely,
+            _ if has_secret => Self::Possible,
+            _ => Self::No,
+        }
+    }
 }
 
 /// Bytes that are fit to show.
@@ -107,6 +135,13 @@ fn ends_without_secret(connect: &Packet<'_>) -> bool {
     connect.health < Health::Broken && connect.field(FieldName::Password).is_none()
 }
 
+/// Whether the flags promise a password that is not there.
+fn lacks_its_password(packet: &Packet<'_>) -> bool {
+    let flags = packet.field(FieldName::ConnectFlags).and_then(Value::number);
+    flags.is_some_and(|byte| flags::PASSWORD.is_set(byte as u8))
+        && packet.field(FieldName::Password).is_none()
+}
+
 fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     let guarded = matches!(packet.kind, Connect | Auth)
@@ -116,11 +151,7 @@ fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
         guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
     });
     // Where the flags promise a field that is not there, the password is read as an earlier one.
-    let promised =
-        |flags: Value<'_>| flags.number().is_some_and(|byte| flags::PASSWORD.is_set(byte as u8));
-    let shifted = packet.health == Health::Broken
-        && packet.field(FieldName::ConnectFlags).is_some_and(promised)
-        && packet.field(FieldName::Password).is_none();
+    let shifted = packet.health == Health::Broken && lacks_its_password(packet);
     packet.each_field(|field| match field.value {
         Value::Text(content) | Value::Binary(content)
             if shifted

@@ -9,6 +9,7 @@ use scan::Scan;
 
 use super::chain::{ChainEnd, Lens};
 use super::repair::Habits;
+use super::secret::Spill;
 use super::window::{Hole, Mark, Urgency, Window};
 use super::{Diagnosis, Framed, Header, Payloads, Reading, Secrets, Version};
 use crate::limits::mqtt::KEPT_BYTES;
@@ -68,8 +69,7 @@ struct Memory {
     habits: Habits,
     /// The next chunk begins a write, or might.
     opens_write: bool,
-    /// The last packet had a secret, whose end may lie outside it.
-    after_secret: bool,
+    spill: Spill,
 }
 
 /// The framer of one direction.
@@ -83,7 +83,7 @@ impl Framer {
     pub fn new(from_start: bool) -> Self {
         let footing = if from_start { Footing::Start } else { Footing::Late };
         let memory =
-            Memory { footing, habits: Habits::default(), opens_write: true, after_secret: false };
+            Memory { footing, habits: Habits::default(), opens_write: true, spill: Spill::No };
         Self { memory, backlog: None }
     }
 

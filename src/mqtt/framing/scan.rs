@@ -107,7 +107,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             self.memory.habits,
             self.framing.settings.secrets,
         );
-        let case = case.placed(self.memory.footing == Footing::Start, self.memory.after_secret);
+        let case = case.placed(self.memory.footing == Footing::Start, self.memory.spill);
         let blameless = window.hole.lost || matches!(self.memory.footing, Footing::Fresh(_));
         let ruling = if blameless {
             case.without_blame()
@@ -250,7 +250,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             _ => Footing::Sure,
         };
         let redacted = self.framing.settings.secrets.mask_packet(&framed.packet);
-        self.memory.after_secret = redacted.is_some();
+        self.memory.spill = self.memory.spill.after(framed, redacted.is_some());
         let Some(redacted) = redacted else { return self.framing.listener.packet(framed) };
         if let Some(masked) = decode(&redacted.bytes, framed.packet.dialect()) {
             let packet = Packet { health: framed.packet.health, ..masked };

@@ -5,6 +5,7 @@ use super::shape::Shape;
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
 use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, Lens};
 use crate::mqtt::header::Unreadable;
+use crate::mqtt::secret::Spill;
 use crate::mqtt::window::{Urgency, Window};
 use crate::mqtt::{Header, Health, Packet, PacketType, Secrets};
 
@@ -27,8 +28,8 @@ pub struct Case<'a> {
     /// What follows it.
     pub outlook: Outlook,
     pub opens_stream: bool,
-    /// The packet before it had a secret.
-    pub after_secret: bool,
+    /// Whether these bytes may be the end of a secret.
+    pub spill: Spill,
 }
 
 /// What follows a whole packet.
@@ -90,7 +91,7 @@ impl<'a> Case<'a> {
             end,
             outlook,
             opens_stream: false,
-            after_secret: false,
+            spill: Spill::No,
         };
         // A few bytes that end their write, with a packet of its own after them, began nothing.
         let is_left_over = |end: usize| {
@@ -104,8 +105,8 @@ impl<'a> Case<'a> {
         case
     }
 
-    pub fn placed(self, opens_stream: bool, after_secret: bool) -> Self {
-        Self { opens_stream, after_secret, ..self }
+    pub fn placed(self, opens_stream: bool, spill: Spill) -> Self {
+        Self { opens_stream, spill, ..self }
     }
 
     /// The case for the bytes from `offset` on.
