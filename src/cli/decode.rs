@@ -7,7 +7,7 @@ use etherparse::{SlicedPacket, TransportSlice};
 
 use super::args::{Decoding, Printing};
 use super::run::printed;
-use super::{Status, tell};
+use super::{Status, is_closed_pipe, tell};
 use crate::limits::output::PASTED_TEXT;
 use crate::mqtt::{self, Payloads, Settings, pasted};
 use crate::output::decode::DecodeOutput;
@@ -56,7 +56,12 @@ pub fn run(args: Args) -> Result<Status> {
             mqtt::frame_all(bytes, args.decoding.mqtt_version, settings, &mut output);
         }
     }
-    Ok(Status::of(printed(output.finish())?, Severity::Error))
+    let status = Status::of(output.worst(), Severity::Error);
+    // The status stands even if no one reads why.
+    printed(
+        output.finish().or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) }),
+    )?;
+    Ok(status)
 }
 
 fn read_input() -> Result<String> {

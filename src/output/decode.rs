@@ -33,9 +33,13 @@ impl DecodeOutput {
         Self { out, format, screen, packet_shown: false, any_shown: false, worst: None }
     }
 
-    /// Returns the gravest finding.
-    pub fn finish(mut self) -> io::Result<Option<Severity>> {
-        self.out.flush().map(|()| self.worst)
+    /// The gravest finding.
+    pub const fn worst(&self) -> Option<Severity> {
+        self.worst
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
     }
 
     /// Shows bytes that are a Remaining Length and nothing more.
