@@ -7,8 +7,12 @@ mod bandwidth;
 #[cfg(unix)]
 mod browser;
 mod capture_defects;
+mod decode;
+mod explain;
+mod filters;
 mod garbage;
 mod kit;
+mod latency;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;
@@ -17,4 +21,7 @@ mod report;
 mod round_trip;
 mod rules;
 mod samples;
+mod secrets;
 mod segmentation;
+mod timeline;
+mod unwritable;

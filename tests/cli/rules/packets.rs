@@ -88,7 +88,7 @@ pub fn cases() -> Vec<Case> { vec![
     sent("error malformed-packet client: 3.8.3-3 | 3.8.3-2", |v, t| ending(subscribe(v), t.pick(1, 0), "")),
     sent("error malformed-packet client: 3.10.3-1 | 3.10.3-1", |v, t| ending(unsubscribe(v), 0, t.pick(&b"\x00"[..], b""))),
     answer("error malformed-packet server: 3.8.4-5 | -", |v| v.subscribe(9, &[("a/b", 1)]), |v, t| v.suback(9, t.pick(&[], &[1]))),
-    // An empty property length would read as well as a return code of 3.1.1.
+    answer("error malformed-packet server: 3.8.4-5 | 3.8.4-6", subscribe, |v, t| v.suback(1, t.pick(&[], &[1]))),
     answer("error malformed-packet server: - | 3.8.4-6", subscribe, |v, t| v.suback(1, t.pick(&[], &[1])).with(user("k", "v"))),
     answer("error malformed-packet server: - | 3.11.3-1", unsubscribe, |v, t| v.unsuback(1, t.pick(&[], &[0])).with(user("k", "v"))),
     connect("error malformed-packet client: 3.1.3-3 3.1.3-1 | 3.1.3-3 3.1.3-1", |p, t| ending(p, t.pick(6, 0), "")),
