@@ -96,3 +96,17 @@ fn a_miscounted_connect_in_small_segments_has_one_mistake() {
     let rules: Vec<_> = accusations.iter().map(|row| &row["rule"]).collect();
     assert_eq!(rules, ["remaining-length-mismatch"]);
 }
+
+#[test]
+fn a_next_packet_of_128_bytes_is_not_the_rest_of_the_last() {
+    let first = V311.publish("plant/pump", r#"{"rpm":1450}"#).bytes();
+    let second = V311.publish("plant/log", "x".repeat(115)).bytes();
+    assert_eq!(second.len(), 128);
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("pump")).server(V311.connack(0));
+    device.client(&first[..6]).client((&first[6..]).and(&second)).client(PINGREQ).server(PINGRESP);
+    let file = capture.save();
+    assert_eq!(file.rules(), [""; 0]);
+    assert_eq!(file.packets().iter().filter(|row| row["type"] == "PUBLISH").count(), 2);
+}

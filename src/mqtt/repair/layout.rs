@@ -257,6 +257,8 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
         {
             false
         }
+        // Packets of 128 bytes in all look like the part of a length that did not fit.
+        Some(Mistake::LengthEncoding) if declared < sent && goes_on_soundly(case, shape) => false,
         Some(Mistake::LengthEncoding) if layout.exact > 0 => shape != Shape::CutJson,
         Some(Mistake::LengthEncoding) => {
             let after_stray = (1..layout.width).any(|at| case.boundary(at).followed.is_some());
@@ -271,6 +273,13 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
         _ if declared < sent => runs_on(case, layout),
         _ => stops_early(case, layout, declared - sent),
     }
+}
+
+/// Whether the packet is legal as it stands, and what follows is likelier a packet than more of a payload of `shape`.
+fn goes_on_soundly(case: &Case<'_>, shape: Shape) -> bool {
+    case.health() <= Health::Doubtful
+        && (case.outlook == Outlook::Sound
+            || (case.outlook == Outlook::Unclear && shape == Shape::Binary))
 }
 
 /// Whether the bytes after the declared end belong to the packet, and are not strays.
