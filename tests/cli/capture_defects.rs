@@ -95,3 +95,19 @@ fn packets_inside_a_payload_stay_there_after_a_loss() {
     assert_eq!(topics, ["outer"]);
     assert_no_accusation(&file);
 }
+
+#[test]
+fn strings_between_two_losses_are_no_publish() {
+    let tag = property::user("serial 0042", "the north field by the old barn");
+    let tagged = V5.publish("farm/air", "x".repeat(60)).with(tag).bytes();
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V5.connect("probe")).server(V5.connack(0));
+    let before = device.client(&tagged[..18]).last_write_frame();
+    let after = device.client(&tagged[18..61]).client(&tagged[61..]).last_write_frame();
+    device.client(V5.publish("farm/soil/moisture", r#"{"percent":31}"#));
+    let file = capture.frames().drop_frame(after).drop_frame(before).save();
+    let topics: Vec<_> =
+        file.packets().iter().filter_map(|row| row.get("topic").cloned()).collect();
+    assert_eq!(topics, ["farm/soil/moisture"]);
+}

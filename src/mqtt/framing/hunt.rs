@@ -44,6 +44,9 @@ fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Op
         && chain.packets > 0
         && (chain.end == ChainEnd::Flush && chain.packets == 1
             || window.ends_write_at(chain.first_end));
+    // One string that ends in a digit and a letter, and then another, spell the start of a PUBLISH.
+    let ends_a_string =
+        !window.opens_write && window.bytes.iter().take(2).all(|byte| matches!(byte, b' '..=b'~'));
     let likely = window.opens_write && bits >= LIKELY;
     match chain.end {
         _ if trails_a_payload => Some(false),
@@ -51,6 +54,7 @@ fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Op
         ChainEnd::Broken => {
             Some(bits >= CONVINCING && chain.packets > 0 && window.ends_write_at(chain.first_end))
         }
+        ChainEnd::Unfinished if ends_a_string && chain.packets == 0 => None,
         _ if bits >= CONVINCING => Some(true),
         ChainEnd::Flush if likely && urgency > Urgency::Open => Some(true),
         ChainEnd::Unfinished if likely && (full || urgency.is_final()) => Some(true),
