@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::random::assertions::assert_decodes_exactly;
 use crate::random::{Conversation, for_each_seed};
+use crate::support::*;
 
 #[test]
 fn every_field_decodes_to_what_was_encoded() {
@@ -14,4 +15,14 @@ fn every_field_decodes_to_what_was_encoded() {
         assert_decodes_exactly(&conversation, &conversation.frames(random));
     });
     assert_eq!(types.len(), 15, "the generator misses a packet type");
+}
+
+#[test]
+fn a_short_binary_payload_does_not_make_a_foreign_topic_miscounted() {
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("oven")).server(V311.connack(0));
+    device.client(V311.publish("haus/Küche", [0xbe, 0x41, 0x7a]).qos(1, 0x24e5));
+    device.server(V311.puback(0x24e5));
+    assert_eq!(capture.save().rules(), [""; 0]);
 }

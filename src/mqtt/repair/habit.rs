@@ -151,7 +151,7 @@ impl Habits {
             Mistake::UnexpectedPropertyLength => {
                 telling.then_some(if after == Shape::Whole { 3 } else { 2 })
             }
-            _ => points_for_topic_length(packet, before, after, edit),
+            _ => points_for_topic_length(packet, before, after, edit, telling),
         }
     }
 
@@ -194,6 +194,7 @@ fn points_for_topic_length(
     before: Shape,
     after: Shape,
     edit: &Edit,
+    telling: bool,
 ) -> Option<u8> {
     let topic = packet.topic?;
     let meant = usize::from(u16::from_be_bytes(*edit.splices.first()?.with.first_chunk()?));
@@ -202,6 +203,8 @@ fn points_for_topic_length(
         before == Shape::Binary && packet.id.is_some_and(|id| is_printable(id.to_be_bytes()[0]));
     let convincing = match (edit.exact, after) {
         (true, Shape::Whole) => edit.mistake == Mistake::LengthInCharacters,
+        // The last few bytes of a binary payload are often text by chance.
+        (true, _) if shifted_id && !telling => return Some(2),
         (true, _) if shifted_id => true,
         (false, Shape::Whole) => meant < topic.len() || shifted_id,
         (false, Shape::Scalar) => {
