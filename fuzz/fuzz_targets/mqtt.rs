@@ -5,25 +5,33 @@
 
 use mqttscope::model::{Chunk, Gap, GapCause, Origin, Side};
 use mqttscope::mqtt::{
-    Diagnosis, Framed, Framer, Framing, Listener, Reading, Secrets, Settings, Urgency, Version,
+    Cause, Diagnosis, Framed, Framer, Framing, Listener, Reading, Secrets, Settings, Urgency,
+    Version,
 };
 use mqttscope::output::{Out, RowFormat, Screen, decode::DecodeOutput};
 
 struct Counter {
     output: DecodeOutput,
     accounted: usize,
+    last_size: usize,
 }
 
 impl Listener for Counter {
     fn packet(&mut self, framed: &Framed<'_>) {
         let packet = &framed.packet;
         assert!(packet.fields().iter().all(|field| field.span.end <= packet.size));
-        self.accounted += if framed.partial { 0 } else { framed.size };
+        let size = if framed.partial { 0 } else { framed.size };
+        self.accounted += size;
+        self.last_size = if framed.repaired { 0 } else { size };
         self.output.packet(framed);
     }
 
     fn diagnosis(&mut self, diagnosis: Diagnosis) {
         assert!(!diagnosis.message.is_empty());
+        // A mistake may show that the packet already passed on ended earlier, and its tail is read again.
+        if matches!(diagnosis.cause, Cause::Mistake(_)) {
+            self.accounted -= std::mem::take(&mut self.last_size);
+        }
         self.output.diagnosis(diagnosis);
     }
 
@@ -44,7 +52,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => Settings { secrets: Secrets::Shown, payload_wanted: 0 },
     };
     let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default());
-    let mut counter = Counter { output, accounted: 0 };
+    let mut counter = Counter { output, accounted: 0, last_size: 0 };
     let mut framer = Framer::new(setup & 0x80 == 0);
     let framing = &mut Framing {
         settings,
