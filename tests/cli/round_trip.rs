@@ -22,7 +22,7 @@ fn a_short_binary_payload_does_not_make_a_foreign_topic_miscounted() {
     let capture = Capture::new();
     let mut device = capture.connect();
     device.client(V311.connect("oven")).server(V311.connack(0));
-    device.client(V311.publish("haus/Küche", [0xbe, 0x41, 0x7a]).qos(1, 0x24e5));
+    device.client(V311.publish("haus/Küche", b"\xbeAz\r1").qos(1, 0x24e5));
     device.server(V311.puback(0x24e5));
     assert_eq!(capture.save().rules(), [""; 0]);
 }

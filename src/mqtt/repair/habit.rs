@@ -151,7 +151,7 @@ impl Habits {
             Mistake::UnexpectedPropertyLength => {
                 telling.then_some(if after == Shape::Whole { 3 } else { 2 })
             }
-            _ => points_for_topic_length(packet, before, after, edit, telling),
+            _ => points_for_topic_length(packet, before, after, edit),
         }
     }
 
@@ -194,13 +194,14 @@ fn points_for_topic_length(
     before: Shape,
     after: Shape,
     edit: &Edit,
-    telling: bool,
 ) -> Option<u8> {
     let topic = packet.topic?;
     let meant = usize::from(u16::from_be_bytes(*edit.splices.first()?.with.first_chunk()?));
     // The identifier's low byte then opens the payload, and its high byte is a letter of the topic.
     let shifted_id =
         before == Shape::Binary && packet.id.is_some_and(|id| is_printable(id.to_be_bytes()[0]));
+    let rest = (packet.payload.len() + topic.len()).saturating_sub(meant);
+    let telling = rest >= if after == Shape::Scalar { 2 } else { 8 };
     let convincing = match (edit.exact, after) {
         (true, Shape::Whole) => edit.mistake == Mistake::LengthInCharacters,
         // The last few bytes of a binary payload are often text by chance.
