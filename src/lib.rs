@@ -72,5 +72,5 @@ pub mod stages {
     macro_rules! expose {
         ($($stage:ident)*) => { $(pub mod $stage { pub use crate::$stage::*; })* };
     }
-    expose!(model mqtt net pipeline transport);
+    expose!(model mqtt net output pipeline transport);
 }

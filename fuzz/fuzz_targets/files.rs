@@ -1,7 +1,7 @@
 //! Any bytes as a capture file, through to segments.
 #![no_main]
 
-use mqttscope::pipeline::feed::{Feed, Source, Until};
+use mqttscope::stages::pipeline::feed::{Feed, Source, Until};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut feed = Feed::open(Source::Bytes(bytes.to_vec()), Until::default()).unwrap();

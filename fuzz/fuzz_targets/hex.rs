@@ -1,7 +1,7 @@
 //! Any text as the input of `decode`.
 #![no_main]
 
-use mqttscope::mqtt::{hex, pasted};
+use mqttscope::stages::mqtt::{hex, pasted};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let text = String::from_utf8_lossy(input);

@@ -3,8 +3,8 @@
 //! Each frame follows six bytes: its link type, its length, the bytes cut off, and a step in time.
 #![no_main]
 
-use mqttscope::model::{Elapsed, Time};
-use mqttscope::net::{Dissector, Frame};
+use mqttscope::stages::model::{Elapsed, Time};
+use mqttscope::stages::net::{Dissector, Frame};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut dissector, mut input, mut time, mut number) =

@@ -3,12 +3,12 @@
 //! The first byte chooses the version, the sender and the start. Each piece follows an action and its length.
 #![no_main]
 
-use mqttscope::model::{Chunk, Gap, GapCause, Origin, Side};
-use mqttscope::mqtt::{
-    Cause, Diagnosis, Framed, Framer, Framing, Listener, Reading, Secrets, Settings, Urgency,
-    Version,
+use mqttscope::stages::model::{Chunk, Gap, GapCause, Origin, Side};
+use mqttscope::stages::mqtt::{
+    Cause, Diagnosis, Framed, Framer, Framing, Listener, Payloads, Reading, Secrets, Settings,
+    Urgency, Version,
 };
-use mqttscope::output::{Out, RowFormat, Screen, decode::DecodeOutput};
+use mqttscope::stages::output::{Out, RowFormat, Screen, decode::DecodeOutput};
 
 struct Counter {
     output: DecodeOutput,
@@ -48,8 +48,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let sender = [None, Some(Side::Client), Some(Side::Server), Some(Side::Client)][choice(2)];
     let format = [None, None, Some(RowFormat::Json), Some(RowFormat::Csv)][choice(4)];
     let settings = match setup & 0x40 {
-        0 => Settings { secrets: Secrets::Masked, payload_wanted: usize::MAX },
-        _ => Settings { secrets: Secrets::Shown, payload_wanted: 0 },
+        0 => Settings { secrets: Secrets::Masked, payloads: Payloads::Whole },
+        _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start },
     };
     let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default());
     let mut counter = Counter { output, accounted: 0, last_size: 0 };

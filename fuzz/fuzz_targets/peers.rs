@@ -5,8 +5,8 @@
 pub mod kit;
 
 use kit::{Seen, Wire};
-use mqttscope::model::Side;
-use mqttscope::transport::{Port, Verdict, opening};
+use mqttscope::stages::model::Side;
+use mqttscope::stages::transport::{Port, Verdict, opening};
 
 /// The low five bits of `setup` choose the port, a late start and the size of segments.
 pub fn wire(setup: u8) -> Wire {

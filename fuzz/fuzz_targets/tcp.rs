@@ -7,9 +7,7 @@
 use std::collections::HashSet;
 
 use etherparse::PacketBuilder;
-use mqttscope::pipeline::{Options, analyze, feed::Source};
-use mqttscope::rules::Finding;
-use mqttscope::session::{Event, Session, Sink};
+use mqttscope::{Event, Finding, Options, Session, Sink, Source, analyze};
 
 /// pcap in microseconds, of raw IP.
 const FILE_HEADER: [u32; 6] = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 0xffff, 101];

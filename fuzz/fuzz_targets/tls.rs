@@ -3,7 +3,7 @@
 
 mod peers;
 
-use mqttscope::{model, transport};
+use mqttscope::stages::{model, transport};
 use peers::kit::{TlsPeers, client_hello, handshake, hello, key_log, record};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

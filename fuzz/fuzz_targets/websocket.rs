@@ -4,7 +4,7 @@
 mod peers;
 
 use model::{BySide, Side};
-use mqttscope::{model, transport};
+use mqttscope::stages::{model, transport};
 use peers::kit::{CONNECT, DEFLATE, Deflater, MQTT_SUBPROTOCOL, frame, upgrade};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
