@@ -50,8 +50,13 @@ impl<T> Table<T> {
     #[inline]
     pub fn prefetch(&self, hash: u32) -> Option<usize> {
         let slot = self.index.find(widen(hash), |&(other, _)| other == hash)?.1 as usize;
-        prefetch(self.slots.get(slot)?);
+        self.prefetch_slot(slot);
         Some(slot)
+    }
+
+    #[inline]
+    pub fn prefetch_slot(&self, slot: usize) {
+        self.slots.get(slot).into_iter().for_each(prefetch);
     }
 
     #[inline]

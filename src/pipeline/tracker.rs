@@ -11,7 +11,7 @@ use super::wiring::Shared;
 use crate::limits::pipeline::{
     CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, HELD_PAYLOADS, LINGER, UNPROVEN_CONNECTIONS,
 };
-use crate::model::{Elapsed, Segment, Side, TcpFlags, Time};
+use crate::model::{Elapsed, Segment, Side, TcpFlags, Time, prefetch};
 use crate::mqtt::{Payloads, Reading};
 use crate::session::{FORWARD_PATIENCE, Session};
 use crate::transport::Port;
@@ -83,9 +83,11 @@ impl<'s> Tracker<'s> {
     pub fn take(&mut self, batch: &Batch) {
         let (all, mut coming) = (batch.stored(), [None; LOOKAHEAD]);
         for (index, stored) in all.iter().enumerate() {
-            if self.table.len() > CACHED_CONNECTIONS
-                && let Some(later) = all.get(index + LOOKAHEAD)
-            {
+            let later = all.get(index + LOOKAHEAD);
+            // The other core wrote these.
+            all.get(index + 3 * LOOKAHEAD).into_iter().for_each(prefetch);
+            later.into_iter().for_each(|later| batch.prefetch(later));
+            if let Some(later) = later.filter(|_| self.table.len() > CACHED_CONNECTIONS) {
                 coming[index % LOOKAHEAD] =
                     self.table.prefetch(later.hash).filter(|_| later.has_payload());
                 let nearer = coming[(index + LOOKAHEAD / 2) % LOOKAHEAD];
@@ -258,6 +260,7 @@ impl<'s> Tracker<'s> {
             && (until <= self.timers.running() || self.closed.len() > CLOSED_CONNECTIONS)
         {
             self.closed.pop_front();
+            self.prefetch_closed();
             // One side may go on sending long after the other has closed.
             match self.holder_of(ticket).map(|entry| entry.flow.tcp.link().latest().time) {
                 Some(latest)
@@ -271,6 +274,16 @@ impl<'s> Tracker<'s> {
                 None => {}
             }
         }
+    }
+
+    /// Starts to load the next connections to be released, which have long left the cache.
+    fn prefetch_closed(&self) {
+        let entry = |place: usize| self.table.get(self.closed.get(place)?.1.0 as usize);
+        self.closed
+            .get(1)
+            .into_iter()
+            .for_each(|(_, (slot, _))| self.table.prefetch_slot(*slot as usize));
+        entry(0).into_iter().for_each(|entry| entry.flow.conversation().prefetch());
     }
 
     /// Ends a connection if it has not ended, and forgets it.

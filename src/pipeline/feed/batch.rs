@@ -3,7 +3,7 @@
 use ahash::RandomState;
 
 use crate::capture::{Block, Content};
-use crate::model::{Segment, Time};
+use crate::model::{Segment, Time, prefetch};
 use crate::net::Headers;
 
 /// Some segments in capture order. Their payloads stay where they were read.
@@ -87,6 +87,13 @@ impl Batch {
             .checked_sub(block.len())
             .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
         stored.headers.segment(&rest[..stored.len as usize])
+    }
+
+    /// Starts to load the first bytes of a segment's payload.
+    #[inline]
+    pub fn prefetch(&self, stored: &Stored) {
+        let start = self.block.bytes().get(stored.start as usize..).filter(|_| stored.len > 0);
+        start.and_then(<[u8]>::first_chunk::<128>).into_iter().for_each(prefetch);
     }
 
     /// TLS key logs that the capture holds. They apply to this batch's segments too.
