@@ -38,11 +38,21 @@ impl<T> Table<T> {
         self.slots.len()
     }
 
+    /// The slot that holds `key`. A right `guess` at it spares the search.
+    #[inline(always)]
+    pub fn find(&self, key: &FlowKey, hash: u32, guess: usize) -> Option<usize> {
+        if self.holds(guess, key) { Some(guess) } else { self.search(key, hash) }
+    }
+
+    #[inline(always)]
+    fn holds(&self, slot: usize, key: &FlowKey) -> bool {
+        matches!(self.slots.get(slot), Some(Some(it)) if it.key == *key)
+    }
+
     #[inline]
-    pub fn find(&self, key: &FlowKey, hash: u32) -> Option<usize> {
-        let holds_key = |&(other, slot): &(u32, u32)| {
-            other == hash && self.slots[slot as usize].as_ref().is_some_and(|it| it.key == *key)
-        };
+    fn search(&self, key: &FlowKey, hash: u32) -> Option<usize> {
+        let holds_key =
+            |&(other, slot): &(u32, u32)| other == hash && self.holds(slot as usize, key);
         self.index.find(widen(hash), holds_key).map(|&(_, slot)| slot as usize)
     }
 

@@ -20,8 +20,6 @@ use crate::transport::Port;
 const EVICTION_SAMPLE: usize = 16;
 /// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
 const LOOKAHEAD: usize = 8;
-/// Fewer connections than this stay in the cache anyway.
-const CACHED_CONNECTIONS: usize = 256;
 /// How often stories that span connections are looked at.
 const REVIEW_INTERVAL: Elapsed = Elapsed::seconds(60);
 
@@ -81,32 +79,38 @@ impl<'s> Tracker<'s> {
 
     /// Takes a batch's segments.
     pub fn take(&mut self, batch: &Batch) {
-        let (all, mut coming) = (batch.stored(), [None; LOOKAHEAD]);
+        let (all, mut coming) = (batch.stored(), [0; LOOKAHEAD]);
         for (index, stored) in all.iter().enumerate() {
-            let later = all.get(index + LOOKAHEAD);
+            let guess = coming[index % LOOKAHEAD];
             // The other core wrote these.
             all.get(index + 3 * LOOKAHEAD).into_iter().for_each(prefetch);
-            later.into_iter().for_each(|later| batch.prefetch(later));
-            if let Some(later) = later.filter(|_| self.table.len() > CACHED_CONNECTIONS) {
-                coming[index % LOOKAHEAD] =
-                    self.table.prefetch(later.hash).filter(|_| later.has_payload());
-                let nearer = coming[(index + LOOKAHEAD / 2) % LOOKAHEAD];
-                if let Some(entry) = nearer.and_then(|slot| self.table.get(slot)) {
+            if let Some(later) = all.get(index + LOOKAHEAD) {
+                batch.prefetch(later);
+                coming[index % LOOKAHEAD] = if later.hash == all[index + LOOKAHEAD - 1].hash {
+                    coming[(index + LOOKAHEAD - 1) % LOOKAHEAD]
+                } else {
+                    self.table.prefetch(later.hash).unwrap_or(usize::MAX)
+                };
+                let half_way = index + LOOKAHEAD / 2;
+                if all[half_way].has_payload()
+                    && let Some(entry) = self.table.get(coming[half_way % LOOKAHEAD])
+                {
                     entry.flow.conversation().prefetch();
                 }
             }
-            self.segment(stored, &batch.segment(stored));
+            self.segment(stored, &batch.segment(stored), guess);
         }
     }
 
+    /// `guess` is the slot that its connection probably has.
     #[inline]
-    fn segment(&mut self, stored: &Stored, segment: &Segment<'_>) {
+    fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
         self.advance(segment.time);
         let (key, forward) = stored.headers.flow_key();
         let side_in = |entry: &Entry| {
             if entry.client_is_forward == forward { Side::Client } else { Side::Server }
         };
-        let mut known = self.table.find(&key, stored.hash);
+        let mut known = self.table.find(&key, stored.hash, guess);
         if let Some(slot) = known
             && let Some(entry) = self.table.get(slot)
             && entry.flow.tcp.is_superseded_by(side_in(entry), segment)
