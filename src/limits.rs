@@ -105,8 +105,8 @@ pub mod pipeline {
     pub const IDLE_WITHOUT_KEEP_ALIVE: Elapsed = Elapsed::seconds(24 * 3600);
     /// Bytes held for all connections: segments, unfinished packets, aliases and requests in flight.
     pub const HELD_BYTES: usize = 40 << 20;
-    /// More of the same for an output that shows whole payloads: two of the largest packets there are.
-    pub const HELD_PAYLOADS: usize = 1 << 30;
+    /// For an output that shows whole payloads, this many of their bytes count as one: room for two of the largest.
+    pub const PAYLOAD_DISCOUNT: usize = 32;
     /// Brokers on other ports that are remembered, to pick up connections that began before the capture.
     pub const LISTENERS: usize = 4096;
     /// A longer time without any frame is a jump of the clock, or a pause of the capture, and no one's silence.

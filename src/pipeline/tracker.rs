@@ -9,10 +9,10 @@ use super::table::Table;
 use super::timers::{Running, Timers};
 use super::wiring::Shared;
 use crate::limits::pipeline::{
-    CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, HELD_PAYLOADS, LINGER, UNPROVEN_CONNECTIONS,
+    CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, LINGER, UNPROVEN_CONNECTIONS,
 };
 use crate::model::{Elapsed, Segment, Side, TcpFlags, Time, prefetch};
-use crate::mqtt::{Payloads, Reading};
+use crate::mqtt::Reading;
 use crate::session::{FORWARD_PATIENCE, Session};
 use crate::transport::Port;
 
@@ -47,7 +47,6 @@ pub struct Tracker<'s> {
     newcomers: VecDeque<Ticket>,
     closed: VecDeque<(Running, Ticket)>,
     held: usize,
-    budget: usize,
     /// Memory is freed when this much is held.
     shed_at: usize,
     eviction_hand: usize,
@@ -58,8 +57,6 @@ pub struct Tracker<'s> {
 
 impl<'s> Tracker<'s> {
     pub fn new(shared: Shared<'s>, ports: &[u16], reading: Reading) -> Self {
-        let holds_payloads = shared.around.settings.payloads == Payloads::Whole;
-        let budget = HELD_BYTES + if holds_payloads { HELD_PAYLOADS } else { 0 };
         Self {
             shared,
             table: Table::new(),
@@ -69,8 +66,7 @@ impl<'s> Tracker<'s> {
             newcomers: VecDeque::new(),
             closed: VecDeque::new(),
             held: 0,
-            budget,
-            shed_at: budget,
+            shed_at: HELD_BYTES,
             eviction_hand: 0,
             next_review: Elapsed::ZERO,
             sessions: 0,
@@ -230,7 +226,7 @@ impl<'s> Tracker<'s> {
         if !entry.closed && flow.tcp.is_over() {
             return self.close(slot);
         }
-        let held = flow.held_bytes();
+        let held = flow.charge(self.shared.around.settings);
         self.held = self.held + held - std::mem::replace(&mut entry.held, held as u32) as usize;
         let routine = if wake == Time::NEVER && !entry.closed {
             now + flow.conversation().patrol_interval()
@@ -314,16 +310,16 @@ impl<'s> Tracker<'s> {
             .map(|(slot, entry)| (entry.held, slot))
             .collect();
         holders.sort_unstable();
-        while self.held > self.budget / 4 * 3
+        while self.held > HELD_BYTES / 4 * 3
             && let Some((before, slot)) = holders.pop()
             && let Some(entry) = self.table.get_mut(slot)
         {
             entry.flow.shed(&mut self.shared);
-            entry.held = entry.flow.held_bytes() as u32;
+            entry.held = entry.flow.charge(self.shared.around.settings) as u32;
             self.held = self.held + entry.held as usize - before as usize;
         }
         // What cannot be freed, such as the keys of TLS connections, must not set this off again at once.
-        self.shed_at = self.budget.max(self.held + self.budget / 4);
+        self.shed_at = HELD_BYTES.max(self.held + HELD_BYTES / 4);
     }
 
     /// Lets capture time pass.

@@ -33,3 +33,30 @@ fn time_order_interleaves_them() {
 fn hex_puts_each_field_beside_its_bytes() {
     insta::assert_snapshot!(two_devices().text("timeline --hex --session 1"));
 }
+
+#[test]
+fn long_payloads_on_their_way_to_many_devices_stay_whole() {
+    let (capture, firmware) = (Capture::new(), V311.publish("firmware", vec![7; 200_000]).bytes());
+    let (most, last) = firmware.split_at(firmware.len() - 1000);
+    let mut devices: Vec<_> = (0..250).map(|_| capture.connect()).collect();
+    for (number, device) in devices.iter_mut().enumerate() {
+        device.client(V311.connect(&format!("pump-{number}")).resume());
+        device.server(V311.connack_resumed()).server(most);
+    }
+    devices.iter_mut().for_each(|device| _ = device.server(last));
+    let text = capture.save().text("timeline");
+    assert_eq!(text.matches("PUBLISH").count(), 250);
+    assert!(!text.contains("limit-reached"), "{text}");
+}
+
+#[test]
+fn a_sparkplug_payload_of_many_segments_is_decoded() {
+    // A metric named `t` with the string value `ok`, 2,000 times.
+    let metric = [0x12, 9, 0x0a, 1, b't', 0x20, 12, 0x7a, 2, b'o', b'k'];
+    let capture = Capture::new();
+    let mut edge = capture.connect();
+    edge.client(V311.connect("edge")).server(V311.connack(0));
+    edge.client(V311.publish("spBv1.0/plant/NBIRTH/edge", metric.repeat(2000)));
+    let text = capture.save().text("timeline");
+    assert!(text.contains("t=\"ok\", t="), "{text}");
+}

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use super::{describe_gap, describe_skipped};
+use crate::limits::output::WRITE_BUFFER;
 use crate::limits::sparkplug::PAYLOAD_BYTES;
 use crate::model::{Origin, Side, Time};
 use crate::mqtt::Payloads;
@@ -87,7 +88,8 @@ impl TimelineText {
             if key % 2 == 0 && std::mem::replace(&mut self.any_printed, true) {
                 self.out.push("\n");
             }
-            self.out.push(text);
+            // One busy session can fill the spool alone, and each buffer would grow to its size.
+            text.chunks(WRITE_BUFFER).for_each(|piece| self.out.push(piece));
             self.out.check()
         })
     }
