@@ -71,6 +71,10 @@ impl Sink for WithProgress<'_> {
         self.sink.pause(clock)
     }
 
+    fn prefetch(&self, slot: usize) {
+        self.sink.prefetch(slot);
+    }
+
     fn payloads(&self) -> Payloads {
         self.sink.payloads()
     }

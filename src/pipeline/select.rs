@@ -182,6 +182,10 @@ impl Sink for Selected<'_> {
         self.sink.pause(clock)
     }
 
+    fn prefetch(&self, slot: usize) {
+        self.sink.prefetch(slot);
+    }
+
     fn payloads(&self) -> Payloads {
         self.sink.payloads()
     }

@@ -19,6 +19,9 @@ pub trait Sink {
     /// Takes one event. A session's first is [`Event::Opened`] and its last is [`Event::Released`].
     fn event(&mut self, session: &Session, event: Event<'_>);
 
+    /// Hints that the session in this [slot](Session::slot) will soon have a packet, so its state may be loaded into the cache.
+    fn prefetch(&self, _slot: usize) {}
+
     /// Is shown a packet that a filter leaves out, in case later ones depend on it.
     fn passed_over(&mut self, _sent: &Sent<'_>) {}
 

@@ -189,6 +189,10 @@ impl Sink for Bandwidth {
         self.meter.event(session, event);
     }
 
+    fn prefetch(&self, slot: usize) {
+        self.meter.prefetch(slot);
+    }
+
     fn finding(&mut self, session: &Session, finding: &Finding) {
         if let Some(view) = &mut self.view {
             view.finding(session, finding);

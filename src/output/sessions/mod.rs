@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::{Out, RowFormat, Screen, Spool};
-use crate::model::{Elapsed, Time};
+use crate::model::{Elapsed, Time, prefetch};
 use crate::report::Latencies;
 use crate::session::{Clock, Ending, Event, Session, Sink};
 
@@ -126,6 +126,10 @@ impl Sink for SessionsOutput {
             }
             _ => {}
         }
+    }
+
+    fn prefetch(&self, slot: usize) {
+        self.tallies.get(slot).into_iter().for_each(prefetch);
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {
