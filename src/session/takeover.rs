@@ -79,7 +79,7 @@ pub fn finding(evidence: &Evidence<'_>, fleet: &mut Fleet) -> Option<Finding> {
 }
 
 /// Only a program that still holds the socket answers on it. A rebooted device resets it, or says nothing.
-fn was_alive(evidence: &Evidence<'_>, evicted: Origin) -> bool {
+pub fn was_alive(evidence: &Evidence<'_>, evicted: Origin) -> bool {
     let client = &evidence.link.ends[Side::Client];
     match client.goodbye {
         Some(Goodbye::Reset) => client.last_data > evicted.time,

@@ -34,10 +34,12 @@ impl Dialogue {
         self.handshake.request = Some(request);
         let clients = &mut scene.fleet.clients;
         (self.evicts, self.holds_id) = (clients.connect(session, turn.origin), true);
+        let mut fatal_run = scene.fleet.fatal_runs.get(session);
         if let Some(history) = clients.known(session) {
-            self.suspect = history.fatal_run.map(|run| Box::new(Suspect::new(run.straw)));
+            fatal_run = history.fatal_run.or(fatal_run);
             self.resends = Resends::of(std::mem::take(&mut history.unanswered)).filter(|_| resumes);
         }
+        self.suspect = fatal_run.map(|run| Box::new(Suspect::new(run.straw)));
         if clients.overflow.take_news() {
             turn.limit_reached("there are too many clients to remember, so a story that spans connections may be missed");
         }

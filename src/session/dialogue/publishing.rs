@@ -23,7 +23,7 @@ impl Dialogue {
         let (sender, session, routing) = (turn.sender, &reporter.session, &mut scene.fleet.routing);
         let sound_topic =
             turn.topic.filter(|_| turn.packet.health == Health::Clean && !framed.repaired);
-        let may_be_poison = sender == Side::Client || id.is_some();
+        let may_be_poison = sender == Side::Client || id.is_some() || turn.packet.retain();
         let fingerprint = if may_be_poison { self.note_message(turn, framed) } else { 0 };
         let mut message = None;
         if sender == Side::Server {

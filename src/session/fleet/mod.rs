@@ -9,6 +9,7 @@ mod routing;
 pub(super) use routing::Message;
 
 use super::Sink;
+use super::poison::RunsByAddress;
 use crate::model::Time;
 
 /// The state that all conversations share.
@@ -18,6 +19,7 @@ pub struct Fleet {
     pub(super) routing: routing::Routing,
     pub(super) loops: loops::Loops,
     pub(super) idle_deaths: idle::IdleDeaths,
+    pub(super) fatal_runs: RunsByAddress,
     sessions: u64,
 }
 

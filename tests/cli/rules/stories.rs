@@ -50,6 +50,15 @@ pub fn photo(v: Version, attempt: u16, size: usize) -> Packet {
     if attempt == 0 { photo } else { photo.dup() }
 }
 
+/// A device subscribes, and is sent a retained message.
+fn settings(tap: &Capture, v: Version, qos: u8) -> Connection {
+    let message = v.publish("settings", "{}").retain();
+    let mut c = dial(tap, 0);
+    c.open(v, "lamp").listen(v, "#", qos);
+    c.server(if qos == 0 { message } else { message.qos(qos, 1) });
+    c
+}
+
 /// Publishes one message from a connection of its own, and has it acknowledged.
 pub fn publish(tap: &Capture, v: Version, topic: &str) {
     let mut c = dial(tap, 9);
@@ -135,6 +144,24 @@ fn reconnects() -> Vec<Case> { vec![
     story("warning poison-message client request-refused: - |", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.client(photo(v, n, 3000)).server(v.disconnect().reason(0x95)).close(Client))),
     story("warning poison-message client", |tap, v, t| attempts(tap, v, 3, |c, n| _ = c.client(v.publish("camera/boot", t.pick(0, n).to_string())).close(Server))),
     story("warning poison-message server", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.ready(v, Server).server(photo(v, n, 3000)).reset(Client))),
+    // A retained message, against a device that reads it and sleeps, and against a later message.
+    story("warning poison-message server", |tap, v, t| (0..3).for_each(|_| _ = settings(tap, v, 0).close(Client).wait(t.pick(2.0, 60.0)))),
+    story("warning poison-message server", |tap, v, t| (0..3).for_each(|n| _ = settings(tap, v, 0).write_if(!t.faulty, Server, v.publish("time", n.to_string())).close(Client))),
+    // A device that crashes, against one that lives and does not acknowledge.
+    story("warning poison-message server keep-alive-exceeded unanswered", |tap, v, t| (0..3).for_each(|_| _ = settings(tap, v, 1).wait(90.0).fin(Server).segment(Client, flag::ACK | t.pick(flag::RST, flag::FIN), &[]).ack(Server))),
+    story("warning poison-message server", |tap, v, t| {
+        let mut dead = settings(tap, v, 1);
+        for _ in 0..t.pick(3, 2) {
+            tap.wait(8.0);
+            std::mem::replace(&mut dead, settings(tap, v, 1)).fin(Server).reset(Client);
+        }
+    }),
+    // A new id for every attempt, against several clients that are dropped together.
+    story("warning poison-message client", |tap, v, t| {
+        let attempt = |n| { let mut c = dial(tap, 0); c.open(v, &format!("camera{n}")).client(photo(v, 0, 3000)); c };
+        let all: Box<dyn Iterator<Item = Connection>> = if t.faulty { Box::new((0..3).map(attempt)) } else { Box::new([0, 1, 2].map(attempt).into_iter()) };
+        all.for_each(|mut c| _ = c.reset(Server).wait(1.0));
+    }),
 
     story("error unknown-topic-alias client: - | 3.3.2-7", |tap, v, t| for topic in ["a", t.pick("", "a")] {
         dial(tap, 0).announce(Server, topic_alias_maximum(4)).client(v.publish(topic, "on").with(topic_alias(1))).reset(Client);
