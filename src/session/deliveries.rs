@@ -48,6 +48,9 @@ impl Dialogue {
         let stalled = scene.link.ends[Side::Server].has_bytes_in_flight()
             && until - scene.link.ends[Side::Client].last_time >= patience;
         let mut overdue = routing.overdue(slot, until, patience);
+        if review == Review::Last {
+            overdue.extend(routing.overtaken(slot, until));
+        }
         overdue.retain(|message| {
             !stalled
                 && message.origin.time >= scene.watched_since
@@ -60,7 +63,15 @@ impl Dialogue {
             inbox.lost_since.zip(self.handshake.response)
         {
             let wait = if review == Review::Last { FORWARD_PATIENCE } else { RESUBSCRIBE_PATIENCE };
-            let (missed, due) = (overdue.first(), since.max(scene.watched_since) + wait);
+            let due = since.max(scene.watched_since) + wait;
+            // The wait cannot go on, and the client had had the time to subscribe when the message came.
+            let passing = inbox.first_expected().filter(|it| {
+                review == Review::Last
+                    && it.origin.time - since.max(scene.watched_since) >= LAST_PATIENCE
+                    && it.origin.time <= until
+                    && !self.liveness.lags_behind(scene.link)
+            });
+            let missed = overdue.first().or(passing);
             next = next.min(due);
             let lost = missed.is_some()
                 || scene.link.ends[Side::Client].last_time >= due

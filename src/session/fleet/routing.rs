@@ -17,6 +17,9 @@ use crate::rules::Check;
 use crate::session::Session;
 use crate::session::turn::Turn;
 
+/// How far a broker's threads may get ahead of each other.
+const REORDERING: Elapsed = Elapsed::seconds(1);
+
 /// A publication that someone in the capture is subscribed to.
 #[derive(Debug)]
 pub struct Message {
@@ -24,6 +27,7 @@ pub struct Message {
     pub origin: Origin,
     pub publisher: u64,
     fingerprint: u32,
+    qos: u8,
     /// When the broker took responsibility for it.
     pub acknowledged: Cell<Option<Time>>,
 }
@@ -46,6 +50,8 @@ pub struct Inbox {
     expected: VecDeque<Rc<Message>>,
     /// The frame of the latest publication that has been delivered, and when it was.
     progress: (u64, Time),
+    /// The latest message that was delivered ahead of an earlier one.
+    overtaker: Option<Rc<Message>>,
     /// A look at `expected` is already arranged.
     armed: bool,
 }
@@ -114,6 +120,7 @@ impl Routing {
                 largest_packet,
                 expected,
                 progress: (0, Time(0)),
+                overtaker: None,
                 armed: false,
             })
         });
@@ -213,6 +220,7 @@ impl Routing {
                         origin,
                         publisher: publisher.number,
                         fingerprint,
+                        qos: packet.qos(),
                         acknowledged: Cell::new(None),
                     })
                 };
@@ -278,7 +286,31 @@ impl Routing {
         if let Some(message) = same.or_else(alike).and_then(|index| inbox.expected.remove(index)) {
             inbox.progress = (inbox.progress.0.max(message.origin.frame), turn.origin.time);
             self.expected -= 1;
+            if same.is_some_and(|index| index > 0) {
+                inbox.overtaker = Some(message);
+            }
         }
+    }
+
+    /// Takes out the messages that a later one from their publisher has overtaken, when the wait must end at `now`.
+    pub fn overtaken(&mut self, slot: usize, now: Time) -> Vec<Rc<Message>> {
+        let Some(Some(inbox)) = self.inboxes.get_mut(slot) else { return Vec::new() };
+        let Some(later) = &inbox.overtaker else { return Vec::new() };
+        // What was delivered may have been another publisher's equal message.
+        if inbox.expected.iter().any(|it| it.fingerprint == later.fingerprint) {
+            return Vec::new();
+        }
+        let is_lost = |message: &Rc<Message>| {
+            // A broker keeps the order only within one topic and QoS.
+            let is_ordered = message.topic == later.topic && message.qos == later.qos;
+            message.publisher == later.publisher
+                && message.origin.frame < later.origin.frame
+                && message.acknowledged.get().is_some_and(|at| is_ordered || now - at >= REORDERING)
+        };
+        let lost: Vec<_> = inbox.expected.iter().filter(|it| is_lost(it)).cloned().collect();
+        inbox.expected.retain(|message| !is_lost(message));
+        self.expected -= lost.len();
+        lost
     }
 
     /// Takes out the messages that have waited for `patience` by `now`, and are not just queued behind others.
@@ -306,6 +338,11 @@ impl Routing {
 impl Inbox {
     pub fn is_expecting(&self) -> bool {
         self.armed
+    }
+
+    /// The first message that it waits for.
+    pub fn first_expected(&self) -> Option<&Rc<Message>> {
+        self.expected.front()
     }
 
     /// The filter that a message matches, or else the first.

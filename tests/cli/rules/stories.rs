@@ -191,6 +191,11 @@ fn messages() -> Vec<Case> { vec![
         subscribed_once(tap, v);
         dial(tap, 0).open(v, "lamp").wait(t.pick(40.0, 1.0)).client(v.disconnect()).close(Client);
     }),
+    story("warning subscription-lost client", |tap, v, t| {
+        subscribed_once(tap, v);
+        dial(tap, 0).open(v, "lamp").wait(t.pick(3.0, 0.2));
+        publish(tap, v, "hall/light");
+    }),
 
     story("warning undelivered nobody: 4.5.0-1 | 4.5.0-1", |tap, v, t| {
         let mut lamp = dial(tap, 0);
@@ -210,6 +215,9 @@ fn messages() -> Vec<Case> { vec![
         publish(tap, v, "hall/light");
         lamp.wait(20.0).ping();
     }),
+    // The capture ends at once, and only the order tells.
+    overtaken("hall/light", 0.0),
+    overtaken("hall/fan", 1.2),
     // A subscriber whose link is dead is owed nothing more.
     story("warning undelivered nobody", |tap, v, t| {
         let mut lamp = dial(tap, 0);
@@ -246,6 +254,20 @@ fn messages() -> Vec<Case> { vec![
     talk("warning request-refused nobody: - |", |c, v, t| c.server(v.disconnect().reason(t.pick(0x97, 0))).close(Server)),
     opening("warning cleartext-password client", |c, v, t| c.client(v.connect("pump").username("u").password(t.pick("secret", "")))),
 ] }
+
+/// Only the second of two messages is forwarded. In the near miss, the first may still be on its way.
+#[track_caller]
+fn overtaken(second: &'static str, pause: f64) -> Case {
+    story("warning undelivered nobody", move |tap, v, t| {
+        let (second, pause) = t.pick((second, pause), ("hall/fan", 0.0));
+        let (mut lamp, mut switch) = (dial(tap, 0), dial(tap, 1));
+        lamp.open(v, "lamp").listen(v, "hall/+", 0);
+        switch.open(v, "switch").client(v.publish("hall/light", "on").qos(1, 1));
+        switch.server(v.puback(1)).wait(pause);
+        switch.client(v.publish(second, "off").qos(1, 2)).server(v.puback(2));
+        lamp.server(v.publish(second, "off"));
+    })
+}
 
 #[track_caller]
 fn near_miss(filter: &'static str, near: &'static str, far: &'static str) -> Case {
