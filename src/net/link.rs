@@ -25,6 +25,8 @@ pub enum Link {
     Ppi,
     Wifi,
     Radiotap,
+    Prism,
+    Pflog,
     DirectedPpp,
 }
 
@@ -39,6 +41,8 @@ impl Link {
             Self::Ppi => ppi(bytes),
             Self::Wifi => wifi::frame(bytes, path),
             Self::Radiotap => wifi::radiotap(bytes, path),
+            Self::Prism => wifi::prism(bytes, path),
+            Self::Pflog => pflog(bytes, path),
             Self::DirectedPpp => ppp(skip(bytes, 1)?),
         }
     }
@@ -67,6 +71,8 @@ pub fn first_layer(link: u16) -> Option<Layer> {
         DataLink::PPI => Layer::Link(Link::Ppi),
         DataLink::IEEE802_11 => Layer::Link(Link::Wifi),
         DataLink::IEEE802_11_RADIOTAP => Layer::Link(Link::Radiotap),
+        DataLink::IEEE802_11_PRISM | DataLink::IEEE802_11_AVS => Layer::Link(Link::Prism),
+        DataLink::PFLOG => Layer::Link(Link::Pflog),
         _ => return None,
     })
 }
@@ -174,6 +180,13 @@ fn nflog<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         }
         attributes = skip(attributes, len.max(4).next_multiple_of(4))?;
     }
+}
+
+/// The log of BSD's packet filter. Its header's length leaves out the padding.
+fn pflog<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    let (&[len, _, _, _, interface @ ..], _) = header::<20>(bytes)?;
+    path.seen_at(&interface);
+    Ok((Layer::Ip, skip(bytes, usize::from(len).next_multiple_of(4))?))
 }
 
 fn pktap<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {

@@ -78,6 +78,7 @@ pub fn udp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         (_, 4789 | 8472 | 4790) => vxlan(payload, path),
         (_, 6081) => geneve(payload, path),
         (_, 2152) | (2152, _) => gtp_u(payload, path),
+        (_, 1701) | (1701, _) => l2tp(payload, path),
         (_, 6635) => mpls(payload, path),
         (_, 4754) => gre(payload, path),
         // Its port is the user's choice, and its first four bytes are signature enough.
@@ -126,6 +127,24 @@ fn gtp_u<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         words = if is_last { 0 } else { header::<1>(rest)?.0[0] };
     }
     Ok((Layer::Ip, rest))
+}
+
+/// Version 2, as carriers and routers use it for PPP.
+fn l2tp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    const HAS_LENGTH: u8 = 0x40;
+    const HAS_SEQUENCE: u8 = 0x08;
+    const HAS_OFFSET: u8 = 0x02;
+    // The top bit marks a control message.
+    let (&[flags @ ..0x80, 2], rest) = header(bytes)? else { return Err(Kind::Udp) };
+    let if_set = |flag, len| if flags & flag == 0 { 0 } else { len };
+    let (tunnel_and_session, rest) = header::<4>(skip(rest, if_set(HAS_LENGTH, 2))?)?;
+    path.enter_fixed((path.datagram.hosts.unordered(), tunnel_and_session));
+    let mut rest = skip(rest, if_set(HAS_SEQUENCE, 4))?;
+    if flags & HAS_OFFSET != 0 {
+        let (offset, padded) = header(rest)?;
+        rest = skip(padded, u16::from_be_bytes(*offset).into())?;
+    }
+    Ok((Layer::Ppp, rest))
 }
 
 fn tzsp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {

@@ -31,6 +31,13 @@ fn radio_flags(radio: &[u8]) -> Option<u8> {
     radio.get(at).copied().filter(|_| words[0][0] & HAS_FLAGS != 0)
 }
 
+/// Skips one of the two radio headers that came before radiotap. Drivers write either under Prism's link type.
+pub fn prism<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    // The length is in either byte order, and fits one byte.
+    let (&[_, _, _, _, low, _, _, high], _) = header(bytes)?;
+    frame(skip(bytes, (low | high).into())?, path)
+}
+
 /// A frame with no radio header.
 pub fn frame<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     data(bytes, 1, path)
