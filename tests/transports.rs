@@ -178,6 +178,16 @@ fn without_keys_tls_is_a_session_with_a_name_a_version_and_a_hint() {
 }
 
 #[test]
+fn an_empty_key_log_is_named_as_such() {
+    let (recording, empty) = (Recording::named("tls12-gcm"), CaptureFile::holding(b""));
+    let warns = |options: &str| {
+        recording.file.run(&format!("sessions {options}")).stderr.contains("the key log is empty")
+    };
+    assert!(warns(&format!("--keylog {}", empty.path().display())));
+    assert!(!warns(&recording.options));
+}
+
+#[test]
 fn tls_on_another_port_is_no_session_without_keys_or_alpn() {
     let recording = Recording::named("tls12-psk-ccm8").without_keys();
     assert_eq!(

@@ -6,6 +6,8 @@ use super::Error;
 use crate::capture::KeyLogFile;
 use crate::transport::Context;
 
+const NO_KEYS: &str = "the key log is empty; the program must write it while the capture is made";
+
 /// Where the key log is, and who said so.
 #[derive(Clone, Debug)]
 pub enum KeyLog {
@@ -40,6 +42,10 @@ impl Keys {
         };
         match problem.filter(|_| is_named) {
             Some(problem) if count == 0 && keys.file.is_some() => return Err(fail(problem)),
+            // One that may grow is empty until the first handshake.
+            None if is_named && count == 0 && !may_grow => {
+                keys.warning = Some(format!("{}: {NO_KEYS}", path.display()))
+            }
             problem => {
                 keys.warning = problem.map(|problem| format!("{}: {problem}", path.display()))
             }
