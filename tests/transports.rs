@@ -188,6 +188,15 @@ fn an_empty_key_log_is_named_as_such() {
 }
 
 #[test]
+fn a_secure_websocket_raises_no_alarm_wherever_the_capture_ends() {
+    for count in 1..Recording::named("websocket-tls").frames().0.len() {
+        let mut recording = Recording::named("websocket-tls");
+        recording = recording.damaged(|all| Frames(all.0.into_iter().take(count).collect()));
+        assert_eq!(recording.alarms(), [""; 0], "after {count} frames");
+    }
+}
+
+#[test]
 fn tls_on_another_port_is_no_session_without_keys_or_alpn() {
     let recording = Recording::named("tls12-psk-ccm8").without_keys();
     assert_eq!(

@@ -10,6 +10,8 @@ use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, Time, Wrapping}
 use crate::mqtt::{Cause, Diagnosis, Framed, Mistake, PacketType};
 use crate::rules::{Check, Finding};
 
+const PLAIN_PORT: u16 = 1883;
+
 pub struct Conversation {
     reporter: Reporter,
     coverage: Coverage,
@@ -152,6 +154,14 @@ impl Conversation {
         }
         if layers::muddles_stream(&diagnosis) {
             self.lose_packets(sender, scene);
+        }
+        let in_tls = self.session().wrapping.as_ref().is_some_and(|it| it.tls.is_some());
+        // Only MQTT's own port says that the listener is a plain one.
+        if sender == Side::Client
+            && self.session().server.port() != PLAIN_PORT
+            && layers::awaits_answer(&diagnosis, in_tls, scene.link, scene.now)
+        {
+            return;
         }
         // What a text frame holds is foreign for that one reason.
         if diagnosis.cause == Cause::Mistake(Mistake::StrayBytes)

@@ -1,6 +1,7 @@
 //! Turns what the lower stages report into findings.
 
-use crate::model::{Gap, GapCause, Notice, NoticeKind, Side};
+use crate::limits::transport::ANSWER_WAIT;
+use crate::model::{Gap, GapCause, Link, Notice, NoticeKind, Side, Time};
 use crate::mqtt::{Cause, Diagnosis, Health, Mistake, byte_count};
 use crate::rules::{Check, Finding, Severity};
 
@@ -13,6 +14,17 @@ pub fn muddles_stream(diagnosis: &Diagnosis) -> bool {
         Cause::Mistake(_) => true,
         Cause::Fault(fault) => fault.health(diagnosis.version) == Health::Broken,
     }
+}
+
+/// Whether this is about a TLS hello or an upgrade that the capture ended on, before a listener could answer it.
+pub fn awaits_answer(diagnosis: &Diagnosis, in_tls: bool, link: &Link, now: Time) -> bool {
+    let sent = diagnosis.origin.time;
+    diagnosis.cause == Cause::Mistake(Mistake::WrongProtocol)
+        && matches!(diagnosis.excerpt.sent.bytes[..], [0x16, ..] | [b'G', b'E', b'T', ..])
+        && link.hangup.is_none()
+        // Session tickets come at about this time, and are no answer.
+        && (in_tls || link.ends[Side::Server].last_data < sent)
+        && now - sent < ANSWER_WAIT
 }
 
 pub fn of_notice(notice: &Notice) -> Option<Finding> {

@@ -33,6 +33,23 @@ fn open(c: &mut Connection, v: Version) -> &mut Connection {
     c.client(frame(0x82, Client, v.connect("pump"))).server(frame(0x82, Server, v.connack(0)))
 }
 
+#[test]
+fn a_greeting_that_the_capture_ends_on_is_not_the_wrong_protocol() {
+    for (port, hangs_up, is_wrong) in
+        [(9001, false, false), (9001, true, true), (1883, false, true)]
+    {
+        let tap = Capture::new();
+        let mut c = tap.connect_between(device_address(0), (BROKER.ip(), port).into());
+        c.client(format!("GET /mqtt HTTP/1.1\r\nUpgrade: websocket\r\n{PROTOCOL}\r\n"));
+        if hangs_up {
+            c.close(Server);
+        }
+        let found = tap.save().rows("check --port 9001");
+        let rules: Vec<_> = found.iter().map(|row| &row["rule"]).collect();
+        assert_eq!(rules, ["wrong-protocol"][..is_wrong.into()], "port {port}");
+    }
+}
+
 fn damaged(v: Version, damage: impl Fn(Frames, u64) -> Frames) -> (CaptureFile, String) {
     let tap = Capture::new();
     let mut c = tap.connect();
