@@ -151,7 +151,9 @@ fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
         guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
     });
     // Where the flags promise a field that is not there, the password is read as an earlier one.
-    let shifted = packet.health == Health::Broken && lacks_its_password(packet);
+    // In MQTT 3.1 that is even legal.
+    let is_all_read = packet.health == Health::Broken || packet.bytes.len() == packet.size;
+    let shifted = is_all_read && lacks_its_password(packet);
     packet.each_field(|field| match field.value {
         Value::Text(content) | Value::Binary(content)
             if shifted

@@ -43,7 +43,9 @@ fn logins(version: Version) -> Vec<(&'static str, Vec<u8>)> {
         bytes[at] = bytes[at].wrapping_add_signed(change);
         bytes
     };
-    let mut logins = vec![
+    let without_user = sound[2..user - 1].to_vec().and(string(PASSWORD));
+    let without_lengths = sound[2..user - 1].to_vec().and(format!("operator{PASSWORD}").as_bytes());
+    vec![
         ("sound", sound.clone()),
         ("reserved flags", bumped(0, 2)),
         ("length with header", bumped(1, 2)),
@@ -64,14 +66,10 @@ fn logins(version: Version) -> Vec<(&'static str, Vec<u8>)> {
         ("after chatter", b"AT+CIPSEND\r\n".and(&sound)),
         ("ping inside", sound[..user].to_vec().and(PINGREQ).and(&sound[user..])),
         ("twice", sound.and(&sound)),
-    ];
-    // MQTT 3.1 lets credentials be absent, so there these are legal packets without a password.
-    if version != V31 {
-        let without_user = sound[2..user - 1].to_vec().and(string(PASSWORD));
-        logins.push(("no user name", raw_packet(0x10, without_user)));
-        logins.push(("will flag without a will", bumped(flags, 4)));
-    }
-    logins
+        ("no user name", raw_packet(0x10, without_user)),
+        ("no lengths", raw_packet(0x10, without_lengths)),
+        ("will flag without a will", bumped(flags, 4)),
+    ]
 }
 
 fn every_login() -> Capture {
