@@ -231,6 +231,8 @@ pub mod session {
     pub const REMEMBERED_MESSAGES: usize = 8;
     /// The length of a topic or filter that is watched across connections, and so is kept outside any one's budget.
     pub const WATCHED_TOPIC_BYTES: usize = 512;
+    /// Addresses whose connection a message ended, for clients that change their id. Each CONNECT searches them.
+    pub const REMEMBERED_ADDRESSES: usize = 16;
     /// Reconnect loops that are followed at once.
     pub const REMEMBERED_LOOPS: usize = 16_384;
 }

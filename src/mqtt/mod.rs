@@ -39,3 +39,6 @@ pub use reading::Reading;
 pub use reason::Reason;
 pub use secret::{Redacted, Secrets};
 pub use window::Urgency;
+
+/// The port that is registered for MQTT without TLS.
+pub const PLAIN_PORT: u16 = 1883;

@@ -6,9 +6,9 @@ use ahash::AHashSet;
 
 use crate::limits::pipeline::LISTENERS;
 use crate::model::{Segment, Side, TcpFlags};
+use crate::mqtt::PLAIN_PORT;
 use crate::transport::{self, Context, Port};
 
-const PLAIN: u16 = 1883;
 const SECURE: [u16; 2] = [8883, 8084];
 
 pub struct Ports {
@@ -19,7 +19,7 @@ pub struct Ports {
 
 impl Ports {
     pub fn new(named: &[u16]) -> Self {
-        Self { named: named.iter().copied().chain([PLAIN]).collect(), learnt: AHashSet::new() }
+        Self { named: named.iter().copied().chain([PLAIN_PORT]).collect(), learnt: AHashSet::new() }
     }
 
     pub fn learn(&mut self, listener: SocketAddr) {

@@ -124,7 +124,7 @@ catalogue! {
 
         LengthInCharacters "length-in-characters" Error
         "A length counts characters, not bytes"
-        "Every length in MQTT counts bytes of UTF-8. `é` is two bytes and `温` is three, so a count of characters \
+        "Every length in MQTT counts bytes of UTF-8. `é` is two bytes and `€` is three, so a count of characters \
          works until the first text that is not ASCII."
         "Encode the text as UTF-8, then measure the result."
 

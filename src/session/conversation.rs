@@ -7,10 +7,8 @@ use super::reporter::{Early, Reporter};
 use super::verdict::Evidence;
 use super::{End, Event, Scene, Session, Sink, Traffic, aftermath, layers};
 use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, Time, Wrapping};
-use crate::mqtt::{Cause, Diagnosis, Framed, Mistake, PacketType};
+use crate::mqtt::{Cause, Diagnosis, Framed, Mistake, PLAIN_PORT, PacketType};
 use crate::rules::{Check, Finding};
-
-const PLAIN_PORT: u16 = 1883;
 
 pub struct Conversation {
     reporter: Reporter,

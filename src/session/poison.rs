@@ -9,14 +9,13 @@ use super::reporter::REACTION;
 use super::turn::Turn;
 use super::verdict::{Evidence, PROMPT};
 use super::{End, Ending, Session, takeover};
+use crate::limits::session::REMEMBERED_ADDRESSES;
 use crate::model::{Elapsed, Origin, Side, Time};
 use crate::mqtt::{PacketType, quoted};
 use crate::rules::{Check, Finding};
 
 /// A client that comes back within this time is trying again, and not keeping a schedule.
 const RETRY: Elapsed = Elapsed::seconds(15);
-/// How many of the latest addresses are compared.
-const REMEMBERED_ADDRESSES: usize = 16;
 
 /// A message, as it is known again on another connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
