@@ -10,6 +10,9 @@ use crate::mqtt::{Mistake, Packet, PacketType};
 const CONVINCED: u8 = 6;
 /// An honest counter may skip this far, where other packets or connections draw on it too.
 const COUNTER_STEP: u16 = 16;
+/// A sender with a wrong topic length is found out long before its identifiers get this far.
+const EARLY_IDS: u16 = 0x0800;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// What one sender's packets have shown so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -137,20 +140,29 @@ impl Habits {
     ) -> Option<u8> {
         let after = layout.shape;
         let rest = packet.payload.len().saturating_add_signed(edit.growth());
-        let telling = after == Shape::Whole || rest >= 4 || (after == Shape::Scalar && rest >= 2);
+        // A few bytes of a binary reading, such as a float, are often text by chance.
+        let weight = match (after, rest) {
+            (Shape::Whole, _) | (Shape::Scalar, 3..) | (_, 8..) => Some(3),
+            (Shape::Scalar, 2) if packet.payload.last().is_some_and(u8::is_ascii_alphabetic) => {
+                Some(3)
+            }
+            (_, 5..) => Some(1),
+            (_, 2..) => Some(0),
+            _ => None,
+        };
         let prefix = prefix(packet, 2 + packet.topic?.len());
-        // Some formats put the length of the text before it.
-        let is_length_prefix = usize::from(prefix) + 2 == packet.payload.len();
+        let is_length_prefix = opens_with_its_length(packet.payload);
+        let suspected = matches!(self.hunch, Some((mistake, 1..)) if mistake == edit.mistake);
         match edit.mistake {
             Mistake::MissingPacketId => self.points_for_missing_id(packet, before, after),
             Mistake::PacketIdOnQos0 if is_length_prefix && !self.counts_on(prefix) => None,
-            Mistake::PacketIdOnQos0 if !self.counts_on(prefix) => telling.then_some(0),
-            Mistake::PacketIdOnQos0 if is_length_prefix => Some(0),
-            Mistake::PacketIdOnQos0 => telling.then_some(if after == Shape::Whole { 6 } else { 3 }),
-            Mistake::UnexpectedPropertyLength if is_length_prefix && packet.id.is_none() => None,
-            Mistake::UnexpectedPropertyLength => {
-                telling.then_some(if after == Shape::Whole { 3 } else { 2 })
-            }
+            Mistake::PacketIdOnQos0 if !self.counts_on(prefix) => weight.and(Some(0)),
+            Mistake::PacketIdOnQos0 if is_length_prefix && !suspected => Some(0),
+            Mistake::PacketIdOnQos0 if after == Shape::Whole => Some(CONVINCED),
+            Mistake::PacketIdOnQos0 => weight,
+            Mistake::UnexpectedPropertyLength => weight.filter(|_| !is_length_prefix),
+            _ if is_length_prefix || packet.payload.starts_with(BYTE_ORDER_MARK) => None,
+            _ if packet.id.is_some_and(|id| id >= 0x2000 && self.continues_counter(id)) => None,
             _ => points_for_topic_length(packet, before, after, edit),
         }
     }
@@ -167,6 +179,7 @@ impl Habits {
     ) -> Option<u8> {
         let id = packet.id?;
         let jumps = id != self.last_id && !self.continues_counter(id);
+        let is_retry = packet.flags & 0b1000 != 0;
         let stump = matches!(packet.payload, [b'.', b'0'..=b'9', ..]);
         Some(match after {
             Shape::Whole => CONVINCED,
@@ -183,6 +196,8 @@ impl Habits {
                 }
             }
             Shape::Scalar => 2 * u8::from(jumps),
+            // The same words, sent again, give the same two letters.
+            _ if id == self.last_id && !is_retry && is_start_of_word(id.to_be_bytes()) => 3,
             _ if id.to_be_bytes().iter().all(u8::is_ascii_alphanumeric) => u8::from(jumps),
             _ => return self.include(Mistake::MissingPacketId).then_some(0),
         })
@@ -198,12 +213,16 @@ fn points_for_topic_length(
     let topic = packet.topic?;
     let meant = usize::from(u16::from_be_bytes(*edit.splices.first()?.with.first_chunk()?));
     // The identifier's low byte then opens the payload, and its high byte is a letter of the topic.
-    let shifted_id =
-        before == Shape::Binary && packet.id.is_some_and(|id| is_printable(id.to_be_bytes()[0]));
+    let shifted_id = before == Shape::Binary
+        && packet.id.is_some_and(|id| is_printable(id.to_be_bytes()[0]))
+        && prefix(packet, 2 + meant) < EARLY_IDS;
     let rest = (packet.payload.len() + topic.len()).saturating_sub(meant);
     let telling = rest >= if after == Shape::Scalar { 2 } else { 8 };
     let convincing = match (edit.exact, after) {
-        (true, Shape::Whole) => edit.mistake == Mistake::LengthInCharacters,
+        (true, Shape::Whole) => {
+            edit.mistake == Mistake::LengthInCharacters
+                && (packet.id.is_none() || prefix(packet, 2 + meant) < EARLY_IDS)
+        }
         // The last few bytes of a binary payload are often text by chance.
         (true, _) if shifted_id && !telling => return Some(2),
         (true, _) if shifted_id => true,
@@ -214,6 +233,22 @@ fn points_for_topic_length(
         _ => false,
     };
     (convincing && after > before).then_some(CONVINCED)
+}
+
+/// Some formats put the length of a text before it: in 8 or 16 bits, or as protobuf's first field.
+fn opens_with_its_length(payload: &[u8]) -> bool {
+    match *payload {
+        [first, second, ref rest @ ..] => {
+            usize::from(u16::from_be_bytes([first, second])) == rest.len()
+                || usize::from(first) == rest.len() + 1
+                || (first == 0x0a && usize::from(second) == rest.len())
+        }
+        _ => false,
+    }
+}
+
+const fn is_start_of_word([first, second]: [u8; 2]) -> bool {
+    first.is_ascii_alphabetic() && second.is_ascii_lowercase()
 }
 
 /// The two bytes after the topic.
