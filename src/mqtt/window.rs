@@ -23,6 +23,8 @@ pub struct Hole {
     pub len: usize,
     /// How many of them are in no captured datagram.
     pub missed: usize,
+    /// The length of the last chunk that was left out.
+    pub last: usize,
     /// The capture lacks some of them. Otherwise they were only left out to save memory.
     pub lost: bool,
 }
@@ -108,8 +110,11 @@ impl<'a> Window<'a> {
         self.marks.iter().take_while(|mark| mark.end < self.base + end).any(|mark| mark.ends_write)
     }
 
-    /// The length of the last chunk, as far as it is held.
+    /// The length of the last chunk.
     pub fn last_chunk_len(&self) -> Option<usize> {
+        if self.hole.len > 0 && self.hole.at == self.len() {
+            return Some(self.hole.last).filter(|_| !self.hole.lost);
+        }
         let start = self.marks.iter().nth_back(1).map_or(self.base, |mark| mark.end);
         Some(self.base + self.len() - start).filter(|&len| len > 0)
     }

@@ -121,7 +121,7 @@ impl Backlog {
     pub fn shrink(&mut self, keep: usize) {
         if self.hole.len == 0 && self.bytes.len() > keep {
             let origin = self.window().origin_before(self.bytes.len());
-            self.hole = Hole { at: keep, len: 1, missed: 0, lost: true };
+            self.hole = Hole { at: keep, len: 1, lost: true, ..Hole::default() };
             self.leave_out(0, origin, false);
             self.hole.len -= 1;
             // Shrinking in place would leave a hole too small for the next packet like it.
@@ -135,6 +135,7 @@ impl Backlog {
         }
         let at = self.hole.at;
         self.hole.len += self.bytes.len() - at + len;
+        self.hole.last = len;
         self.bytes.truncate(at);
         // The last held byte keeps its own mark, and an empty one after it stands for the hole.
         self.marks.truncate(self.marks.partition_point(|mark| mark.end < at) + 1);

@@ -136,6 +136,18 @@ impl<'a> Case<'a> {
         self.end.is_some_and(|end| self.outlook == Outlook::Sound || self.window.ends_write_at(end))
     }
 
+    /// Whether a write inside the first packet may begin another, which is still coming.
+    /// To pass on the first now would count those bytes twice, if it proves to have ended earlier.
+    pub fn may_end_in_another_packet(&self) -> bool {
+        let Some(end) = self.end.filter(|_| self.outlook != Outlook::Sound) else { return false };
+        let is_begun = |at| {
+            let chain = self.lens.chain(self.window.after(at), CONVINCING);
+            chain.end == ChainEnd::Unfinished && chain.packets == 0
+        };
+        let inside = self.window.hole.at.max(2)..end;
+        self.window.write_ends().any(|at| inside.contains(&at) && is_begun(at))
+    }
+
     /// Whether more bytes are worth waiting for, when those here settle nothing.
     pub fn can_wait(&self) -> bool {
         let mid_write = !self.window.ends_write_at(self.window.len());

@@ -47,13 +47,16 @@ fn protocol(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// The packet that the first write spells out, if it is hex digits.
+/// The packet that the first write spells out in hex digits, or that all of them do together.
 fn unhex(case: &Case<'_>) -> Option<Vec<u8>> {
     let window = case.window;
-    let text = str::from_utf8(
-        &window.bytes[..window.write_ends().find(|&at| at >= 4).unwrap_or(window.len())],
-    )
-    .ok()?;
+    let first_write = window.write_ends().find(|&at| at >= 4).filter(|&at| at < window.len());
+    first_write.into_iter().chain([window.len()]).find_map(|end| spelt_out(case, end))
+}
+
+fn spelt_out(case: &Case<'_>, end: usize) -> Option<Vec<u8>> {
+    let window = case.window;
+    let text = str::from_utf8(&window.bytes[..end]).ok()?;
     let bytes = crate::mqtt::pasted::parse(text).ok()?;
     let packet = case.lens.decode(&bytes).filter(|_| window.opens_write)?;
     (packet.health < Health::Broken && (packet.size <= bytes.len() || bytes.len() >= 8))

@@ -7,6 +7,7 @@ use crate::limits::mqtt::KEPT_BYTES;
 use crate::mqtt::window::Urgency;
 use crate::mqtt::{
     FaultKind, FieldName, Header, Health, MAX_REMAINING_LENGTH, Mistake, Packet, PacketType, Value,
+    varint,
 };
 
 /// A length that is out by no more than this was miscounted. By more, bytes went missing.
@@ -68,7 +69,9 @@ impl Layout {
         let ends_early = case.end.is_none_or(|end| self.end.at < end);
         let followed =
             if ends_early { self.end.is_well_followed() } else { self.end.followed.is_some() };
-        followed || (self.end.lines_up() && convincing)
+        // A sender that writes a packet in pieces may have more of it to come.
+        let may_go_on = self.end.last && case.window.splits_write_before(self.end.at);
+        followed || (self.end.lines_up() && convincing && !may_go_on)
     }
 
     fn try_out(&self, case: &Case<'_>) -> Option<Shape> {
@@ -87,8 +90,11 @@ impl Layout {
     fn rank(&self, case: &Case<'_>) -> impl Ord + use<> {
         let habitual = self.edit.as_ref().is_some_and(|edit| case.habits.include(edit.mistake));
         (
+            self.shape == Shape::Whole,
+            self.exact > 1,
             self.shape.max(Shape::CutJson),
             std::cmp::Reverse(self.mistakes()),
+            self.length.is_some_and(|mistake| case.habits.include(mistake)),
             self.exact,
             habitual,
             self.end.lines_up(),
@@ -125,6 +131,9 @@ pub fn best(case: &Case<'_>, misframed: bool) -> Option<Layout> {
         .collect();
     likely.extend(header.and_then(|header| header.remaining.checked_sub(case.window.hole.len)));
     likely.extend(case.end);
+    // One plain byte holds only the low bits of a longer length.
+    let wrapped = bytes.get(1).filter(|_| misframed).map(|&low| 2 + usize::from(low));
+    likely.extend(wrapped.into_iter().flat_map(|end| (1..8).map(move |laps| end + 256 * laps)));
     let mut ends = if misframed {
         case.boundaries(&likely)
     } else {
@@ -134,6 +143,8 @@ pub fn best(case: &Case<'_>, misframed: bool) -> Option<Layout> {
     // A clean packet that ends where it says has at most one of the mistakes that habits show.
     ends.retain(|end| case.health() > Health::Clean || case.end != Some(end.at));
 
+    // A client id that ends in digits, with the string after it, spells a PUBLISH.
+    let is_connect = PacketType::of(bytes[0]) == Some(PacketType::Connect);
     let mut best: Option<Layout> = None;
     for &width in &widths {
         // A packet does not run on over sound packets, unless its length says so to the byte.
@@ -141,14 +152,14 @@ pub fn best(case: &Case<'_>, misframed: bool) -> Option<Layout> {
             .iter()
             .find(|end| end.at >= width && end.followed.is_some())
             .map_or(usize::MAX, |end| end.at);
-        for &end in ends
-            .iter()
-            .filter(|end| end.at >= width && (end.at <= next_packet || likely.contains(&end.at)))
-        {
+        for &end in ends.iter().filter(|end| {
+            end.at >= width && (end.at <= next_packet || is_connect || likely.contains(&end.at))
+        }) {
             let fits = |layout: &Layout| {
                 end.at <= next_packet
                     || case.end == Some(end.at)
                     || layout.length == Some(Mistake::LengthEncoding)
+                    || (is_connect && layout.edit.is_none())
             };
             for layout in
                 layouts(case, width, end, header.is_some_and(|header| header.len == width))
@@ -214,7 +225,8 @@ fn length_mistake(case: &Case<'_>, layout: &Layout) -> Option<(Mistake, bool)> {
         return Some((Mistake::LengthEncoding, true));
     }
     let Some(declared) = declared else { return Some((Mistake::LengthEncoding, false)) };
-    Some(if declared == sent + layout.width || declared == sent + 2 {
+    let headers = [2, layout.width, 1 + varint(sent).len()];
+    Some(if headers.iter().any(|header| declared == sent + header) {
         (Mistake::LengthIncludesHeader, true)
     } else if declared < sent && counts_characters(case, layout, sent - declared) {
         (Mistake::LengthInCharacters, true)
@@ -303,9 +315,10 @@ fn runs_on(case: &Case<'_>, layout: &Layout) -> bool {
     let line_ending = matches!(extra.last(), Some(b'\r' | b'\n'))
         && extra.is_ascii()
         && literal != Shape::CutJson;
-    let chatter =
-        extra.starts_with(b"AT") || extra.starts_with(b"\r\n") || extra.starts_with(b"+++");
+    let chatter = is_modem_chatter(extra) || (literal == Shape::Empty && extra == [0]);
     let same_write = !case.window.ends_write_at(declared_end);
+    // The first byte of a PUBLISH is a digit.
+    let may_be_next_packet = layout.end.last && case.lens.could_open(extra);
     match (literal, shape) {
         _ if line_ending || chatter => false,
         (Shape::Whole, _) => {
@@ -314,12 +327,18 @@ fn runs_on(case: &Case<'_>, layout: &Layout) -> bool {
         }
         (_, Shape::Whole) => true,
         _ if !layout.end.lines_up() => false,
-        (_, Shape::Scalar) => same_write || literal < Shape::Scalar,
+        (_, Shape::Scalar) => same_write || (literal < Shape::Scalar && !may_be_next_packet),
         (Shape::Scalar, _) => same_write && layout.exact > 0,
         (Shape::Binary | Shape::Empty, _) => same_write,
         (_, Shape::Text | Shape::CutJson) => same_write,
         _ => false,
     }
+}
+
+/// A command, a reply, the escape, the prompt for data, or the Ctrl-Z that ends it.
+fn is_modem_chatter(bytes: &[u8]) -> bool {
+    [&b"AT"[..], b"\r\n", b"+++"].iter().any(|start| bytes.starts_with(start))
+        || matches!(bytes, b"> " | b"\x1a")
 }
 
 /// Whether the packet is complete `lacking` bytes before its declared end, and was not just cut off or held up.
@@ -365,6 +384,11 @@ fn edit_is_borne_out(case: &Case<'_>, layout: &Layout, unedited: &Packet<'_>) ->
         return false;
     }
     let before = case.shape(unedited, layout.end.at);
+    // Most text ends in a number or a word, if a second mistake may choose where it begins.
+    let reads_well = unedited.health == Health::Clean && before != Shape::Binary;
+    if layout.mistakes() > 1 && ((reads_well && shape < Shape::Whole) || is_cut_off(case, layout)) {
+        return false;
+    }
     let is_string = matches!(edit.mistake, Mistake::StringLength | Mistake::LengthInCharacters);
     let faults: Vec<_> = unedited.faults().into_iter().map(|fault| fault.kind).collect();
     let only = |kinds: &[FaultKind]| faults.iter().all(|kind| kinds.contains(kind));
@@ -403,6 +427,17 @@ fn edit_is_borne_out(case: &Case<'_>, layout: &Layout, unedited: &Packet<'_>) ->
         }
         _ => !is_string && shape > before && shape >= Shape::Scalar,
     }
+}
+
+/// Whether the bytes are the sound start of a longer packet, which explains two long lengths at once.
+fn is_cut_off(case: &Case<'_>, layout: &Layout) -> bool {
+    let begun = case.window.head().get(..layout.end.at).and_then(|sent| case.lens.decode(sent));
+    begun.is_some_and(|begun| {
+        begun.health == Health::Clean
+            && begun.payload_size.is_none()
+            // A sender that counts a string's terminator is out by just one in both.
+            && begun.size > layout.end.at + 1
+    })
 }
 
 /// Whether the edit displaces fields that were plainly read, and gains nothing that chance would not give it.

@@ -184,7 +184,8 @@ fn search<'a>(case: &Case<'a>) -> Option<Ruling<'a>> {
     };
 
     let layout = layout::best(case, misframed || pieced || health == Health::Broken);
-    if (case.outlook == Outlook::Wrong || (failed && misframed))
+    let runs_on = layout.as_ref().zip(case.end).is_some_and(|(layout, end)| layout.end.at > end);
+    if (case.outlook == Outlook::Wrong || runs_on || (failed && (misframed || pieced)))
         && let Some((shape, repair)) = stream::interleaved(case)
         && layout.as_ref().is_none_or(|layout| shape >= layout.shape || layout.shape < Shape::Whole)
     {
@@ -199,17 +200,20 @@ fn search<'a>(case: &Case<'a>) -> Option<Ruling<'a>> {
     if let Some((end, repair)) = stream::short_write(case) {
         return decided(end.is_well_followed(), Some(repair));
     }
-    let is_a_packet = case.has_true_length() && !misframed;
+    let is_a_packet = case.has_true_length() && (!misframed || case.outlook == Outlook::Unclear);
     if (health > Health::Doubtful || (stopped && window.len() <= 2))
-        && !is_a_packet
         && let Some((end, repair)) = stream::stray(case)
+        && (!is_a_packet || stream::only_lines_up_by_chance(case, end))
     {
         let conclusive = end.is_well_followed()
             || (end.followed.is_some() && !case.lens.could_open(window.bytes[..end.at].as_ref()));
         return decided(conclusive, Some(repair));
     }
-    let in_doubt =
-        failed && (misframed || (health == Health::Broken && case.outlook != Outlook::Sound));
+    if pieced && case.can_wait() && case.may_end_in_another_packet() {
+        return Some(Ruling::Undecided);
+    }
+    let in_doubt = failed
+        && (misframed || ((health == Health::Broken || pieced) && case.outlook != Outlook::Sound));
     let streams =
         case.end.is_none() && case.literal.is_some_and(|packet| packet.payload_size.is_some());
     (in_doubt && !streams && case.can_wait() && case.urgency < Urgency::Stalled)

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::case::{Boundary, Case};
+use super::case::{Boundary, Case, Outlook};
 use super::layout::payload_len;
 use super::shape::{self, Shape};
 use super::wording::what_follows;
 use super::{Repair, Report};
+use crate::limits::mqtt::KEPT_BYTES;
+use crate::mqtt::chain::{CONVINCING, ChainEnd};
 use crate::mqtt::window::Urgency;
 use crate::mqtt::{Health, Mistake, Packet, PacketType, byte_count, quoted};
 
@@ -14,19 +16,32 @@ use crate::mqtt::{Health, Mistake, Packet, PacketType, byte_count, quoted};
 const MOST_STRAY_BYTES: usize = 1024;
 /// A segment this long was cut by TCP, and not by the sender.
 const FULL_SEGMENT: usize = 1200;
+/// The evidence for a PUBLISH at a place that no end of a write points to: a topic of several letters.
+const JOINED_BITS: u32 = 20;
 
 /// A whole packet lies inside the first one, which is sound without it.
 pub fn interleaved(case: &Case<'_>) -> Option<(Shape, Repair)> {
     let window = case.window;
     let searched = &window.bytes[..case.end.map_or(window.len(), |end| window.len().min(end + 1))];
     let pings = memchr::memmem::find_iter(searched, &[0xc0, 0]);
-    let starts =
-        window.write_ends().take_while(|&at| at < searched.len()).take(64).chain(pings.take(4));
-    starts.filter(|&at| at > 0 && at >= window.hole.at).find_map(|at| {
+    let writes = window.write_ends().take_while(|&at| at < searched.len()).take(64);
+    let joined = packets_within(case, searched.len());
+    writes.chain(pings.take(4)).chain(joined).filter(|&at| at > 0).find_map(|at| {
         let intruder =
             case.lens.decode(&window.bytes[at..]).filter(|it| it.health == Health::Clean)?;
         without_intruder(case, at..at + intruder.size, intruder.kind)
     })
+}
+
+/// The first places before `end` where a PUBLISH begins, for when TCP has joined the writes.
+fn packets_within<'c>(case: &'c Case<'_>, end: usize) -> impl Iterator<Item = usize> + 'c {
+    let bytes = case.window.head();
+    let is_publish = |at: usize| {
+        PacketType::of(bytes[at]) == Some(PacketType::Publish)
+            && case.lens.could_open(&bytes[at..])
+            && case.lens.chain(case.window.after(at), 0).first_bits >= JOINED_BITS
+    };
+    (1..end.min(bytes.len()).min(KEPT_BYTES)).filter(move |&at| is_publish(at)).take(3)
 }
 
 fn without_intruder(
@@ -35,17 +50,19 @@ fn without_intruder(
     kind: PacketType,
 ) -> Option<(Shape, Repair)> {
     let window = case.window;
-    let rest = window.bytes.get(intruder.end..).filter(|rest| !rest.is_empty())?;
-    let mut meant = [
-        &window.head()[..intruder.start.min(window.head().len())],
-        if window.hole.len > 0 { &[] } else { rest },
-    ]
-    .concat();
+    let (head, hole) = (window.head(), window.hole);
+    let spans_hole = intruder.start < hole.at && hole.at < intruder.end;
+    if intruder.end >= window.len() || spans_hole {
+        return None;
+    }
+    let mut meant =
+        [&head[..intruder.start.min(head.len())], head.get(intruder.end..).unwrap_or_default()]
+            .concat();
     let host = case.lens.decode(&meant).filter(|host| host.health == Health::Clean)?;
     let end = window.end_of(host.size + intruder.len()).filter(|&end| end > intruder.end)?;
     let shape = match host.kind {
         PacketType::Publish if window.hole.len > 0 => {
-            Shape::of_ends(host.payload, &window.bytes[intruder.end..end])
+            Shape::of_ends(host.payload, &window.bytes[intruder.end.max(hole.at)..end])
         }
         PacketType::Publish => Shape::of(host.payload),
         _ => Shape::Whole,
@@ -55,16 +72,23 @@ fn without_intruder(
     let fits = if own_write {
         lines_up || window.ends_write_at(end)
     } else {
-        lines_up && shape >= Shape::Scalar
+        // Fields that it broke, or text, show that its bytes were not simply payload.
+        let stands_out = shape >= Shape::Text || case.health() > Health::Doubtful;
+        let in_one_piece = !window.after(intruder.start).splits_write_before(intruder.len());
+        lines_up && (shape >= Shape::Scalar || (stands_out && in_one_piece))
     };
     // After a short write, the packets that follow can fill the gap to the byte.
-    if !fits || (shape == Shape::Binary && case.boundary(intruder.end).is_well_followed()) {
+    let after = case.lens.chain(window.after(intruder.end), CONVINCING);
+    let packets_go_on = case.boundary(intruder.end).is_well_followed()
+        || (after.end != ChainEnd::Broken && after.first_bits >= JOINED_BITS)
+        || (after.end == ChainEnd::Unfinished && case.can_wait());
+    if !fits || (shape < Shape::Whole && packets_go_on) {
         return None;
     }
     let (host_kind, host_size) = (host.kind, host.size);
     let message = format!(
         "{kind} was written into the middle of {host_kind}, after {}",
-        byte_count(intruder.start + window.hole.len)
+        byte_count(intruder.start + if intruder.start < hole.at { 0 } else { hole.len })
     );
     let mut report = Report::new(case, Mistake::InterleavedWrite, intruder.start, end, message);
     report.point(intruder.clone(), format!("a whole {kind}"));
@@ -89,8 +113,15 @@ pub fn short_write(case: &Case<'_>) -> Option<(Boundary, Repair)> {
         .write_ends()
         .take_while(|&at| at < case.end.unwrap_or(window.len()))
         .filter(|&at| at >= 2);
+    let may_have_swallowed = case.literal.is_some_and(|packet| packet.payload_size.is_some());
+    let has_failed =
+        case.health() > Health::Doubtful || (may_have_swallowed && case.outlook == Outlook::Wrong);
+    let joined = case.end.filter(|_| has_failed).map(|end| {
+        packets_within(case, end).filter(move |&at| at >= 2 && runs_past(case, at, end))
+    });
     let (end, begun) = inside
         .chain(where_text_stops(case))
+        .chain(joined.into_iter().flatten())
         .map(|at| case.boundary(at))
         .filter(|end| end.followed.is_some())
         .find_map(|end| {
@@ -110,11 +141,25 @@ pub fn short_write(case: &Case<'_>) -> Option<(Boundary, Repair)> {
     Some((end, Repair::skipping(end.at, report)))
 }
 
+/// Whether the packets from `at` on go past `end` with no boundary there, as those in a payload would not.
+fn runs_past(case: &Case<'_>, mut at: usize, end: usize) -> bool {
+    while at < end {
+        match case.lens.decode(&case.window.bytes[at..]) {
+            Some(packet) if packet.health == Health::Clean => at += packet.size,
+            _ => return false,
+        }
+    }
+    at > end && at <= case.window.len() && case.boundary(at).lines_up()
+}
+
 /// Where a packet could begin that TCP has joined to a text payload: its header holds the first byte that is no text.
 fn where_text_stops(case: &Case<'_>) -> Range<usize> {
     let stopped = case
         .literal
-        .filter(|_| case.urgency.sender_stopped() || (case.end.is_some() && !case.lines_up()))
+        .filter(|_| match case.end {
+            Some(_) => case.outlook != Outlook::Nothing && !case.lines_up(),
+            None => case.urgency.sender_stopped(),
+        })
         .and_then(|packet| {
             let text = packet
                 .payload
@@ -131,8 +176,13 @@ fn was_cut(case: &Case<'_>, begun: &Packet<'_>, end: Boundary) -> bool {
     let sent = payload_len(case, end.at);
     let text_turns_binary =
         sent >= 4 && shape::text(&begun.payload[..begun.payload.len().min(64)]).is_some();
-    let literal_failed =
-        case.health() > Health::Doubtful || (case.end.is_some() && !case.lines_up());
+    let is_overrun = |declared| {
+        begun.kind == PacketType::Publish
+            && case.outlook == Outlook::Wrong
+            && runs_past(case, end.at, declared)
+    };
+    let literal_failed = case.health() > Health::Doubtful
+        || case.end.is_some_and(|declared| !case.lines_up() || is_overrun(declared));
     // A payload may itself be packets, but then they begin where it does.
     let never_finished = case.end.is_none()
         && match case.urgency {
@@ -140,6 +190,12 @@ fn was_cut(case: &Case<'_>, begun: &Packet<'_>, end: Boundary) -> bool {
             Urgency::Stalled => sent > 0 && end.is_well_followed(),
             _ => false,
         };
+    // Packets that fill the gap to the byte are likelier payload, unless each has a write of its own.
+    let has_own_write = end.followed.is_some_and(|chain| {
+        let rest = case.window.after(end.at);
+        rest.ends_write_at(chain.first_end) && !rest.splits_write_before(chain.first_end)
+    });
+    let text_turns_binary = text_turns_binary && (has_own_write || !case.lines_up());
     shape::text(&case.window.bytes[..end.at]).is_none()
         && (text_turns_binary || literal_failed || never_finished)
 }
@@ -174,6 +230,15 @@ fn named(packet: &Packet<'_>) -> String {
     packet
         .topic
         .map_or(packet.kind.to_string(), |topic| format!("{} to {}", packet.kind, quoted(topic)))
+}
+
+/// Whether the strays before `end` are text whose second byte, as a length, happens to span the packets after them.
+pub fn only_lines_up_by_chance(case: &Case<'_>, end: Boundary) -> bool {
+    let strays = &case.window.bytes[..end.at];
+    case.end.is_some_and(|declared| end.at < declared)
+        && end.followed.is_some_and(|chain| chain.packets > 0 && chain.first_bits > 16)
+        && (strays.len() == 1 || shape::text(strays).is_some())
+        && !case.lens.could_open(case.window.bytes)
 }
 
 /// The first bytes are no packet at all, and packets or silence follow them.
