@@ -1,5 +1,8 @@
 //! Each mistake of a sender, in every version, payload and way of writing: one cause, and the stream goes on.
 
+mod legal;
+mod told_apart;
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
