@@ -259,7 +259,13 @@ fn end_is_borne_out(case: &Case<'_>, layout: &Layout) -> bool {
     // Any two bytes make an identifier, so that an acknowledgement fits is little evidence.
     let is_slight = header.kind != PacketType::Publish
         && (layout.sent_len(case) <= 4 || lists_codes(header.kind));
+    // A zero after a sound packet ends a C string, unless the sender is known for such lengths.
+    let has_terminator = header.kind != PacketType::Publish
+        && case.health() == Health::Clean
+        && case.window.bytes.get(declared..end.at) == Some(&[0]);
     match layout.length {
+        Some(mistake) if has_terminator && !case.habits.include(mistake) => false,
+        None if has_terminator => false,
         Some(_)
             if is_slight
                 && layout.exact == 0

@@ -143,6 +143,16 @@ fn a_modem_prompt_is_no_packet_and_no_payload() {
 }
 
 #[test]
+fn a_zero_after_a_ping_is_a_stray_unless_lengths_have_16_bits() {
+    let ping = vec![0xc0, 0, 0];
+    assert_named("stray-bytes", then_json(vec![ping.clone()]));
+    let mut wide = V311.publish("plant/temp", JSON).bytes();
+    wide.insert(1, 0);
+    let file = capture_of(&then_json(vec![wide, ping]), 0.0);
+    assert_eq!(accused(&file), ["remaining-length-encoding"; 2]);
+}
+
+#[test]
 fn a_swallowed_header_with_a_write_of_its_own_is_counted_once() {
     for payload in [JSON, "21.5"] {
         let faulty = miscounted(V311.publish("plant/temp", payload), 2);
