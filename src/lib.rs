@@ -52,8 +52,8 @@ pub use capture::Error as CaptureError;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::{
-    Elapsed, Gap, GapCause, Notice, Origin, Overhead, Side, TcpFlags, Time, Tls, WebSocket,
-    Wrapping,
+    Elapsed, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Side, TcpFlags, Time, Tls,
+    WebSocket, Wrapping,
 };
 pub use mqtt::{
     Bits, Field, FieldName, Framed, Packet, PacketType, Payloads, Property, Reason, Secrets, Value,

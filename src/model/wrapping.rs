@@ -58,7 +58,7 @@ pub enum Overhead {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
     /// What happened.
-    pub(crate) kind: NoticeKind,
+    pub kind: NoticeKind,
     /// Who sent the bytes.
     pub sender: Side,
     /// Where they are.

@@ -12,6 +12,21 @@ pub const OPENS_WRITE: u32 = 10;
 /// For a packet that ends exactly where a write does.
 const ENDS_WRITE: u32 = 8;
 
+/// The bytes that a packet can begin with. A table, since branches on random bytes cost more than decoding.
+const OPENERS: [bool; 256] = {
+    let (mut openers, mut first) = ([false; 256], 0x10);
+    while first < 256 {
+        let flags = first as u8 & 0x0f;
+        openers[first] = match PacketType::of(first as u8).unwrap().fixed_flags() {
+            // MQTT 3.1 may set DUP where it sets QoS 1.
+            Some(fixed) => flags == fixed || (fixed != 0 && flags & 0x07 == fixed),
+            None => true,
+        };
+        first += 1;
+    }
+    openers
+};
+
 /// The run of sound packets at the start of a window.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Chain {
@@ -95,17 +110,16 @@ impl Lens {
     /// A quick test that turns down most offsets.
     #[inline]
     pub fn could_open(self, bytes: &[u8]) -> bool {
-        let Some(kind) = bytes.first().and_then(|&first| PacketType::of(first)) else {
+        let Some(&first) = bytes.first().filter(|&&first| OPENERS[usize::from(first)]) else {
             return false;
         };
-        match (kind.fixed_flags(), Header::parse(bytes)) {
-            // MQTT 3.1 may set DUP where it sets QoS 1.
-            (Some(fixed), _) => {
-                bytes[0] & 0x0f == fixed || (fixed != 0 && bytes[0] & 0x07 == fixed)
-            }
+        match (PacketType::of(first), Header::parse(bytes)) {
             // Text never passes for the length of a topic of under 1,024 bytes.
-            (None, Ok(header)) => bytes.get(header.len).is_none_or(|&high| high < 4),
-            (None, Err(why)) => why == Unreadable::Incomplete,
+            (Some(PacketType::Publish), Ok(header)) => {
+                bytes.get(header.len).is_none_or(|&high| high < 4)
+            }
+            (Some(PacketType::Publish), Err(why)) => why == Unreadable::Incomplete,
+            _ => true,
         }
     }
 }

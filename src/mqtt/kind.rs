@@ -75,8 +75,11 @@ impl PacketType {
     ];
 
     /// The type that a first byte names. Type 0 is reserved.
-    pub fn of(first_byte: u8) -> Option<Self> {
-        Self::ALL.get(usize::from(first_byte >> 4).wrapping_sub(1)).copied()
+    pub const fn of(first_byte: u8) -> Option<Self> {
+        match first_byte >> 4 {
+            0 => None,
+            number => Some(Self::ALL[number as usize - 1]),
+        }
     }
 
     /// `CONNECT` to `AUTH`.
