@@ -40,7 +40,7 @@ fn long_payloads_on_their_way_to_many_devices_stay_whole() {
     let (most, last) = firmware.split_at(firmware.len() - 1000);
     let mut devices: Vec<_> = (0..250).map(|_| capture.connect()).collect();
     for (number, device) in devices.iter_mut().enumerate() {
-        device.client(V311.connect(&format!("pump-{number}")).resume());
+        device.client(V311.connect(format!("pump-{number}")).resume());
         device.server(V311.connack_resumed()).server(most);
     }
     devices.iter_mut().for_each(|device| _ = device.server(last));
