@@ -59,6 +59,7 @@ pub use mqtt::{
     Bits, Field, FieldName, Framed, Packet, PacketType, Payloads, Property, Reason, Secrets, Value,
     Version,
 };
+pub use net::Census;
 pub use output::escape::visible;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};

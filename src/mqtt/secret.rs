@@ -151,9 +151,8 @@ fn secret_spans(packet: &Packet<'_>) -> Vec<Range<usize>> {
         guarded && matches!(fault.kind, FaultKind::NulCharacter | FaultKind::NotUtf8)
     });
     // Where the flags promise a field that is not there, the password is read as an earlier one.
-    // In MQTT 3.1 that is even legal.
-    let is_all_read = packet.health == Health::Broken || packet.bytes.len() == packet.size;
-    let shifted = is_all_read && lacks_its_password(packet);
+    let may_omit_it = packet.version == Version::V31 && packet.bytes.len() == packet.size;
+    let shifted = (packet.health == Health::Broken || may_omit_it) && lacks_its_password(packet);
     packet.each_field(|field| match field.value {
         Value::Text(content) | Value::Binary(content)
             if shifted

@@ -85,7 +85,7 @@ impl Census {
     }
 
     /// The frames of one kind.
-    pub fn of(&self, kind: Kind) -> u64 {
+    pub(crate) fn of(&self, kind: Kind) -> u64 {
         self.kinds[kind as usize]
     }
 

@@ -67,7 +67,7 @@ pub struct Summary {
     /// The latest time of any frame.
     pub last: Option<Time>,
     /// What the frames were.
-    pub(crate) census: Census,
+    pub census: Census,
     /// The kernel's account, for an interface.
     pub kernel: Option<KernelCounts>,
     /// Defects of the input that do not make the run a failure.
