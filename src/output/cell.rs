@@ -7,7 +7,7 @@ use serde::Serializer as _;
 
 use super::escape::{self, is_dangerous, is_plain};
 use super::units::{push_number, push_padded, push_time};
-use crate::model::{Elapsed, Time};
+use crate::model::{Elapsed, Time, all_bytes};
 
 /// A value. `From` makes one of numbers, options, names and captured bytes.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +70,12 @@ impl Cell<'_> {
         match *self {
             Self::Null => out.extend_from_slice(b"null"),
             Self::Ratio(ratio) if !ratio.is_finite() => out.extend_from_slice(b"null"),
-            Self::Text(text) => push_json_string(out, text),
+            Self::Text(text) if all_bytes(text, needs_no_escape) => {
+                out.push(b'"');
+                out.extend_from_slice(text);
+                out.push(b'"');
+            }
+            Self::Text(text) => push_json_string(out, &escape::faithful(text)),
             Self::Name(_) | Self::Time(_) | Self::Address(_) => {
                 out.push(b'"');
                 self.push_bare(out);
@@ -112,6 +117,10 @@ impl Cell<'_> {
             Self::List(cells) => push_spaced(out, cells),
         }
     }
+}
+
+const fn needs_no_escape(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')
 }
 
 fn push_millis(out: &mut Vec<u8>, elapsed: Elapsed) {
@@ -176,9 +185,13 @@ pub fn push_serialized(out: &mut Vec<u8>, value: &impl serde::Serialize) {
     _ = value.serialize(&mut serde_json::Serializer::with_formatter(out, Printable));
 }
 
-pub(super) fn push_json_string(out: &mut Vec<u8>, text: &[u8]) {
-    _ = serde_json::Serializer::with_formatter(out, Printable)
-        .serialize_str(&escape::faithful(text));
+pub(super) fn push_json_string(out: &mut Vec<u8>, text: &str) {
+    // One look at the whole text spares one at each piece between its quotes.
+    _ = if is_plain(text.as_bytes()) {
+        serde_json::Serializer::new(out).serialize_str(text)
+    } else {
+        serde_json::Serializer::with_formatter(out, Printable).serialize_str(text)
+    };
 }
 
 fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
@@ -190,7 +203,7 @@ fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
         shown.as_bytes()
     };
     // Spreadsheets in some languages split at semicolons, which would start a new cell.
-    let quoted = memchr::memchr3(b',', b'"', b';', text).is_some();
+    let quoted = !all_bytes(text, |byte| (byte != b',') & (byte != b'"') & (byte != b';'));
     out.extend(quoted.then_some(b'"'));
     out.extend(escape::is_formula(text).then_some(b'\''));
     if quoted {
@@ -202,10 +215,14 @@ fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 pub(super) fn push_csv_inside_quotes(out: &mut Vec<u8>, text: &[u8]) {
-    let start = out.len();
-    out.resize(start + 2 * text.len(), 0);
-    let (_, _, written) = csv_core::quote(text, &mut out[start..], b'"', b'"', true);
-    out.truncate(start + written);
+    let mut end = out.len();
+    // Skipping a place leaves a quote there, which doubles one without a branch.
+    out.resize(end + 2 * text.len(), b'"');
+    for &byte in text {
+        out[end] = byte;
+        end += 1 + usize::from(byte == b'"');
+    }
+    out.truncate(end);
 }
 
 #[cfg(test)]

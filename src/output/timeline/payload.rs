@@ -12,11 +12,10 @@ const PIECE: usize = 48 << 10;
 #[inline]
 pub fn push_text(out: &mut Out, format: RowFormat, mut text: &str) {
     if text.len() <= PIECE {
-        let cell = Cell::Text(text.as_bytes());
         return if format == RowFormat::Json {
-            cell.push_json(&mut out.buffer)
+            push_json_string(&mut out.buffer, text)
         } else {
-            cell.push_csv(&mut out.buffer)
+            Cell::Text(text.as_bytes()).push_csv(&mut out.buffer)
         };
     }
     out.push(if format == RowFormat::Csv && escape::is_formula(text.as_bytes()) {
@@ -28,7 +27,7 @@ pub fn push_text(out: &mut Out, format: RowFormat, mut text: &str) {
         let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE));
         let start = out.buffer.len();
         if format == RowFormat::Json {
-            push_json_string(&mut out.buffer, piece.as_bytes());
+            push_json_string(&mut out.buffer, piece);
             out.buffer.pop();
             out.buffer.remove(start);
         } else {
