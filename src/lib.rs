@@ -52,7 +52,7 @@ pub use capture::Error as CaptureError;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::{
-    Elapsed, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Side, TcpFlags, Time, Tls,
+    Elapsed, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Seq, Side, TcpFlags, Time, Tls,
     WebSocket, Wrapping,
 };
 pub use mqtt::{

@@ -10,9 +10,9 @@ pub struct Origin {
     /// When the frame was captured.
     pub time: Time,
     /// The sequence number after the segment's last byte.
-    pub(crate) sent: Seq,
+    pub sent: Seq,
     /// How much of the peer's stream the sender had acknowledged.
-    pub(crate) heard: Seq,
+    pub heard: Seq,
 }
 
 impl Origin {
