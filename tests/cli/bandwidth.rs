@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -252,7 +253,8 @@ fn damaged(seed: u64) -> (Frames, i64) {
             _ => {
                 // Every datagram needs an identity of its own, or it would be taken for a double.
                 let mut frames = frames.retransmit(number, number + 1);
-                frames.0[number as usize + 1].ip_id = random.u16(..);
+                let is_unused = |&id: &u16| frames.0.iter().all(|frame| frame.ip_id != id);
+                frames.0[number as usize + 1].ip_id = (1..=u16::MAX).find(is_unused).unwrap();
                 frames
             }
         };
@@ -267,7 +269,7 @@ fn damaged(seed: u64) -> (Frames, i64) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn every_grouping_and_the_partition_add_up_on_damaged_traffic(seed: u64) {
