@@ -251,10 +251,10 @@ fn damaged(seed: u64) -> (Frames, i64) {
             0 => frames.drop_frame(number),
             1 => frames.swap(number, number + random.u64(1..4)),
             _ => {
-                // Every datagram needs an identity of its own, or it would be taken for a double.
+                // Every datagram needs an identity of its own, or it would be taken for a double. 0 and 1 are none.
                 let mut frames = frames.retransmit(number, number + 1);
                 let is_unused = |&id: &u16| frames.0.iter().all(|frame| frame.ip_id != id);
-                frames.0[number as usize + 1].ip_id = (1..=u16::MAX).find(is_unused).unwrap();
+                frames.0[number as usize + 1].ip_id = (2..=u16::MAX).find(is_unused).unwrap();
                 frames
             }
         };
