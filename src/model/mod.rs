@@ -2,6 +2,7 @@
 
 mod bytes;
 mod cache;
+mod hash;
 mod link;
 mod segment;
 mod side;
@@ -11,6 +12,7 @@ mod wrapping;
 
 pub use bytes::all_bytes;
 pub use cache::prefetch;
+pub use hash::widened;
 pub use link::{Goodbye, Hangup, Link};
 pub use segment::{Segment, Seq, TcpFlags};
 pub use side::{BySide, Side};

@@ -2,7 +2,7 @@
 
 use hashbrown::HashTable;
 
-use crate::model::prefetch;
+use crate::model::{prefetch, widened};
 use crate::net::FlowKey;
 
 /// Values under flow keys. A slot is reused once its value is removed.
@@ -17,11 +17,6 @@ struct Slot<T> {
     key: FlowKey,
     hash: u32,
     value: T,
-}
-
-/// The table reads both ends of a hash.
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl<T> Table<T> {
@@ -53,13 +48,13 @@ impl<T> Table<T> {
     fn search(&self, key: &FlowKey, hash: u32) -> Option<usize> {
         let holds_key =
             |&(other, slot): &(u32, u32)| other == hash && self.holds(slot as usize, key);
-        self.index.find(widen(hash), holds_key).map(|&(_, slot)| slot as usize)
+        self.index.find(widened(hash), holds_key).map(|&(_, slot)| slot as usize)
     }
 
     /// Starts to load the slot that a key with this hash probably has, and returns it.
     #[inline]
     pub fn prefetch(&self, hash: u32) -> Option<usize> {
-        let slot = self.index.find(widen(hash), |&(other, _)| other == hash)?.1 as usize;
+        let slot = self.index.find(widened(hash), |&(other, _)| other == hash)?.1 as usize;
         self.prefetch_slot(slot);
         Some(slot)
     }
@@ -87,14 +82,14 @@ impl<T> Table<T> {
             self.slots.push(None);
         }
         self.slots[slot] = Some(Slot { key, hash, value: make(slot) });
-        self.index.insert_unique(widen(hash), (hash, slot as u32), |&(hash, _)| widen(hash));
+        self.index.insert_unique(widened(hash), (hash, slot as u32), |&(hash, _)| widened(hash));
         slot
     }
 
     pub fn remove(&mut self, slot: usize) {
         if let Some(Slot { hash, .. }) = self.slots[slot]
             && let Ok(entry) =
-                self.index.find_entry(widen(hash), |&(_, other)| other as usize == slot)
+                self.index.find_entry(widened(hash), |&(_, other)| other as usize == slot)
         {
             entry.remove();
             self.slots[slot] = None;

@@ -7,6 +7,8 @@ use std::ops::Range;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use prost::encoding::{decode_varint, encode_varint};
 
+use crate::model::widened;
+
 /// A place outside memory for records under numeric keys.
 pub trait Overflow: Default {
     /// Adds whatever `write` appends.
@@ -209,12 +211,6 @@ impl<T: Tally> Group<T> {
         self.names.clear();
         Ok(())
     }
-}
-
-/// The index takes a place from the low bits of a hash, and a tag from the high ones.
-#[inline]
-fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 #[inline]
