@@ -215,14 +215,10 @@ fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 pub(super) fn push_csv_inside_quotes(out: &mut Vec<u8>, text: &[u8]) {
-    let mut end = out.len();
-    // Skipping a place leaves a quote there, which doubles one without a branch.
-    out.resize(end + 2 * text.len(), b'"');
-    for &byte in text {
-        out[end] = byte;
-        end += 1 + usize::from(byte == b'"');
-    }
-    out.truncate(end);
+    let start = out.len();
+    out.resize(start + 2 * text.len(), 0);
+    let (_, _, written) = csv_core::quote(text, &mut out[start..], b'"', b'"', true);
+    out.truncate(start + written);
 }
 
 #[cfg(test)]
