@@ -1,0 +1,12 @@
+//! Every bound on memory and waiting, by stage. `docs/limits.md` lists them for users.
+
+pub mod capture;
+pub mod mqtt;
+pub mod net;
+pub mod output;
+pub mod pipeline;
+pub mod report;
+pub mod session;
+pub mod sparkplug;
+pub mod tcp;
+pub mod transport;
