@@ -3,6 +3,7 @@
 mod bytes;
 mod cache;
 mod hash;
+mod icmp;
 mod link;
 mod segment;
 mod side;
@@ -13,8 +14,10 @@ mod wrapping;
 pub use bytes::all_bytes;
 pub use cache::prefetch;
 pub use hash::widened;
+#[allow(unused_imports)]
+pub use icmp::{IcmpError, IcmpKind};
 pub use link::{Goodbye, Hangup, Link};
-pub use segment::{Segment, Seq, TcpFlags};
+pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};
 pub use time::{Elapsed, Time};

@@ -38,8 +38,23 @@ impl TcpFlags {
     }
 }
 
+/// What a segment's options say about the connection's health.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TcpOptions {
+    /// Nothing.
+    #[default]
+    None,
+    /// What a SYN offers.
+    Syn { mss: Option<u16>, window_scale: Option<u8> },
+    /// The first block of a selective acknowledgement: bytes that arrived behind a hole, or twice.
+    Sack { start: Seq, end: Seq },
+    /// The capture cut them off, so they are unknown.
+    Cut,
+}
+
 /// One TCP segment, from the innermost IP datagram of a frame.
 #[derive(Clone, Copy, Debug)]
+#[allow(dead_code)]
 pub struct Segment<'a> {
     /// The frame's number, as Wireshark counts.
     pub frame: u64,
@@ -47,6 +62,13 @@ pub struct Segment<'a> {
     pub seq: Seq,
     pub ack: Seq,
     pub flags: TcpFlags,
+    /// The receive window as written, before scaling.
+    pub window: u16,
+    pub options: TcpOptions,
+    /// IPv4's time to live, or IPv6's hop limit.
+    pub ttl: u8,
+    /// IPv4's identification. Always 0 in IPv6.
+    pub ip_id: u16,
     /// The datagram's length on the wire, with its IP and TCP headers.
     pub ip_len: u32,
     /// The payload's length on the wire. More than `payload.len()` where the capture cut the frame.

@@ -56,6 +56,7 @@ pub struct Datagram {
     pub addresses: u64,
     /// Always 0 in IPv6.
     pub id: u16,
+    pub ttl: u8,
     /// The length on the wire, with the header.
     pub len: u32,
 }
@@ -99,6 +100,7 @@ fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         hosts: Hosts::new(source.into(), destination.into(), false),
         addresses,
         id,
+        ttl: header.ttl(),
         len,
     };
     path.vantage ^= u32::from(header.ttl());
@@ -126,8 +128,13 @@ fn v6<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     };
     let (len, payload) = measure(bytes, header.header_len(), declared, path)?;
     let addresses = digest((source, destination));
-    path.datagram =
-        Datagram { hosts: Hosts::new(source, destination, true), addresses, id: 0, len };
+    path.datagram = Datagram {
+        hosts: Hosts::new(source, destination, true),
+        addresses,
+        id: 0,
+        ttl: header.hop_limit(),
+        len,
+    };
     path.vantage ^= u32::from(header.hop_limit());
     Ok((Layer::IpPayload(header.next_header()), payload))
 }

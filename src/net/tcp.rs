@@ -5,10 +5,16 @@ use std::net::SocketAddr;
 use super::ip::Hosts;
 use super::layer::{Path, digest};
 use super::{FlowKey, Frame};
-use crate::model::{Segment, Seq, TcpFlags, Time};
+use crate::model::{Segment, Seq, TcpFlags, TcpOptions, Time};
 
 const FIXED_HEADER: usize = 20;
+
+const END_OF_OPTIONS: u8 = 0;
+const NO_OPERATION: u8 = 1;
 const MAXIMUM_SEGMENT_SIZE: u8 = 2;
+const WINDOW_SCALE: u8 = 3;
+const SACK: u8 = 5;
+const TIMESTAMPS: u8 = 8;
 
 /// A [`Segment`] with its addresses and without its payload, in a form that is small and cheap to copy between threads.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +24,9 @@ pub struct Headers {
     hosts: Hosts,
     /// The TCP header, up to the checksum.
     tcp: [u8; 16],
+    options: TcpOptions,
+    ttl: u8,
+    ip_id: u16,
     /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
     pub(super) tunnel: u32,
     ip_len: u32,
@@ -41,11 +50,23 @@ impl Headers {
             (bytes.len() as u32).saturating_add(path.missing).checked_sub(header_len as u32)?;
         let datagram = &path.datagram;
         let (hosts, ip_len) = (datagram.hosts, datagram.len);
+        let options = match bytes.get(FIXED_HEADER..header_len) {
+            _ if tcp[13] & TcpFlags::SYN.0 != 0 => syn_options(bytes.get(FIXED_HEADER..header_len)),
+            Some([] | [NO_OPERATION, NO_OPERATION, TIMESTAMPS, _, _, _, _, _, _, _, _, _]) => {
+                TcpOptions::None
+            }
+            Some(options) => first_sack_block(options),
+            None if header_len == FIXED_HEADER => TcpOptions::None,
+            None => TcpOptions::Cut,
+        };
         let headers = Self {
             frame: frame.number,
             time: frame.time,
             hosts,
             tcp,
+            options,
+            ttl: datagram.ttl,
+            ip_id: datagram.id,
             tunnel: 0,
             ip_len,
             payload_len,
@@ -96,16 +117,53 @@ impl Headers {
     /// The segment with these headers.
     #[inline]
     pub fn segment<'a>(&self, payload: &'a [u8]) -> Segment<'a> {
-        let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, ..] = self.tcp;
+        let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, _, _, w0, w1] = self.tcp;
         Segment {
             frame: self.frame,
             time: self.time,
             seq: Seq(u32::from_be_bytes([q0, q1, q2, q3])),
             ack: Seq(u32::from_be_bytes([a0, a1, a2, a3])),
             flags: self.flags(),
+            window: u16::from_be_bytes([w0, w1]),
+            options: self.options,
+            ttl: self.ttl,
+            ip_id: self.ip_id,
             ip_len: self.ip_len,
             payload_len: self.payload_len,
             payload,
         }
+    }
+}
+
+/// The value of the first option of this kind.
+fn option(wanted: u8, mut options: &[u8]) -> Option<&[u8]> {
+    loop {
+        options = match *options {
+            [] | [END_OF_OPTIONS, ..] => return None,
+            [NO_OPERATION, ref rest @ ..] => rest,
+            [kind, len @ 2..=u8::MAX, ..] if kind == wanted => return options.get(2..len.into()),
+            [_, len @ 2..=u8::MAX, ..] => options.get(len.into()..)?,
+            _ => return None,
+        };
+    }
+}
+
+fn syn_options(options: Option<&[u8]>) -> TcpOptions {
+    options.map_or(TcpOptions::Cut, |options| TcpOptions::Syn {
+        mss: option(MAXIMUM_SEGMENT_SIZE, options)
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .map(u16::from_be_bytes),
+        window_scale: option(WINDOW_SCALE, options).and_then(<[u8]>::first).copied(),
+    })
+}
+
+fn first_sack_block(options: &[u8]) -> TcpOptions {
+    match option(SACK, options).unwrap_or_default().as_chunks().0 {
+        &[start, end, ..] => TcpOptions::Sack {
+            start: Seq(u32::from_be_bytes(start)),
+            end: Seq(u32::from_be_bytes(end)),
+        },
+        _ => TcpOptions::None,
     }
 }

@@ -92,7 +92,6 @@ impl<'s> Tracker<'s> {
                     && let Some(entry) = self.table.get(coming[half_way % LOOKAHEAD])
                 {
                     entry.flow.conversation().prefetch();
-                    self.shared.around.sink.prefetch(coming[half_way % LOOKAHEAD]);
                 }
             }
             self.segment(stored, &batch.segment(stored), guess);
