@@ -6,9 +6,16 @@ use super::Status;
 use super::args::Printing;
 use super::run::printed;
 use crate::capture;
-use crate::output::{Cell, escape};
+use crate::output::escape;
+use crate::output::rows::{List, row};
 
-const COLUMNS: [&str; 3] = ["name", "addresses", "description"];
+row! {
+    struct InterfaceRow {
+        name: String,
+        addresses: List<String>,
+        description: Option<String>,
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,21 +26,26 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let (mut out, format) = (args.printing.out(), args.printing.rows());
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(COLUMNS);
-    format.into_iter().for_each(|format| format.header(&mut out.buffer, COLUMNS));
+    table.load_style(comfy_table::presets::NOTHING).set_header([
+        "name",
+        "addresses",
+        "description",
+    ]);
+    format.into_iter().for_each(|format| format.push_header::<InterfaceRow>(&mut out));
     for interface in capture::interfaces()? {
-        let addresses: Vec<_> = interface.addresses.iter().map(ToString::to_string).collect();
-        let listed: Vec<_> = addresses.iter().map(Cell::from).collect();
-        let cells =
-            [(&interface.name).into(), Cell::List(&listed), interface.description.as_ref().into()];
+        let row = InterfaceRow {
+            name: interface.name,
+            addresses: interface.addresses.iter().map(ToString::to_string).collect(),
+            description: interface.description,
+        };
         match format {
-            Some(format) => format.row(&mut out.buffer, COLUMNS.into_iter().zip(cells)),
+            Some(format) => format.push(&mut out, &row),
             None => {
                 let shown = |text: &str| escape::visible(text.as_bytes()).into_owned();
                 table.add_row([
-                    shown(&interface.name),
-                    addresses.join("\n"),
-                    shown(interface.description.as_deref().unwrap_or("")),
+                    shown(&row.name),
+                    row.addresses.0.join("\n"),
+                    shown(row.description.as_deref().unwrap_or("")),
                 ]);
             }
         }

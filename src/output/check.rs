@@ -6,51 +6,15 @@ use ahash::AHashMap;
 
 use super::escape::visible;
 use super::finding::{place, push_finding};
+use super::rows::CheckRow;
 use super::style::{self, Screen};
 use super::units::{counted, grouped};
-use super::{Cell, Out, RowFormat};
-use crate::model::Side;
-use crate::mqtt::hex;
-use crate::rules::{Finding, Problem, Severity, Statement};
+use super::{Out, RowFormat};
+use crate::rules::{Finding, Problem, Severity};
 use crate::session::{Clock, Event, Session, Sink};
 
 /// How many more of a problem's sessions are named.
 const NAMED_SESSIONS: usize = 3;
-
-const COLUMNS: [&str; 12] = [
-    "session",
-    "client_id",
-    "frame",
-    "time",
-    "sender",
-    "rule",
-    "severity",
-    "message",
-    "details",
-    "spec",
-    "sections",
-    "fix",
-];
-
-/// Lends the cells that describe a finding, apart from where it is.
-pub fn with_cells<R>(finding: &Finding, use_cells: impl FnOnce([(&str, Cell<'_>); 7]) -> R) -> R {
-    let ids: Vec<_> =
-        finding.spec.iter().filter(|it| it.section().is_none()).map(Statement::to_string).collect();
-    let ids: Vec<_> = ids.iter().map(Cell::from).collect();
-    let sections: Vec<_> =
-        finding.spec.iter().filter_map(|it| it.section()).map(Cell::from).collect();
-    let details = finding.details.join(" ");
-    let fix = finding.fix().map(hex);
-    use_cells([
-        ("rule", finding.rule().name().into()),
-        ("severity", finding.severity.name().into()),
-        ("message", (&finding.message).into()),
-        ("details", (&details).into()),
-        ("spec", Cell::List(&ids)),
-        ("sections", Cell::List(&sections)),
-        ("fix", fix.as_ref().into()),
-    ])
-}
 
 /// One problem, wherever it was found.
 struct Folded {
@@ -77,7 +41,7 @@ pub struct CheckOutput {
 impl CheckOutput {
     /// Without a `format`, it writes text.
     pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen) -> Self {
-        format.into_iter().for_each(|format| format.header(&mut out.buffer, COLUMNS));
+        format.into_iter().for_each(|format| format.push_header::<CheckRow<'_>>(&mut out));
         Self {
             out,
             format,
@@ -229,17 +193,7 @@ impl Sink for CheckOutput {
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.worst = self.worst.max(Some(finding.severity));
         let Some(format) = self.format else { return self.fold(session, finding) };
-        let place = [
-            ("session", session.number.into()),
-            ("client_id", session.client_id.as_deref().into()),
-            ("frame", finding.frame.into()),
-            ("time", finding.time.into()),
-            ("sender", finding.sender.map(Side::name).into()),
-        ];
-        with_cells(finding, |cells| {
-            format.row(&mut self.out.buffer, place.into_iter().chain(cells))
-        });
-        self.out.spill();
+        format.push(&mut self.out, &CheckRow::new(session, finding));
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

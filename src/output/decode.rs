@@ -4,9 +4,10 @@ use std::io;
 
 use super::anatomy::Anatomy;
 use super::finding::push_finding;
+use super::rows::{Data, FindingRow, IfSome, PacketRow, row};
 use super::style::{self, Screen};
 use super::summary::push_summary;
-use super::{Object, Out, RowFormat, check, fields};
+use super::{Out, RowFormat};
 use crate::model::{Origin, Side};
 use crate::mqtt::{
     self, Cause, Diagnosis, Dialect, Framed, Listener, Mistake, PacketType, byte_count,
@@ -14,7 +15,30 @@ use crate::mqtt::{
 use crate::rules::{Finding, Severity};
 use crate::session::Sent;
 
-const COLUMNS: [&str; 7] = ["kind", "type", "size", "detail", "rule", "severity", "fix"];
+row! {
+    /// Every row of CSV, and a lone Remaining Length in JSON.
+    #[derive(Default)]
+    struct BriefRow<'a> {
+        kind: &'static str,
+        r#type: Option<&'static str>,
+        size: Option<usize>,
+        detail: &'a [u8],
+        rule: Option<&'static str>,
+        severity: Option<&'static str>,
+        fix: Option<String>,
+    }
+
+    struct JsonPacket<'a> {
+        kind: &'static str,
+        packet: PacketRow<'a>,
+        payload: IfSome<Data<'a>>,
+    }
+
+    struct JsonFinding<'a> {
+        kind: &'static str,
+        finding: FindingRow<'a>,
+    }
+}
 
 pub struct DecodeOutput {
     out: Out,
@@ -29,7 +53,7 @@ pub struct DecodeOutput {
 impl DecodeOutput {
     /// Without a `format`, it writes text.
     pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen) -> Self {
-        format.into_iter().for_each(|format| format.header(&mut out.buffer, COLUMNS));
+        format.into_iter().for_each(|format| format.push_header::<BriefRow<'_>>(&mut out));
         Self { out, format, screen, packet_shown: false, any_shown: false, worst: None }
     }
 
@@ -46,18 +70,13 @@ impl DecodeOutput {
     pub fn length(&mut self, bytes: &[u8], value: usize) {
         let text = format!("Remaining Length {} is {value}", mqtt::hex(bytes));
         match self.format {
-            Some(format) => format.row(
-                &mut self.out.buffer,
-                COLUMNS.into_iter().zip([
-                    "length".into(),
-                    None::<u8>.into(),
-                    value.into(),
-                    (&text).into(),
-                    None::<u8>.into(),
-                    None::<u8>.into(),
-                    None::<u8>.into(),
-                ]),
-            ),
+            Some(format) => {
+                let (size, detail) = (Some(value), text.as_bytes());
+                format.push(
+                    &mut self.out,
+                    &BriefRow { kind: "length", size, detail, ..BriefRow::default() },
+                );
+            }
             None => self.out.push(text + "\n"),
         }
     }
@@ -101,32 +120,29 @@ impl Listener for DecodeOutput {
                 if framed.repaired { ", with the correction below" } else { "" },
             ),
             Some(RowFormat::Json) => {
-                let mut object = Object::open(&mut self.out.buffer);
-                object.put("kind", "packet");
-                fields::put_packet(&mut object, framed, packet.topic);
-                if packet.kind == PacketType::Publish && packet.has_whole_payload() {
-                    fields::put_data(&mut object, "payload", packet.payload);
-                }
-                object.close();
-                self.out.push("\n");
+                let has_payload = packet.kind == PacketType::Publish && packet.has_whole_payload();
+                let row = JsonPacket {
+                    kind: "packet",
+                    packet: PacketRow::new(framed, packet.topic),
+                    payload: IfSome(has_payload.then_some(Data(packet.payload))),
+                };
+                RowFormat::Json.push(&mut self.out, &row);
             }
-            Some(format) => {
+            Some(RowFormat::Csv) => {
                 let mut detail = Vec::new();
                 push_summary(
                     &mut detail,
                     &Sent { sender: Side::Client, framed, topic: packet.topic, answers: None },
                     Screen::default(),
                 );
-                let cells = [
-                    "packet".into(),
-                    packet.kind.name().into(),
-                    framed.size.into(),
-                    detail.as_slice().into(),
-                ];
-                format.row(
-                    &mut self.out.buffer,
-                    COLUMNS.into_iter().zip(cells.into_iter().chain([super::Cell::Null; 3])),
-                );
+                let row = BriefRow {
+                    kind: "packet",
+                    r#type: Some(packet.kind.name()),
+                    size: Some(framed.size),
+                    detail: &detail,
+                    ..BriefRow::default()
+                };
+                RowFormat::Csv.push(&mut self.out, &row);
             }
         }
     }
@@ -135,7 +151,7 @@ impl Listener for DecodeOutput {
         let (cause, dialect) =
             (diagnosis.cause, Dialect { version: diagnosis.version, sender: None });
         let mut finding = Finding::of_diagnosis(None, diagnosis);
-        // Nothing more can come, so the bytes prove it.
+        // Pasted bytes are all there is, so an unfinished packet is a proven error.
         if cause == Cause::Mistake(Mistake::Unfinished) {
             finding.severity = Severity::Error;
         }
@@ -155,30 +171,22 @@ impl Listener for DecodeOutput {
                 self.begin_paragraph();
                 push_finding(&mut self.out.buffer, &finding, None, "", self.screen);
             }
-            Some(format) => check::with_cells(
-                &finding,
-                |[rule, severity, message, details, spec, sections, fix]| {
-                    let kind = ("kind", "finding".into());
-                    match format {
-                        RowFormat::Json => format.row(
-                            &mut self.out.buffer,
-                            [kind, rule, severity, message, details, spec, sections, fix],
-                        ),
-                        RowFormat::Csv => format.row(
-                            &mut self.out.buffer,
-                            [
-                                kind,
-                                ("type", super::Cell::Null),
-                                ("size", super::Cell::Null),
-                                message,
-                                rule,
-                                severity,
-                                fix,
-                            ],
-                        ),
-                    }
-                },
-            ),
+            Some(RowFormat::Json) => {
+                let row = JsonFinding { kind: "finding", finding: FindingRow::new(&finding) };
+                RowFormat::Json.push(&mut self.out, &row);
+            }
+            Some(RowFormat::Csv) => {
+                let FindingRow { rule, severity, message, fix, .. } = FindingRow::new(&finding);
+                let row = BriefRow {
+                    kind: "finding",
+                    detail: message,
+                    rule: Some(rule),
+                    severity: Some(severity),
+                    fix,
+                    ..BriefRow::default()
+                };
+                RowFormat::Csv.push(&mut self.out, &row);
+            }
         }
     }
 

@@ -1,24 +1,61 @@
-//! How long answers take, as cells and as a table.
+//! How long answers take, as rows and as a table.
 
 use std::io;
-use std::sync::LazyLock;
 
 use super::escape::visible;
+use super::rows::{IfSome, Prefixed, row};
 use super::table::{lay_out, push_lines, push_note};
 use super::units::{counted, grouped};
-use super::{Cell, Out, RowFormat, Screen};
+use super::{Out, RowFormat, Screen};
 use crate::limits::report::{LISTED_LATENCY_CLIENTS, TEXT_ROWS};
+use crate::model::Elapsed;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
 use crate::session::{Event, Exchange, Session, Sink};
 
-const MEASURES: [&str; 4] = ["count", "median_ms", "p99_ms", "max_ms"];
+row! {
+    struct SpreadColumns {
+        count: u64,
+        median_ms: Elapsed,
+        p99_ms: Elapsed,
+        max_ms: Elapsed,
+    }
 
-static COLUMNS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    Latencies::EXCHANGES
-        .iter()
-        .flat_map(|&exchange| MEASURES.map(|measure| format!("{}_{measure}", key(exchange))))
-        .collect()
-});
+    /// A row of `sessions --latency`.
+    struct LatencyRow<'a> {
+        /// Absent in the rows for all clients together.
+        client: Option<&'a [u8]>,
+        exchange: &'static str,
+        spread: SpreadColumns,
+    }
+
+    /// The delays in a session's row.
+    pub struct LatencyColumns {
+        connack: IfSome<Prefixed<SpreadColumns>>,
+        suback: IfSome<Prefixed<SpreadColumns>>,
+        pingresp: IfSome<Prefixed<SpreadColumns>>,
+        qos1: IfSome<Prefixed<SpreadColumns>>,
+        qos2: IfSome<Prefixed<SpreadColumns>>,
+    }
+}
+
+impl From<Spread> for SpreadColumns {
+    fn from(Spread { count, median, p99, max }: Spread) -> Self {
+        Self { count, median_ms: median, p99_ms: p99, max_ms: max }
+    }
+}
+
+impl From<&Latencies> for LatencyColumns {
+    fn from(latencies: &Latencies) -> Self {
+        let of = |exchange| IfSome(latencies.of(exchange).map(|spread| Prefixed(spread.into())));
+        Self {
+            connack: of(Exchange::Connect),
+            suback: of(Exchange::Subscribe),
+            pingresp: of(Exchange::Ping),
+            qos1: of(Exchange::Qos1),
+            qos2: of(Exchange::Qos2),
+        }
+    }
+}
 
 /// The name in JSON and CSV.
 const fn key(exchange: Exchange) -> &'static str {
@@ -40,20 +77,6 @@ pub const fn title(exchange: Exchange) -> &'static str {
         Exchange::Qos1 => "QoS 1",
         Exchange::Qos2 => "QoS 2",
     }
-}
-
-/// The columns that a session's row has for its delays.
-pub fn columns<'a>() -> impl Iterator<Item = &'a str> {
-    COLUMNS.iter().map(|column| -> &'a str { column })
-}
-
-pub fn cells<'a>(latencies: &Latencies) -> impl Iterator<Item = (&'a str, Cell<'a>)> {
-    let spreads = Latencies::EXCHANGES.map(|exchange| latencies.of(exchange));
-    columns().zip(spreads.into_iter().flat_map(|spread| spread.map_or([Cell::Null; 4], measures)))
-}
-
-fn measures<'a>(spread: Spread) -> [Cell<'a>; 4] {
-    [spread.count.into(), spread.median.into(), spread.p99.into(), spread.max.into()]
 }
 
 /// The overall spreads without a client, and then those of each client in `clients`.
@@ -111,16 +134,15 @@ impl LatencyOutput {
         let DelaySummary { overall, slowest, measured, is_full } = self.0.summarise(listed);
         match format {
             Some(format) => {
-                let columns = || ["client", "exchange"].into_iter().chain(MEASURES);
-                format.header(&mut out.buffer, columns());
+                format.push_header::<LatencyRow<'_>>(&mut out);
                 for (client, exchange, spread) in each_spread(&overall, &slowest) {
                     let name = client.map(ClientKey::text);
-                    let cells = [name.as_deref().into(), key(exchange).into()];
-                    format.row(
-                        &mut out.buffer,
-                        columns().zip(cells.into_iter().chain(measures(spread))),
-                    );
-                    out.spill();
+                    let row = LatencyRow {
+                        client: name.as_deref(),
+                        exchange: key(exchange),
+                        spread: spread.into(),
+                    };
+                    format.push(&mut out, &row);
                 }
             }
             None if measured == 0 => out.push("No request was seen with its answer.\n"),

@@ -5,6 +5,30 @@ use std::io::{self, Write};
 use super::worker::Worker;
 use crate::limits::output::{BUFFERS_BEHIND, WRITE_BUFFER};
 
+/// Bytes that can be appended to.
+pub trait Buffer {
+    fn bytes(&mut self) -> &mut Vec<u8>;
+
+    /// Allows the bytes so far to be written out.
+    fn spill(&mut self) {}
+}
+
+impl Buffer for Vec<u8> {
+    fn bytes(&mut self) -> &mut Vec<u8> {
+        self
+    }
+}
+
+impl Buffer for Out {
+    fn bytes(&mut self) -> &mut Vec<u8> {
+        &mut self.buffer
+    }
+
+    fn spill(&mut self) {
+        Out::spill(self);
+    }
+}
+
 /// Where a command prints.
 pub struct Out {
     /// Append here, then call [`Out::spill`].

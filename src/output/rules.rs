@@ -1,7 +1,7 @@
 //! The catalogue of rules, for a terminal and as the page in the docs.
 
+use super::rows::{List, RowFormat, row};
 use super::style::{self, Screen};
-use super::{Cell, RowFormat};
 use crate::mqtt::Version;
 use crate::rules::{Rule, Statement, statements};
 
@@ -59,26 +59,39 @@ pub fn push_explanation(out: &mut Vec<u8>, rule: Rule, screen: Screen) {
     }
 }
 
+row! {
+    struct RuleRow {
+        rule: &'static str,
+        severity: &'static str,
+        summary: &'static [u8],
+        meaning: &'static [u8],
+        fix: &'static [u8],
+        spec_311: List<String>,
+        spec_5: List<String>,
+    }
+}
+
 pub fn push_rows(out: &mut Vec<u8>, rules: &[Rule], format: RowFormat) {
-    let columns = ["rule", "severity", "summary", "meaning", "fix", "spec_311", "spec_5"];
-    format.header(out, columns);
+    format.push_header::<RuleRow>(out);
     for &rule in rules {
-        let ids = |version| {
-            statements::of_rule(rule, version)
+        let [spec_311, spec_5] = CITED_VERSIONS.map(|version| {
+            let statements = statements::of_rule(rule, version);
+            statements
                 .iter()
                 .filter(|it| it.section().is_none())
                 .map(Statement::to_string)
-                .collect::<Vec<_>>()
+                .collect()
+        });
+        let row = RuleRow {
+            rule: rule.name(),
+            severity: rule.severity().name(),
+            summary: rule.summary().as_bytes(),
+            meaning: rule.meaning().as_bytes(),
+            fix: rule.remedy().as_bytes(),
+            spec_311,
+            spec_5,
         };
-        let ids = CITED_VERSIONS.map(ids);
-        let ids = ids.each_ref().map(|ids| ids.iter().map(Cell::from).collect::<Vec<_>>());
-        let texts =
-            [rule.name(), rule.severity().name(), rule.summary(), rule.meaning(), rule.remedy()];
-        let cells = texts
-            .into_iter()
-            .map(|text| Cell::Text(text.as_bytes()))
-            .chain(ids.iter().map(|ids| Cell::List(ids)));
-        format.row(out, columns.into_iter().zip(cells));
+        format.push(out, &row);
     }
 }
 

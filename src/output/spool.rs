@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::worker::Worker;
 use crate::limits::output::{SPOOL_MEMORY, WRITE_BUFFER};
+use crate::report::Overflow;
 
 /// Records under numeric keys. They come back by key, and within a key in the order they were added.
 #[derive(Default)]
@@ -129,6 +130,20 @@ impl Spool {
             (Worker::spawn(1, work), runs)
         });
         worker.swap(&mut self.held);
+    }
+}
+
+impl Overflow for Spool {
+    fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+        Spool::add(self, key, write);
+    }
+
+    fn check(&mut self) -> io::Result<()> {
+        Spool::check(self)
+    }
+
+    fn drain(&mut self, visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        Spool::drain(self, visit)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Numbers and instants as people read them.
 
 use std::cell::Cell;
+use std::io::Write;
+use std::net::SocketAddr;
 
 use crate::model::Time;
 
@@ -83,6 +85,20 @@ pub fn push_time(out: &mut Vec<u8>, time: Time) {
         push_padded(out, nanos, 9, b'0')
     }
     out.push(b'Z');
+}
+
+/// Appends `address:port`.
+pub fn push_address(out: &mut Vec<u8>, address: SocketAddr) {
+    // `write!` would cost more than the rest of a session's row.
+    let SocketAddr::V4(address) = address else {
+        _ = write!(out, "{address}");
+        return;
+    };
+    for (octet, separator) in address.ip().octets().into_iter().zip(*b"...:") {
+        push_number(out, octet);
+        out.push(separator);
+    }
+    push_number(out, address.port());
 }
 
 /// An instant in RFC 3339, in UTC.

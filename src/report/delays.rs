@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use super::{ClientKey, Latencies, Spread, client_key};
-use crate::model::prefetch;
 use crate::session::{Answer, Event, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
@@ -35,13 +34,6 @@ impl Delays {
     pub fn new(most_clients: usize) -> Self {
         let (numbers, by_client, later, slots) = Default::default();
         Self { most_clients, numbers, by_client, later, slots }
-    }
-
-    #[inline]
-    pub fn prefetch(&self, slot: usize) {
-        if let Some(&Some(number)) = self.slots.get(slot) {
-            prefetch(&self.by_client[number]);
-        }
     }
 
     #[inline]

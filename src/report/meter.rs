@@ -8,7 +8,7 @@ use super::table::{Overflow, RowId, Table, Tally};
 use super::usage::{Habit, Usage};
 use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Volume, client_key};
 use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
-use crate::model::{Elapsed, Side, prefetch};
+use crate::model::{Elapsed, Side};
 use crate::mqtt::PacketType;
 use crate::session::{Event, Sent, Session};
 
@@ -70,11 +70,6 @@ impl<O: Overflow> Meter<O> {
             client_name: Vec::new(),
             slots: Vec::new(),
         }
-    }
-
-    #[inline]
-    pub fn prefetch(&self, slot: usize) {
-        self.slots.get(slot).into_iter().for_each(prefetch);
     }
 
     #[inline]

@@ -2,9 +2,10 @@
 
 use std::io;
 
-use super::columns::{push_header, push_part_rows, push_row};
+use super::request::{Grouping, Request};
+use super::rows::{push_header, push_part_rows, push_row};
 use super::table::{self, Layout};
-use super::{Grouping, Request, wording};
+use super::wording;
 use crate::limits::report::{NAME_SORT_MEMORY, TEXT_ROWS};
 use crate::model::Elapsed;
 use crate::output::table::push_note;
@@ -100,7 +101,7 @@ impl Listing {
         match self.request.format {
             Some(format) => {
                 if self.printed == 0 {
-                    push_header(&mut out.buffer, format, &self.layout);
+                    push_header(&mut out.buffer, format, self.layout.by);
                 }
                 push_row(&mut out.buffer, format, &self.layout, row);
             }
@@ -140,7 +141,7 @@ impl Listing {
             Held::Named { .. } | Held::Nowhere => {}
         }
         if let (Some(format), 0) = (self.request.format, self.printed) {
-            push_header(&mut out.buffer, format, &self.layout);
+            push_header(&mut out.buffer, format, self.layout.by);
         }
         Ok(in_batches.then(|| {
             format!(

@@ -5,8 +5,9 @@ use std::io;
 
 use terminal_size::{Height, Width, terminal_size};
 
+use super::chart;
+use super::request::{Grouping, Request};
 use super::wording::{self, fraction, percent, rate};
-use super::{Grouping, Request, chart};
 use crate::limits::report::{VIEW_FINDINGS, VIEW_SECONDS};
 use crate::model::{Elapsed, Side, Time};
 use crate::output::escape::visible;

@@ -1,10 +1,11 @@
 //! `bandwidth`: where the bytes go.
 
 mod chart;
-mod columns;
 mod listing;
 mod live;
 mod overview;
+mod request;
+mod rows;
 mod table;
 pub(super) mod wording;
 
@@ -12,94 +13,15 @@ use std::io;
 
 use self::listing::Listing;
 use self::live::LiveView;
-use super::{Out, RowFormat, Screen, Spool};
+pub use self::request::{Grouping, Request, Sort};
+use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
-use crate::report::{
-    Basis, Key, Meter, Order, Overflow, Row, Scope, Volume, client_key, silent_steps,
-};
+use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
 use crate::rules::Finding;
 use crate::session::{Clock, Event, Session, Sink};
 
 /// The most rows that an automatic step of time gives.
 const AUTOMATIC_ROWS: usize = 60;
-
-/// What the rows of a table are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Grouping {
-    /// Client ids, across reconnects
-    Client,
-    /// TCP connections
-    Session,
-    /// The topics of PUBLISH
-    Topic,
-    /// Packet types
-    Type,
-    /// Intervals of time
-    Time,
-    /// Payload, topic names, keep-alive, headers and so on
-    Part,
-}
-
-/// What rows are sorted by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Sort {
-    /// The most bytes first
-    Bytes,
-    /// The most packets first
-    Packets,
-    /// The most payload first
-    Payload,
-    /// By name, number or time
-    #[value(alias = "name", alias = "time")]
-    Key,
-}
-
-/// What the user asked for.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    /// Absent for the overview, which is text.
-    pub by: Option<Grouping>,
-    /// Absent for text.
-    pub format: Option<RowFormat>,
-    /// [`Basis::Mqtt`] where a filter passes packets without their datagrams.
-    pub basis: Basis,
-    pub depth: Option<usize>,
-    pub interval: Option<Elapsed>,
-    pub top: Option<usize>,
-    pub sort: Option<Sort>,
-    pub screen: Screen,
-}
-
-impl Request {
-    /// The bytes that the rows of a grouping are measured in.
-    fn basis_of(&self, by: Grouping) -> Basis {
-        if matches!(by, Grouping::Topic | Grouping::Type) { Basis::Mqtt } else { self.basis }
-    }
-
-    fn order_of(&self, by: Grouping) -> Order {
-        let in_time = by == Grouping::Time && self.top.is_none();
-        match self.sort.unwrap_or(if in_time { Sort::Key } else { Sort::Bytes }) {
-            Sort::Bytes => Order::Bytes(self.basis_of(by)),
-            Sort::Packets => Order::Packets,
-            Sort::Payload => Order::Payload,
-            Sort::Key => Order::Key,
-        }
-    }
-}
-
-impl Overflow for Spool {
-    fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
-        Spool::add(self, key, write);
-    }
-
-    fn check(&mut self) -> io::Result<()> {
-        Spool::check(self)
-    }
-
-    fn drain(&mut self, visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        Spool::drain(self, visit)
-    }
-}
 
 /// Listens to an analysis, and prints its totals.
 pub struct Bandwidth {
@@ -187,10 +109,6 @@ impl Sink for Bandwidth {
             }
         }
         self.meter.event(session, event);
-    }
-
-    fn prefetch(&self, slot: usize) {
-        self.meter.prefetch(slot);
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

@@ -2,9 +2,10 @@
 
 use std::io;
 
+use super::chart;
+use super::request::{Grouping, Request};
 use super::table::{Layout, Measure, projects, push_parts};
 use super::wording::{self, rate};
-use super::{Grouping, Request, chart};
 use crate::model::Side;
 use crate::output::Spool;
 use crate::output::table::{lay_out, push_lines, push_note};

@@ -2,8 +2,9 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::chart;
+use super::request::{Grouping, Request};
 use super::wording::{self, fraction, percent, rate, signed_size};
-use super::{Grouping, Request, chart};
 use crate::model::{Elapsed, Side};
 use crate::output::Screen;
 use crate::output::table::{GAP, lay_out, push_lines};

@@ -1,6 +1,6 @@
 //! Totals in words, the same in a terminal and on the page. Everything here is safe to show.
 
-use super::Grouping;
+use super::request::Grouping;
 use crate::limits::report::PAGE_NAME_CHARS;
 use crate::model::{Elapsed, Time};
 use crate::output::escape::visible;

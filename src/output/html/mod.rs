@@ -79,12 +79,6 @@ impl Sink for Report {
         }
     }
 
-    fn prefetch(&self, slot: usize) {
-        self.meter.prefetch(slot);
-        self.stories.prefetch(slot);
-        self.delays.prefetch(slot);
-    }
-
     fn finding(&mut self, session: &Session, finding: &Finding) {
         if let Some(problem) = self.problems.add(session, finding) {
             self.stories.finding(session, finding, problem, &self.meter);

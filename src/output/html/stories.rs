@@ -10,7 +10,7 @@ use crate::limits::report::{
     CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS, SESSION_STEPS, SHARED_STEPS,
     TRACED_SESSIONS,
 };
-use crate::model::{GapCause, Origin, Side, Time, prefetch};
+use crate::model::{GapCause, Origin, Side, Time};
 use crate::mqtt::PacketType;
 use crate::output::summary::{push_preview, push_summary};
 use crate::output::units::counted;
@@ -104,12 +104,6 @@ struct Slot {
 }
 
 impl Stories {
-    #[inline]
-    pub fn prefetch(&self, slot: usize) {
-        self.slots.get(slot).into_iter().for_each(prefetch);
-        self.trails.get(slot).into_iter().for_each(prefetch);
-    }
-
     #[inline]
     pub fn event(&mut self, session: &Session, event: Event<'_>, meter: &Meter<Spool>) {
         if session.slot >= self.slots.len() {

@@ -1,28 +1,20 @@
 //! Who connected, and why each connection ended.
 
 mod rows;
+mod tally;
 mod text;
 
 use std::collections::VecDeque;
 use std::io;
 
+use self::rows::SessionRow;
+use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
-use crate::model::{Elapsed, Time, prefetch};
-use crate::report::Latencies;
-use crate::session::{Clock, Ending, Event, Session, Sink};
+use crate::model::{Elapsed, Time};
+use crate::session::{Clock, Event, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
 const LAST_FRAMES: Elapsed = Elapsed::millis(300);
-
-#[derive(Default)]
-struct Tally {
-    number: u64,
-    packets: u64,
-    mqtt_bytes: u64,
-    ip_bytes: u64,
-    latencies: Latencies,
-    ending: Option<Ending>,
-}
 
 enum Form {
     Text(Box<text::Table>),
@@ -36,7 +28,7 @@ pub struct SessionsOutput {
     tallies: Vec<Tally>,
     /// Rows by session number.
     spool: Spool,
-    /// Someone is watching, so rows are printed as sessions end.
+    /// The source is live, so rows are printed as sessions end.
     live: bool,
     /// Sessions that have ended, and may yet get a frame.
     ended: VecDeque<(Time, Session)>,
@@ -46,7 +38,7 @@ pub struct SessionsOutput {
 impl SessionsOutput {
     /// Without a `format`, it writes text.
     pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen, may_be_live: bool) -> Self {
-        format.into_iter().for_each(|format| rows::push_header(&mut out.buffer, format));
+        format.into_iter().for_each(|format| format.push_header::<SessionRow<'_>>(&mut out));
         Self {
             out,
             form: format.map_or_else(|| Form::Text(Box::new(text::Table::new(screen))), Form::Rows),
@@ -85,7 +77,7 @@ impl SessionsOutput {
         let Some(ending) = &tally.ending else { return };
         self.spool.add(session.number, |out| match &mut self.form {
             Form::Text(table) => table.push_cells(out, session, &tally, ending),
-            Form::Rows(format) => rows::push_row(out, *format, session, &tally, ending),
+            Form::Rows(format) => format.push(out, &SessionRow::new(session, &tally, ending)),
         });
     }
 }
@@ -126,10 +118,6 @@ impl Sink for SessionsOutput {
             }
             _ => {}
         }
-    }
-
-    fn prefetch(&self, slot: usize) {
-        self.tallies.get(slot).into_iter().for_each(prefetch);
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

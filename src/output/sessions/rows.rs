@@ -1,73 +1,72 @@
 //! A session in JSON and CSV.
 
-use super::Tally;
-use crate::model::Side;
-use crate::output::{Cell, RowFormat, latency};
+use std::net::SocketAddr;
+
+use super::tally::Tally;
+use crate::model::{Elapsed, Side, Time};
+use crate::output::latency::LatencyColumns;
+use crate::output::rows::{IfSome, List, row};
 use crate::session::{Ending, Session};
 
-const COLUMNS: [&str; 21] = [
-    "session",
-    "client",
-    "server",
-    "client_id",
-    "version",
-    "transport",
-    "keep_alive",
-    "start",
-    "duration_ms",
-    "from_start",
-    "packets",
-    "mqtt_bytes",
-    "ip_bytes",
-    "end",
-    "reason",
-    "hung_up",
-    "frames",
-    "tls_version",
-    "tls_cipher",
-    "server_name",
-    "decrypted",
-];
+row! {
+    pub struct SessionRow<'a> {
+        session: u64,
+        client: SocketAddr,
+        server: SocketAddr,
+        client_id: Option<&'a [u8]>,
+        version: Option<&'static str>,
+        transport: &'static str,
+        keep_alive: Option<u16>,
+        start: Time,
+        duration_ms: Elapsed,
+        from_start: bool,
+        packets: u64,
+        mqtt_bytes: u64,
+        ip_bytes: u64,
+        end: &'static str,
+        reason: &'a [u8],
+        hung_up: Option<&'static str>,
+        frames: List<u64>,
+        tls: IfSome<TlsColumns<'a>>,
+        latency: LatencyColumns,
+    }
 
-pub fn push_header(out: &mut Vec<u8>, format: RowFormat) {
-    format.header(out, COLUMNS.into_iter().chain(latency::columns()));
+    struct TlsColumns<'a> {
+        tls_version: IfSome<&'static str>,
+        tls_cipher: IfSome<&'static str>,
+        server_name: IfSome<&'a String>,
+        decrypted: bool,
+    }
 }
 
-pub fn push_row(
-    out: &mut Vec<u8>,
-    format: RowFormat,
-    session: &Session,
-    tally: &Tally,
-    ending: &Ending,
-) {
-    let tls = session.wrapping.as_ref().and_then(|layers| layers.tls.as_ref());
-    let frames: Vec<_> = ending.frames.iter().map(|&frame| Cell::from(frame)).collect();
-    let cells: [Cell<'_>; COLUMNS.len()] = [
-        session.number.into(),
-        session.client.into(),
-        session.server.into(),
-        session.client_id.as_deref().into(),
-        session.version.map(|version| version.name()).into(),
-        session.transport().into(),
-        session.keep_alive.into(),
-        session.started.into(),
-        (ending.time - session.started).into(),
-        session.from_start.into(),
-        tally.packets.into(),
-        tally.mqtt_bytes.into(),
-        tally.ip_bytes.into(),
-        ending.end.name().into(),
-        (&ending.reason).into(),
-        ending.hung_up.map(Side::name).into(),
-        Cell::List(&frames),
-        tls.and_then(|tls| tls.version).into(),
-        tls.and_then(|tls| tls.cipher).into(),
-        tls.and_then(|tls| tls.server_name.as_ref()).into(),
-        tls.map(|tls| tls.decrypted).into(),
-    ];
-    // JSON leaves out what a session has none of, apart from what every session has.
-    let optional = COLUMNS.into_iter().zip(cells).skip(17).chain(latency::cells(&tally.latencies));
-    let optional =
-        optional.filter(|(_, cell)| format == RowFormat::Csv || !matches!(cell, Cell::Null));
-    format.row(out, COLUMNS.into_iter().zip(cells).take(17).chain(optional));
+impl<'a> SessionRow<'a> {
+    pub fn new(session: &'a Session, tally: &Tally, ending: &'a Ending) -> Self {
+        let tls = session.wrapping.as_ref().and_then(|layers| layers.tls.as_ref());
+        Self {
+            session: session.number,
+            client: session.client,
+            server: session.server,
+            client_id: session.client_id.as_deref(),
+            version: session.version.map(|version| version.name()),
+            transport: session.transport(),
+            keep_alive: session.keep_alive,
+            start: session.started,
+            duration_ms: ending.time - session.started,
+            from_start: session.from_start,
+            packets: tally.packets,
+            mqtt_bytes: tally.mqtt_bytes,
+            ip_bytes: tally.ip_bytes,
+            end: ending.end.name(),
+            reason: ending.reason.as_bytes(),
+            hung_up: ending.hung_up.map(Side::name),
+            frames: List(ending.frames.clone()),
+            tls: IfSome(tls.map(|tls| TlsColumns {
+                tls_version: IfSome(tls.version),
+                tls_cipher: IfSome(tls.cipher),
+                server_name: IfSome(tls.server_name.as_ref()),
+                decrypted: tls.decrypted,
+            })),
+            latency: (&tally.latencies).into(),
+        }
+    }
 }

@@ -6,12 +6,12 @@ use std::net::SocketAddr;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Tally;
-use crate::output::cell::push_address;
+use super::tally::Tally;
 use crate::output::escape::{is_plain, push_visible};
 use crate::output::latency;
 use crate::output::style::{self, Screen};
 use crate::output::table::push_note;
+use crate::output::units::push_address;
 use crate::output::units::{counted, grouped, push_number, push_size};
 use crate::report::Delays;
 use crate::session::{End, Ending, Session};

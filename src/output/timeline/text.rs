@@ -3,18 +3,17 @@
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use super::{describe_gap, describe_skipped};
+use super::wording::{self, describe_gap, describe_skipped};
 use crate::limits::output::WRITE_BUFFER;
 use crate::limits::sparkplug::PAYLOAD_BYTES;
 use crate::model::{Origin, Side, Time};
 use crate::mqtt::Payloads;
 use crate::output::anatomy::Anatomy;
-use crate::output::cell::push_address;
 use crate::output::escape::{push_visible, visible};
 use crate::output::finding::{place, push_finding};
 use crate::output::style::{self, Screen};
 use crate::output::summary::{push_preview, push_summary};
-use crate::output::units::{push_number, push_padded, push_time};
+use crate::output::units::{push_address, push_number, push_padded, push_time};
 use crate::output::{Out, Spool};
 use crate::rules::Finding;
 use crate::session::{Clock, End, Ending, Event, Sent, Session, Sink};
@@ -119,7 +118,7 @@ impl Sink for TimelineText {
     fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
             Event::Packet(sent) => {
-                let metrics = super::metrics(&mut self.sparkplug, sent);
+                let metrics = wording::metrics(&mut self.sparkplug, sent);
                 self.write(session, |lines, out| lines.packet(out, session, sent, metrics));
             }
             Event::Opened if self.lines.interleaved => {
@@ -158,7 +157,7 @@ impl Sink for TimelineText {
     }
 
     fn passed_over(&mut self, sent: &Sent<'_>) {
-        super::metrics(&mut self.sparkplug, sent);
+        wording::metrics(&mut self.sparkplug, sent);
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

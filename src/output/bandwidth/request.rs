@@ -1,0 +1,69 @@
+//! What the user asked `bandwidth` for.
+
+use crate::model::Elapsed;
+use crate::output::{RowFormat, Screen};
+use crate::report::{Basis, Order};
+
+/// What the rows of a table are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Grouping {
+    /// Client ids, across reconnects
+    Client,
+    /// TCP connections
+    Session,
+    /// The topics of PUBLISH
+    Topic,
+    /// Packet types
+    Type,
+    /// Intervals of time
+    Time,
+    /// Payload, topic names, keep-alive, headers and so on
+    Part,
+}
+
+/// What rows are sorted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Sort {
+    /// The most bytes first
+    Bytes,
+    /// The most packets first
+    Packets,
+    /// The most payload first
+    Payload,
+    /// By name, number or time
+    #[value(alias = "name", alias = "time")]
+    Key,
+}
+
+/// What the user asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// Absent for the overview, which is text.
+    pub by: Option<Grouping>,
+    /// Absent for text.
+    pub format: Option<RowFormat>,
+    /// [`Basis::Mqtt`] where a filter passes packets without their datagrams.
+    pub basis: Basis,
+    pub depth: Option<usize>,
+    pub interval: Option<Elapsed>,
+    pub top: Option<usize>,
+    pub sort: Option<Sort>,
+    pub screen: Screen,
+}
+
+impl Request {
+    /// The bytes that the rows of a grouping are measured in.
+    pub(super) fn basis_of(&self, by: Grouping) -> Basis {
+        if matches!(by, Grouping::Topic | Grouping::Type) { Basis::Mqtt } else { self.basis }
+    }
+
+    pub(super) fn order_of(&self, by: Grouping) -> Order {
+        let in_time = by == Grouping::Time && self.top.is_none();
+        match self.sort.unwrap_or(if in_time { Sort::Key } else { Sort::Bytes }) {
+            Sort::Bytes => Order::Bytes(self.basis_of(by)),
+            Sort::Packets => Order::Packets,
+            Sort::Payload => Order::Payload,
+            Sort::Key => Order::Key,
+        }
+    }
+}

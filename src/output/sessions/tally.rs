@@ -1,0 +1,14 @@
+//! What is added up for a session until its row is written.
+
+use crate::report::Latencies;
+use crate::session::Ending;
+
+#[derive(Default)]
+pub struct Tally {
+    pub number: u64,
+    pub packets: u64,
+    pub mqtt_bytes: u64,
+    pub ip_bytes: u64,
+    pub latencies: Latencies,
+    pub ending: Option<Ending>,
+}

@@ -1,0 +1,138 @@
+//! The fields of the timeline's rows. In JSON each kind has its own, and in CSV all share one set of columns.
+
+use std::net::SocketAddr;
+
+use crate::model::{Elapsed, Origin, Side, Time};
+use crate::mqtt::PacketType;
+use crate::output::rows::{CsvOnly, Data, IfSome, Json, PacketRow, row};
+use crate::session::{Sent, Session};
+use crate::sparkplug;
+
+row! {
+    /// What every row begins with.
+    pub struct RowStart<'a> {
+        kind: &'static str,
+        session: u64,
+        client_id: CsvOnly<Option<&'a [u8]>>,
+        frame: Option<u64>,
+        pub time: Time,
+        sender: Option<&'static str>,
+    }
+
+    pub struct Opened<'a> {
+        client: SocketAddr,
+        server: SocketAddr,
+        client_id: Option<&'a [u8]>,
+        transport: &'static str,
+    }
+
+    pub struct JsonPacket<'a> {
+        packet: PacketRow<'a>,
+        delay_ms: IfSome<Elapsed>,
+        sparkplug: IfSome<Json<'a, sparkplug::Message>>,
+        payload: IfSome<Data<'a>>,
+        /// As much as was captured of a payload that is not whole.
+        payload_start: IfSome<Data<'a>>,
+    }
+
+    /// A gap.
+    pub struct Missing<'a> {
+        pub bytes: Option<u32>,
+        pub message: &'a [u8],
+    }
+
+    pub struct Skipped {
+        pub bytes: usize,
+    }
+
+    pub struct Transport<'a> {
+        pub message: &'a [u8],
+    }
+
+    pub struct Closed<'a> {
+        pub end: &'static str,
+        pub reason: &'a [u8],
+    }
+
+    pub struct CsvRow<'a> {
+        pub start: RowStart<'a>,
+        pub packet: IfSome<CsvPacket<'a>>,
+        /// Everything else, in words.
+        pub detail: &'a [u8],
+    }
+
+    pub struct CsvPacket<'a> {
+        r#type: &'static str,
+        size: usize,
+        topic: Option<&'a [u8]>,
+        qos: Option<u8>,
+        packet_id: Option<u16>,
+        retain: Option<bool>,
+        delay_ms: Option<Elapsed>,
+        payload_size: Option<usize>,
+        payload: IfSome<Data<'a>>,
+    }
+}
+
+impl<'a> RowStart<'a> {
+    pub fn new(
+        kind: &'static str,
+        session: &'a Session,
+        frame: Option<u64>,
+        time: Time,
+        sender: Option<Side>,
+    ) -> Self {
+        let (client_id, sender) = (CsvOnly(session.client_id.as_deref()), sender.map(Side::name));
+        Self { kind, session: session.number, client_id, frame, time, sender }
+    }
+
+    /// For something in a sender's stream.
+    pub fn at(kind: &'static str, session: &'a Session, origin: Origin, sender: Side) -> Self {
+        Self::new(kind, session, Some(origin.frame), origin.time, Some(sender))
+    }
+}
+
+impl<'a> Opened<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self {
+            client: session.client,
+            server: session.server,
+            client_id: session.client_id.as_deref(),
+            transport: session.transport(),
+        }
+    }
+}
+
+impl<'a> JsonPacket<'a> {
+    pub fn new(sent: &Sent<'a>, metrics: Option<&'a sparkplug::Message>) -> Self {
+        let packet = &sent.framed.packet;
+        let payload = |is_wanted: bool| {
+            IfSome((is_wanted && packet.payload_size.is_some()).then_some(Data(packet.payload)))
+        };
+        Self {
+            packet: PacketRow::new(sent.framed, sent.topic),
+            delay_ms: IfSome(sent.answers.map(|answer| answer.delay)),
+            sparkplug: IfSome(metrics.map(Json)),
+            payload: payload(packet.has_whole_payload()),
+            payload_start: payload(!packet.has_whole_payload()),
+        }
+    }
+}
+
+impl<'a> CsvPacket<'a> {
+    pub fn new(sent: &Sent<'a>) -> Self {
+        let packet = &sent.framed.packet;
+        let is_publish = packet.kind == PacketType::Publish;
+        Self {
+            r#type: packet.kind.name(),
+            size: sent.framed.size,
+            topic: sent.topic,
+            qos: is_publish.then_some(packet.qos()),
+            packet_id: packet.id,
+            retain: is_publish.then_some(packet.retain()),
+            delay_ms: sent.answers.map(|answer| answer.delay),
+            payload_size: packet.payload_size,
+            payload: IfSome(packet.has_whole_payload().then_some(Data(packet.payload))),
+        }
+    }
+}
