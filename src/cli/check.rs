@@ -1,9 +1,9 @@
 //! `check`: what is wrong.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::args::{Filter, Input, Printing};
-use super::run::{self, Prints, printed};
+use super::run::{self, Finished, Prints, printed};
 use super::{Status, is_closed_pipe, values};
 use crate::output::check::CheckOutput;
 use crate::rules::Severity;
@@ -33,10 +33,12 @@ pub fn run(args: Args) -> Result<Status> {
     let prints = if format.is_some() { Prints::AsItGoes } else { Prints::AtTheEnd };
     let mut output = CheckOutput::new(args.printing.out(), format, args.printing.screen());
     let finished = run::run(&args.input, &args.filter.selection(), prints, &mut output);
+    let found_sessions = finished.as_ref().map_or(true, Finished::found_sessions);
     match finished.and_then(|finished| printed(output.finish()).and_then(|()| finished.conclude()))
     {
-        // A gate stays shut even if no one reads why.
+        // Keep the exit status when the pipe closes.
         Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => Err(error),
+        _ if !found_sessions && output.worst().is_none() => bail!("there is no session to check"),
         _ => Ok(Status::of(output.worst(), args.fail_on)),
     }
 }

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<Status> {
         }
     }
     let status = Status::of(output.worst(), Severity::Error);
-    // The status stands even if no one reads why.
+    // Keep the exit status when the pipe closes.
     printed(
         output.finish().or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) }),
     )?;

@@ -31,7 +31,8 @@ Examples:
   sudo mqttscope -i eth0                   the same, live
   ssh gw tcpdump -U -w - | mqttscope -     or from another machine
 
-Exit status: 0 done, 1 check or decode found an error, 2 wrong usage or bad input.";
+Exit status: 0 done, 1 check or decode found an error, 2 wrong usage, bad input,
+or no session for check.";
 
 /// Explains MQTT packet captures: what was said, the sender's mistakes, and where the bytes go
 #[derive(Parser)]
@@ -110,7 +111,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Whoever read the output has had enough, which is no failure.
+/// A reader such as `head` closed the output, which is no failure.
 fn is_closed_pipe(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe
 }

@@ -66,6 +66,11 @@ pub fn printed<T>(result: io::Result<T>) -> Result<T> {
 }
 
 impl Finished {
+    /// Whether any session passed the filters.
+    pub fn found_sessions(&self) -> bool {
+        self.selected > 0
+    }
+
     /// Tells of the input's defects, and fails if it could not be read to its end.
     pub fn conclude(self) -> Result<()> {
         let Outcome { input, sessions } = self.outcome;

@@ -105,10 +105,11 @@ impl CaptureFile {
         Outcome::of(mqttscope(arguments).arg(&self.path))
     }
 
-    /// The standard output of a run that must succeed. `check` may also exit with 1.
+    /// The standard output of a run that must succeed. `check` may also find an error, or no session.
     pub fn text(&self, arguments: &str) -> String {
         let Outcome { status, stdout, stderr } = self.run(arguments);
-        let succeeded = status == Some(0) || (status == Some(1) && arguments.starts_with("check"));
+        let has_checked = status == Some(1) || stderr.ends_with("no session to check\n");
+        let succeeded = status == Some(0) || (has_checked && arguments.starts_with("check"));
         assert!(succeeded, "`{arguments}` ended with {status:?}: {stderr}");
         stdout
     }
