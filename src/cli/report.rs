@@ -55,11 +55,8 @@ pub fn run(args: Args) -> Result<Status> {
     match destination {
         // Input that is no capture at all must not cost the user an earlier page.
         _ if finished.outcome.input.frames == 0 && finished.outcome.input.error.is_some() => {}
-        Some(mut file) => {
-            report
-                .finish(&provenance, &mut file.writer)
-                .and_then(|()| file.commit())
-                .with_context(cannot_write)?;
+        Some(file) => {
+            file.write(|writer| report.finish(&provenance, writer)).with_context(cannot_write)?
         }
         None => {
             let mut stdout = BufWriter::new(io::stdout().lock());

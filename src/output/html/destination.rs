@@ -3,41 +3,62 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tempfile::TempPath;
+use signal_hook::consts::signal;
+use tempfile::NamedTempFile;
 
 use crate::limits::output::WRITE_BUFFER;
 
-pub struct Destination {
-    pub writer: BufWriter<File>,
-    /// The draft that is being written, and the name that it will take.
-    renaming: Option<(TempPath, PathBuf)>,
+const ENDING_SIGNALS: &[i32] = &[
+    #[cfg(unix)]
+    signal::SIGHUP,
+    signal::SIGINT,
+    signal::SIGTERM,
+];
+
+pub enum Destination {
+    /// A device or a pipe, which must be written to, not replaced.
+    Stream(File),
+    File(PathBuf),
 }
 
 impl Destination {
     /// Fails now, and not after the analysis, if `path` cannot be written.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let buffered = |file| BufWriter::with_capacity(WRITE_BUFFER, file);
-        // A device or a pipe must be written to, not replaced.
         if path.exists() && !path.is_file() || path.file_name().is_none() {
-            return Ok(Self {
-                writer: buffered(File::options().write(true).open(path)?),
-                renaming: None,
-            });
+            return File::options().write(true).open(path).map(Self::Stream);
         }
         let path = if path.exists() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-        let folder = path.parent().unwrap_or(&path);
-        let (file, draft) =
-            tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?.into_parts();
-        if let Ok(earlier) = path.metadata() {
-            file.set_permissions(earlier.permissions())?;
-        }
-        Ok(Self { writer: buffered(file), renaming: Some((draft, path)) })
+        // This file has no name, so nothing is left if the analysis is killed.
+        tempfile::tempfile_in(folder_of(&path))?;
+        Ok(Self::File(path))
     }
 
-    pub fn commit(mut self) -> io::Result<()> {
-        self.writer.flush()?;
-        drop(self.writer);
-        self.renaming.map_or(Ok(()), |(draft, path)| Ok(draft.persist(path)?))
+    /// Writes the page. A new file is for its owner only, since the page tells of a private network.
+    pub fn write(
+        self,
+        page: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let write_to = |file: &File| {
+            let mut writer = BufWriter::with_capacity(WRITE_BUFFER, file);
+            page(&mut writer).and_then(|()| writer.flush())
+        };
+        match self {
+            Self::Stream(file) => write_to(&file),
+            Self::File(path) => {
+                // The program is about to end anyway, and a signal now would leave the draft behind.
+                for &signal in ENDING_SIGNALS {
+                    signal_hook::flag::register(signal, Arc::default())?;
+                }
+                let draft = NamedTempFile::new_in(folder_of(&path))?;
+                write_to(draft.as_file())?;
+                Ok(draft.persist(path).map(drop)?)
+            }
+        }
     }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
