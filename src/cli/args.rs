@@ -51,7 +51,7 @@ pub struct Decoding {
     /// The version to assume where there is no CONNECT [default: as the packets suggest]
     #[arg(long, value_name = "VERSION", value_parser = values::version())]
     pub mqtt_version: Option<Version>,
-    /// Show passwords and other credentials
+    /// Show passwords, tokens and other credentials
     #[arg(long)]
     show_secrets: bool,
 }

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod cache;
+pub mod credential;
 mod hash;
 mod icmp;
 mod link;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Redacted;
+use super::{Credential, Redacted};
 
 /// Bytes as they were sent, the ones at fault among them, and what they should have been.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub struct Excerpt {
     pub pointers: Vec<Pointer>,
     /// The corrected bytes, as far as they were kept.
     pub fix: Option<Redacted>,
+    /// A credential in bytes that are no packet.
+    pub credential: Option<Credential>,
 }
 
 /// A remark on some bytes of an [`Excerpt`].

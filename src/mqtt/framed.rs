@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::window::Window;
-use super::{Packet, Version};
+use super::{Login, Packet, Version};
 use crate::model::{Origin, Seq, Time};
 
 /// A packet, and what the capture holds of it.
@@ -27,6 +27,9 @@ pub struct Framed<'a> {
     pub repaired: bool,
     /// The bytes of `packet` that are masked.
     pub masked: &'a [Range<usize>],
+    /// What a CONNECT or an AUTH offered, before it was masked.
+    #[allow(dead_code, reason = "no rule reads it yet")]
+    pub(crate) login: Option<&'a Login>,
 }
 
 impl<'a> Framed<'a> {
@@ -41,6 +44,7 @@ impl<'a> Framed<'a> {
         partial: false,
         repaired: false,
         masked: &[],
+        login: None,
     };
 
     /// The packet that takes the first `end` bytes of a window.

@@ -3,7 +3,9 @@
 /// The payloads that someone reads. The first 2,048 bytes of a packet are kept in any case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Payloads {
-    /// No more than that.
+    /// None. They are then not searched for tokens, so they must not be shown.
+    Unread,
+    /// No more than those first bytes.
     #[default]
     Start,
     /// All of each, which may be 256 MB.

@@ -7,7 +7,7 @@ use crate::model::all_bytes;
 
 /// Whether a terminal would act on this character, or let it disguise the text around it.
 pub(super) fn is_dangerous(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control() || matches!(c, '\u{61c}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Whether a reader would overlook this character.
@@ -79,6 +79,7 @@ mod tests {
     fn controls_and_broken_bytes_become_escapes() {
         assert_eq!(visible(b"a\x1b[2J\r\n\xe9"), r"a\x1b[2J\r\n\xe9");
         assert_eq!(visible("K\u{fc}che\u{9b}\u{202e}".as_bytes()), "K\u{fc}che\\u{9b}\\u{202e}");
+        assert_eq!(visible("a\u{61c}1".as_bytes()), r"a\u{61c}1");
         assert_eq!(faithful(b"a\n\xe9"), "a\n\\xe9");
     }
 

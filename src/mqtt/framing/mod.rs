@@ -9,7 +9,7 @@ use scan::Scan;
 
 use super::chain::{ChainEnd, Lens};
 use super::repair::Habits;
-use super::secret::Spill;
+use super::secret::Masker;
 use super::window::{Hole, Mark, Urgency, Window};
 use super::{Diagnosis, Framed, Header, Payloads, Reading, Secrets, Version};
 use crate::limits::mqtt::KEPT_BYTES;
@@ -69,7 +69,7 @@ struct Memory {
     habits: Habits,
     /// The next chunk begins a write, or might.
     opens_write: bool,
-    spill: Spill,
+    masker: Masker,
 }
 
 /// The framer of one direction.
@@ -82,8 +82,12 @@ impl Framer {
     /// `from_start` says that the first byte it gets is the stream's first.
     pub fn new(from_start: bool) -> Self {
         let footing = if from_start { Footing::Start } else { Footing::Late };
-        let memory =
-            Memory { footing, habits: Habits::default(), opens_write: true, spill: Spill::No };
+        let memory = Memory {
+            footing,
+            habits: Habits::default(),
+            opens_write: true,
+            masker: Masker::default(),
+        };
         Self { memory, backlog: None }
     }
 

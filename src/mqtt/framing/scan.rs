@@ -2,12 +2,13 @@
 
 use super::backlog::Wait;
 use super::hunt::{Hunt, hunt};
-use super::{Footing, Framing, Memory};
+use super::{Footing, Framing, Memory, Settings};
 use crate::limits::mqtt::{DIAGNOSIS_WINDOW, KEPT_BYTES, LARGEST_HEADERS};
 use crate::model::Origin;
 use crate::mqtt::repair::{self, Case, Outlook, Repair, Ruling};
+use crate::mqtt::secret::Position;
 use crate::mqtt::window::{Urgency, Window};
-use crate::mqtt::{Framed, Health, Packet, PacketType, decode};
+use crate::mqtt::{Diagnosis, Framed, Health, Packet, PacketType};
 
 /// The packets that must pass after a hunt before the sender can be blamed again.
 const PROBATION: u8 = 2;
@@ -100,14 +101,8 @@ impl<'s, 'f> Scan<'s, 'f> {
             return self.look_for_boundary(window);
         }
         let passed_on = self.wait == Wait::Successor;
-        let case = Case::new(
-            window,
-            self.framing.lens(),
-            self.urgency,
-            self.memory.habits,
-            self.framing.settings.secrets,
-        );
-        let case = case.placed(self.memory.footing == Footing::Start, self.memory.spill);
+        let case = Case::new(window, self.framing.lens(), self.urgency, self.memory.habits);
+        let case = case.placed(self.memory.footing == Footing::Start);
         let blameless = window.hole.lost || matches!(self.memory.footing, Footing::Fresh(_));
         let ruling = if blameless {
             case.without_blame()
@@ -122,9 +117,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                 if !passed_on {
                     self.framing.reading.learn(&packet);
                     self.emit(&mut Framed::at(&packet, &window, end));
-                    repair::faults_of(&packet, &case)
-                        .into_iter()
-                        .for_each(|fault| self.framing.listener.diagnosis(fault));
+                    self.report(repair::faults_of(&packet, &case), &window);
                 }
                 let in_doubt = match case.outlook {
                     Outlook::Unclear => true,
@@ -141,7 +134,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             Ruling::Unfinished => self.await_rest(&case),
             Ruling::Garbage => {
                 if !blameless {
-                    self.framing.listener.diagnosis(repair::garbage(&case));
+                    self.report([repair::garbage(&case)], &window);
                 }
                 let dropped = if window.hole.len > 0 { window.hole.at } else { 1 };
                 self.memory.footing = Footing::Lost;
@@ -173,10 +166,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             && let Some(repair) = repair::unfinished(case)
         {
             // The bytes stay, in case the rest comes after all.
-            repair
-                .diagnoses
-                .into_iter()
-                .for_each(|diagnosis| self.framing.listener.diagnosis(diagnosis));
+            self.report(repair.diagnoses, &window);
         }
         let lacking = case.literal.map(|packet| packet.size - window.hole.len - window.len());
         let streams =
@@ -190,9 +180,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                 let held = Framed::at(&packet, &window, window.len());
                 self.emit(&mut Framed { partial: true, missed: held.missed + lacking, ..held });
                 if !matches!(self.memory.footing, Footing::Fresh(_)) {
-                    repair::faults_of(&packet, case)
-                        .into_iter()
-                        .for_each(|fault| self.framing.listener.diagnosis(fault));
+                    self.report(repair::faults_of(&packet, case), &window);
                 }
                 self.memory.footing = Footing::Inside(lacking as u32);
             }
@@ -226,10 +214,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                 }
             }
         }
-        repair
-            .diagnoses
-            .into_iter()
-            .for_each(|diagnosis| self.framing.listener.diagnosis(diagnosis));
+        self.report(repair.diagnoses, &window);
         if !intruder.is_empty()
             && let rest = window.after(intruder.start)
             && let Some(packet) = lens.decode(rest.bytes)
@@ -249,12 +234,22 @@ impl<'s, 'f> Scan<'s, 'f> {
             Footing::Fresh(left @ 2..) => Footing::Fresh(left - 1),
             _ => Footing::Sure,
         };
-        let redacted = self.framing.settings.secrets.mask_packet(&framed.packet);
-        self.memory.spill = self.memory.spill.after(framed, redacted.is_some());
-        let Some(redacted) = redacted else { return self.framing.listener.packet(framed) };
-        if let Some(masked) = decode(&redacted.bytes, framed.packet.dialect()) {
-            let packet = Packet { health: framed.packet.health, ..masked };
-            self.framing.listener.packet(&Framed { packet, masked: &redacted.masked, ..*framed });
+        let Settings { secrets, payloads } = self.framing.settings;
+        let (masker, listener) = (&mut self.memory.masker, &mut *self.framing.listener);
+        if masker.lets_pass(framed, payloads) {
+            listener.packet(framed);
+        } else {
+            masker.packet(framed, secrets, payloads, |masked| listener.packet(masked));
+        }
+    }
+
+    /// Passes on diagnoses of the start of the window, with their secrets masked.
+    fn report(&mut self, diagnoses: impl IntoIterator<Item = Diagnosis>, window: &Window<'_>) {
+        for mut diagnosis in diagnoses {
+            let could_be_packet = self.framing.lens().could_open(window.bytes);
+            let position = Position { opens_write: window.opens_write, could_be_packet };
+            self.memory.masker.diagnosis(&mut diagnosis, self.framing.settings.secrets, position);
+            self.framing.listener.diagnosis(diagnosis);
         }
     }
 

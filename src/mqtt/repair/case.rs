@@ -5,9 +5,8 @@ use super::shape::Shape;
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
 use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, Lens};
 use crate::mqtt::header::Unreadable;
-use crate::mqtt::secret::Spill;
 use crate::mqtt::window::{Urgency, Window};
-use crate::mqtt::{Header, Health, Packet, PacketType, Secrets};
+use crate::mqtt::{Header, Health, Packet, PacketType};
 
 /// How far past a packet's declared end the next one is searched for, byte by byte.
 const SEARCH_PAST_END: usize = 256;
@@ -20,7 +19,6 @@ pub struct Case<'a> {
     pub lens: Lens,
     pub urgency: Urgency,
     pub habits: Habits,
-    pub secrets: Secrets,
     /// The first packet, if its header can be read.
     pub literal: Option<Packet<'a>>,
     /// Where it ends, if it is all here.
@@ -28,8 +26,6 @@ pub struct Case<'a> {
     /// What follows it.
     pub outlook: Outlook,
     pub opens_stream: bool,
-    /// Whether these bytes may be the end of a secret.
-    pub spill: Spill,
 }
 
 /// What follows a whole packet.
@@ -66,13 +62,7 @@ impl Boundary {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(
-        window: Window<'a>,
-        lens: Lens,
-        urgency: Urgency,
-        habits: Habits,
-        secrets: Secrets,
-    ) -> Self {
+    pub fn new(window: Window<'a>, lens: Lens, urgency: Urgency, habits: Habits) -> Self {
         let literal = lens.decode(window.head());
         let end = literal.and_then(|packet| window.end_of(packet.size));
         let mut lens = lens;
@@ -81,18 +71,8 @@ impl<'a> Case<'a> {
             lens.reading.learn(&connect);
         }
         let outlook = end.map_or(Outlook::Nothing, |end| outlook(&window.bytes[end..], lens));
-        let mut case = Self {
-            window,
-            lens,
-            urgency,
-            habits,
-            secrets,
-            literal,
-            end,
-            outlook,
-            opens_stream: false,
-            spill: Spill::No,
-        };
+        let mut case =
+            Self { window, lens, urgency, habits, literal, end, outlook, opens_stream: false };
         // A few bytes that end their write, with a packet of its own after them, began nothing.
         let is_left_over = |end: usize| {
             window
@@ -105,13 +85,13 @@ impl<'a> Case<'a> {
         case
     }
 
-    pub fn placed(self, opens_stream: bool, spill: Spill) -> Self {
-        Self { opens_stream, spill, ..self }
+    pub fn placed(self, opens_stream: bool) -> Self {
+        Self { opens_stream, ..self }
     }
 
     /// The case for the bytes from `offset` on.
     pub fn at(&self, offset: usize) -> Self {
-        Self::new(self.window.after(offset), self.lens, self.urgency, self.habits, self.secrets)
+        Self::new(self.window.after(offset), self.lens, self.urgency, self.habits)
     }
 
     /// The literal packet's health. Bytes that cannot begin one are broken.

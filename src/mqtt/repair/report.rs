@@ -1,10 +1,9 @@
-//! Builds a diagnosis, with its secrets masked.
+//! Builds a diagnosis. The framer masks its secrets.
 
 use std::ops::Range;
 
 use super::case::Case;
 use crate::limits::mqtt::KEPT_BYTES;
-use crate::mqtt::secret::Spill;
 use crate::mqtt::{Cause, Diagnosis, Excerpt, Health, Mistake, PacketType, Pointer};
 
 pub struct Report<'c, 'a> {
@@ -78,28 +77,11 @@ impl<'c, 'a> Report<'c, 'a> {
     }
 
     pub fn finish(mut self, proven: bool) -> Diagnosis {
-        let Case { window, secrets, lens, spill, .. } = *self.case;
-        let dialect = lens.reading.dialect(lens.sender);
-        let sent = &window.head()[..self.end.min(window.head().len()).min(KEPT_BYTES)];
-        let may_be_secret = match spill {
-            Spill::No => false,
-            Spill::Possible => !window.opens_write && !lens.could_open(sent),
-            // Only bytes that a correction makes a packet are known to be something else.
-            Spill::Likely => self.fix.as_ref().is_none_or(|fix| {
-                lens.decode(fix).is_none_or(|packet| packet.health > Health::Doubtful)
-            }),
-        };
+        let head = self.case.window.head();
+        let sent = &head[..self.end.min(head.len()).min(KEPT_BYTES)];
         let excerpt = &mut self.diagnosis.excerpt;
         excerpt.pointers.retain(|pointer| pointer.span.start <= sent.len());
-        excerpt.fix = self.fix.as_ref().map(|fix| match may_be_secret {
-            true => secrets.mask_all(fix),
-            false => secrets.mask_bytes(fix, dialect),
-        });
-        excerpt.sent = match self.fix.as_deref().zip(excerpt.fix.as_ref()) {
-            _ if may_be_secret => secrets.mask_all(sent),
-            Some((fix, masked)) => secrets.mask_like(sent, fix, masked, dialect),
-            None => secrets.mask_bytes(sent, dialect),
-        };
+        (excerpt.sent, excerpt.fix) = (sent.to_vec().into(), self.fix.map(Into::into));
         Diagnosis { proven, ..self.diagnosis }
     }
 }

@@ -1,6 +1,7 @@
 //! Masks what may be a credential in an upgrade request.
 
-use crate::transport::text::{mentions, quote};
+use crate::model::credential::{jwts, looks_like_token, names_credential, parameters};
+use crate::transport::text::quote;
 
 const MASK: &str = "****";
 
@@ -12,61 +13,53 @@ pub struct Shown {
     pub has_credential: bool,
 }
 
-fn names_credential(name: &str) -> bool {
-    const WORDS: [&str; 10] = [
-        "auth",
-        "token",
-        "pass",
-        "pwd",
-        "secret",
-        "signature",
-        "credential",
-        "jwt",
-        "apikey",
-        "api-key",
-    ];
-    let name = name.trim().replace('_', "-");
-    WORDS.iter().any(|word| mentions(name.as_bytes(), word))
-        || ["key", "sig"].iter().any(|word| name.eq_ignore_ascii_case(word))
+fn holds_token(text: &[u8]) -> bool {
+    looks_like_token(text) || jwts(text).next().is_some()
 }
 
-fn lists_credential(pairs: &str, separator: char) -> bool {
-    let mut named = pairs.split(separator).filter_map(|pair| pair.split_once('='));
-    named.any(|(name, value)| names_credential(name) && !value.is_empty())
+fn lists_credential(pairs: &[u8], separator: u8) -> bool {
+    jwts(pairs).next().is_some()
+        || parameters(pairs, 0, separator).any(|parameter| names_credential(parameter.name))
 }
 
-/// A request's target, without its user information and the values of its query.
+/// A request's target, without its user information, its path after the first segment, and the values of its query.
 pub fn show_target(target: &str, show_secrets: bool) -> Shown {
-    let (path, query) = target.split_at(target.find(['?', ';', '#']).unwrap_or(target.len()));
+    let (url, query) = target.split_at(target.find(['?', ';', '#']).unwrap_or(target.len()));
     let (delimiter, query) = query.split_at(query.len().min(1));
-    let userinfo =
-        path.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
-    let has_credential = userinfo.is_some() || lists_credential(query, '&');
+    let authority = url.find("://").filter(|_| !url.starts_with('/')).map_or(0, |at| at + 3);
+    let (origin, path) =
+        url.split_at(url[authority..].find('/').map_or(url.len(), |at| authority + at));
+    let host = origin.rsplit_once('@').map(|(_, host)| host);
+    let has_credential = host.is_some()
+        || path.split('/').any(|segment| holds_token(segment.as_bytes()))
+        || lists_credential(query.as_bytes(), b'&');
     if show_secrets {
         return Shown { text: quote(target.as_bytes()), has_credential };
     }
-    let path = userinfo
-        .map_or_else(|| path.to_owned(), |(scheme, host)| format!("{scheme}://{MASK}@{host}"));
-    let pairs =
-        query.split('&').filter(|pair| !pair.is_empty()).map(|pair| match pair.split_once('=') {
-            // A bare token in base64 ends in `=`, and is not a name.
-            Some((name, value)) if !value.trim_matches('=').is_empty() => format!("{name}={MASK}"),
-            _ => MASK.to_owned(),
-        });
-    let masked = format!("{path}{delimiter}{}", pairs.collect::<Vec<_>>().join("&"));
-    Shown { text: quote(masked.as_bytes()), has_credential }
+    let origin =
+        host.map_or(origin.to_owned(), |host| format!("{}{MASK}@{host}", &url[..authority]));
+    let segments = path.splitn(3, '/').enumerate().map(|(index, segment)| {
+        let is_secret = (index > 1 && !segment.is_empty()) || holds_token(segment.as_bytes());
+        if is_secret { MASK } else { segment }
+    });
+    let pairs = parameters(query.as_bytes(), 0, b'&').map(|parameter| match parameter.name {
+        [] => MASK.to_owned(),
+        name => format!("{}={MASK}", String::from_utf8_lossy(name)),
+    });
+    let (path, query) = (Vec::from_iter(segments).join("/"), Vec::from_iter(pairs).join("&"));
+    Shown { text: quote(format!("{origin}{path}{delimiter}{query}").as_bytes()), has_credential }
 }
 
 /// A header, if it is one that can hold a credential.
 pub fn show_header(header: &httparse::Header<'_>, show_secrets: bool) -> Option<Shown> {
     let is_cookie = header.name.eq_ignore_ascii_case("cookie");
-    if header.value.is_empty() || !(is_cookie || names_credential(header.name)) {
+    if header.value.is_empty() || !(is_cookie || names_credential(header.name.as_bytes())) {
         return None;
     }
     let value = if show_secrets { quote(header.value) } else { MASK.to_owned() };
     Some(Shown {
         text: format!("{}: {value}", quote(header.name.as_bytes())),
-        has_credential: !is_cookie || lists_credential(&String::from_utf8_lossy(header.value), ';'),
+        has_credential: !is_cookie || lists_credential(header.value, b';'),
     })
 }
 
@@ -82,6 +75,12 @@ mod tests {
             ("/mqtt?X-Amz-Signature=abc", "/mqtt?X-Amz-Signature=****", true),
             ("/mqtt?c2VjcmV0cw==", "/mqtt?****", false),
             ("/mqtt;access_token=abc", "/mqtt;access_token=****", true),
+            ("/mqtt/", "/mqtt/", false),
+            ("/mqtt/plant/7", "/mqtt/****", false),
+            ("/ws/5f2b9c0e7a114d3c88/mqtt?v=1", "/ws/****?v=****", true),
+            ("/5f2b9c0e7a114d3c88", "/****", true),
+            ("/eyJhbGciOiJub25lIn0.e30.", "/****", true),
+            ("ws://broker/mqtt/a@b", "ws://broker/mqtt/****", false),
             ("ws://ann:p@ss@broker/mqtt", "ws://****@broker/mqtt", true),
         ] {
             assert_eq!(show_target(target, false), Shown { text: text.into(), has_credential });

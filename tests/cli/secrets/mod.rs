@@ -1,6 +1,10 @@
-//! A password stays masked in every output, however broken the packet around it.
+//! Secrets stay masked in every output, however broken the packet around them.
 
-use crate::support::property::{auth_data, auth_method};
+mod planted;
+
+use planted::jwt;
+
+use crate::support::property::{auth_data, auth_method, user};
 use crate::support::*;
 
 const PASSWORD: &str = "Zq7xWv9kJ4pYh2Gm";
@@ -21,10 +25,10 @@ const COMMANDS: [&str; 13] = [
     "bandwidth --by client --format csv",
 ];
 
-/// Whether any four bytes of the password are there, as text or in hex.
-fn reveals(output: &str) -> bool {
+/// Whether any four bytes of the secret are there, as text or in hex.
+fn reveals(secret: &str, output: &str) -> bool {
     let packed = output.replace(' ', "");
-    let mut pieces = (0..=PASSWORD.len() - 4).map(|at| &PASSWORD[at..at + 4]);
+    let mut pieces = (0..=secret.len() - 4).map(|at| &secret[at..at + 4]);
     pieces.any(|piece| output.contains(piece) || packed.contains(&::hex::encode(piece)))
 }
 
@@ -97,9 +101,9 @@ fn page(file: &CaptureFile, options: &str) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
-fn assert_masked(what: &str, output: &str) {
-    let leaks: Vec<_> = output.lines().filter(|line| reveals(line)).collect();
-    assert!(leaks.is_empty(), "{what} shows the password:\n{}", leaks.join("\n"));
+fn assert_masked(secret: &str, what: &str, output: &str) {
+    let leaks: Vec<_> = output.lines().filter(|line| reveals(secret, line)).collect();
+    assert!(leaks.is_empty(), "{what} shows the secret:\n{}", leaks.join("\n"));
 }
 
 #[test]
@@ -107,9 +111,9 @@ fn no_command_shows_the_password() {
     let frames = || every_login().frames();
     for file in [frames().save(), frames().resplit(9).save(), frames().snaplen(96).save()] {
         for command in COMMANDS {
-            assert_masked(command, &file.text(command));
+            assert_masked(PASSWORD, command, &file.text(command));
         }
-        assert_masked("report", &page(&file, ""));
+        assert_masked(PASSWORD, "report", &page(&file, ""));
     }
 }
 
@@ -120,7 +124,7 @@ fn decode_does_not_show_the_password() {
             let command = format!("decode --format {format} {}", ::hex::encode(&bytes));
             let outcome = Outcome::of(&mut mqttscope(&command));
             assert!(matches!(outcome.status, Some(0 | 1)), "{name}: {outcome:?}");
-            assert_masked(&format!("{name}: {command}"), &outcome.stdout);
+            assert_masked(PASSWORD, &format!("{name}: {command}"), &outcome.stdout);
         }
     }
 }
@@ -129,9 +133,70 @@ fn decode_does_not_show_the_password() {
 fn show_secrets_unmasks_fields_bytes_and_fixes() {
     let file = every_login().save();
     for command in &COMMANDS[..7] {
-        assert!(reveals(&file.text(&format!("{command} --show-secrets"))), "{command}");
+        assert!(reveals(PASSWORD, &file.text(&format!("{command} --show-secrets"))), "{command}");
     }
-    assert!(reveals(&page(&file, "--show-secrets")));
+    assert!(reveals(PASSWORD, &page(&file, "--show-secrets")));
     let command = format!("decode --show-secrets {}", ::hex::encode(login(V311).bytes()));
     assert!(Outcome::of(&mut mqttscope(&command)).stdout.contains(PASSWORD));
+}
+
+#[test]
+fn masking_keeps_what_is_no_secret() {
+    let capture = Capture::new();
+    capture.connect().client(login(V311));
+    capture.connect().client(V311.connect("a").username("token").password(""));
+    capture.connect().client(login(V311).username("hub/pump/?api-version=2021&sig=abc"));
+    capture.connect().client(login(V5).with(user("region", "north")));
+    let packets = capture.save().packets();
+    let names: Vec<_> = packets.iter().map(|packet| &packet["user_name"]).collect();
+    assert_eq!(names, ["operator", "*****", "hub/pump/?api-version=****&sig=***", "operator"]);
+    let properties = packets[3].to_string();
+    assert!(properties.contains("region") && !properties.contains("north"), "{properties}");
+}
+
+#[test]
+fn a_password_without_its_length_does_not_show_as_one() {
+    let sound = login(V311).bytes();
+    let body = sound[2..sound.len() - PASSWORD.len() - 2].to_vec().and(PASSWORD);
+    let capture = Capture::new();
+    capture.connect().client(raw_packet(0x10, body)).close(Server);
+    let text = capture.save().text("timeline --hex");
+    let as_length = u16::from_be_bytes(*PASSWORD.as_bytes().first_chunk().unwrap()).to_string();
+    assert!(!text.contains("5a 71") && !text.contains(&as_length), "{text}");
+}
+
+#[test]
+fn authentication_data_is_masked_in_the_wrong_layout() {
+    let capture = Capture::new();
+    for answer in [V5.connack(0), V5.auth(0x18), V5.disconnect().reason(0)] {
+        let answer = answer.with(auth_method("m")).with(auth_data(PASSWORD));
+        capture.connect().client(V311.connect("old")).server(answer).close(Server);
+    }
+    let file = capture.save();
+    COMMANDS.iter().for_each(|command| assert_masked(PASSWORD, command, &file.text(command)));
+}
+
+#[test]
+fn different_tokens_stay_different_and_equal_ones_equal() {
+    let (first, second) = (jwt(PASSWORD), jwt(&PASSWORD.to_lowercase()));
+    let capture = Capture::new();
+    let mut clients = [&first, &second].map(|id| {
+        let mut client = capture.connect();
+        client.client(V311.connect(id)).server(V311.connack(0));
+        client
+            .client(V311.subscribe(1, &[(&format!("to/{id}/#"), 0)]))
+            .server(V311.suback(1, &[0]));
+        client
+    });
+    let message = V311.publish(format!("to/{second}/x"), &first);
+    clients[0].client(message.bytes());
+    clients[1].server(message);
+    for client in &mut clients {
+        client.wait(5.0).client(V311.disconnect()).close(Client);
+    }
+    let file = capture.save();
+    let sessions = file.sessions();
+    assert_ne!(sessions[0]["client_id"], sessions[1]["client_id"]);
+    assert!(file.rules().iter().all(|rule| rule == "cleartext-password"), "{:?}", file.rules());
+    COMMANDS.iter().for_each(|command| assert_masked(PASSWORD, command, &file.text(command)));
 }

@@ -1,0 +1,57 @@
+//! Finds secrets in bytes that may be anything: a broken packet, several that run together, or none.
+
+use std::ops::Range;
+
+use super::modem;
+use super::redacted::Spans;
+use crate::model::credential::looks_like_token;
+use crate::mqtt::Property;
+
+/// The protocol level, the connect flags and the keep-alive.
+const AFTER_PROTOCOL_NAME: usize = 4;
+
+/// Adds the secrets that show in the bytes themselves, whatever their fields are.
+pub fn add_secrets(spans: &mut Spans, bytes: &[u8]) {
+    spans.add(modem::commands(bytes).map(|command| command.secret));
+    spans.add(authentication_data(bytes));
+}
+
+/// Everything after the keep-alive of a CONNECT that begins at or after `from`.
+pub fn buried_connect(bytes: &[u8], from: usize) -> Option<Range<usize>> {
+    let names: [&[u8]; 2] = [b"\x04MQTT", b"\x06MQIsdp"];
+    let after_name =
+        |name: &[u8]| memchr::memmem::find(&bytes[from..], name).map(|at| from + at + name.len());
+    let level = names.into_iter().filter_map(after_name).min()?;
+    Some(level + AFTER_PROTOCOL_NAME..bytes.len())
+}
+
+/// Everything from an Authentication Data property that stands next to an Authentication Method.
+fn authentication_data(bytes: &[u8]) -> Option<Range<usize>> {
+    const METHOD: u8 = Property::AuthenticationMethod as u8;
+    const DATA: u8 = Property::AuthenticationData as u8;
+    memchr::memchr2_iter(METHOD, DATA, bytes).find_map(|at| {
+        let &[id, high, low] = bytes[at..].first_chunk()?;
+        let next = at + 3 + usize::from(u16::from_be_bytes([high, low]));
+        match (id, high, bytes.get(next..)?) {
+            (METHOD, 0, [DATA, ..]) => Some(next + 3..bytes.len()),
+            (DATA, _, [METHOD, 0, ..]) => Some(at + 3..next),
+            _ => None,
+        }
+    })
+}
+
+/// Whether bytes begin as text does. No sound packet does: its third and fourth bytes are a small length.
+pub fn begins_with_text(bytes: &[u8]) -> bool {
+    !bytes.is_empty() && bytes.iter().take(4).all(|byte| matches!(byte, b' '..=b'~'))
+}
+
+/// Whether bytes begin with a string and its length, as a user name or a password does.
+pub fn begins_with_string(bytes: &[u8]) -> bool {
+    matches!(bytes, [0..8, _, text @ ..] if begins_with_text(text))
+}
+
+/// The first word, if it may be the end of a token that began in the packet before.
+pub fn leading_token(bytes: &[u8]) -> Option<Range<usize>> {
+    let word = bytes.split(|&byte| !byte.is_ascii_graphic() || byte == b'"').next()?;
+    (looks_like_token(word) && modem::commands(word).next().is_none()).then_some(0..word.len())
+}

@@ -1,0 +1,239 @@
+//! Masks the packets and diagnoses of one direction of a stream.
+
+use super::fields::{self, Search};
+use super::login::{Credential, Login};
+use super::redacted::{Redacted, Spans};
+use super::{loose, modem, sentence};
+use crate::model::credential::may_hold_jwt;
+use crate::mqtt::PacketType::{Auth, Connack, Connect};
+use crate::mqtt::{
+    Cause, Diagnosis, Dialect, FieldName, Framed, Header, Health, Packet, Payloads, decode,
+};
+
+/// Whether passwords, tokens and other credentials are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrets {
+    /// Replaced by asterisks.
+    #[default]
+    Masked,
+    /// Left as they were sent.
+    Shown,
+}
+
+/// Whether a secret may go on in the bytes that come next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Overrun {
+    #[default]
+    No,
+    /// The last packet was a login or had a secret, but it was sound.
+    Possible,
+    /// A login or a modem command did not end properly, and no sound packet has come since.
+    Likely,
+}
+
+/// Where the bytes of a diagnosis stand in their stream.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub opens_write: bool,
+    /// Their first bytes are fit for a fixed header.
+    pub could_be_packet: bool,
+}
+
+#[derive(Default)]
+pub struct Masker {
+    overrun: Overrun,
+}
+
+impl Masker {
+    /// Whether a packet can be passed on as it is. Nearly all can, so this is kept cheap.
+    #[inline(always)]
+    pub fn lets_pass(&self, framed: &Framed<'_>, payloads: Payloads) -> bool {
+        let packet = &framed.packet;
+        let unread = if payloads == Payloads::Unread { packet.payload.len() } else { 0 };
+        self.overrun == Overrun::No
+            && packet.health == Health::Clean
+            && !framed.repaired
+            && !matches!(packet.kind, Connect | Connack | Auth)
+            && !may_hold_jwt(&packet.bytes[..packet.bytes.len() - unread])
+    }
+
+    /// Passes on a packet with its secrets masked, and with its login.
+    #[inline(never)]
+    pub fn packet(
+        &mut self,
+        framed: &Framed<'_>,
+        secrets: Secrets,
+        payloads: Payloads,
+        pass_on: impl FnOnce(&Framed<'_>),
+    ) {
+        let (packet, login) = (&framed.packet, Login::of(&framed.packet, framed.repaired));
+        let malformed =
+            login.map_or(framed.repaired || packet.health > Health::Doubtful, |it| it.malformed);
+        let search = Search { malformed, payload: payloads != Payloads::Unread };
+        let spans = self.secrets_of(framed, search);
+        self.overrun = match self.overrun {
+            _ if login.is_some() && malformed => Overrun::Likely,
+            Overrun::Likely if packet.health > Health::Doubtful => Overrun::Likely,
+            Overrun::Possible if packet.health == Health::Broken => Overrun::Possible,
+            _ if login.is_some() || !spans.is_empty() => Overrun::Possible,
+            _ => Overrun::No,
+        };
+        let framed = &Framed { login: login.as_ref(), ..*framed };
+        if spans.is_empty() || secrets == Secrets::Shown {
+            return pass_on(framed);
+        }
+        let redacted = spans.mask(packet.bytes);
+        if let Some(masked) = decode(&redacted.bytes, packet.dialect()) {
+            let packet = Packet { health: packet.health, ..masked };
+            pass_on(&Framed { packet, masked: &redacted.masked, ..*framed });
+        }
+    }
+
+    fn secrets_of(&self, framed: &Framed<'_>, search: Search) -> Spans {
+        let (packet, bytes) = (&framed.packet, framed.packet.bytes);
+        let is_login = matches!(packet.kind, Connect | Auth);
+        let has_data = packet.kind == Connack && !packet.properties.is_empty();
+        let searched =
+            &bytes[..bytes.len() - if search.payload { 0 } else { packet.payload.len() }];
+        let mut spans = Spans::default();
+        if is_login || has_data || search.malformed || may_hold_jwt(searched) {
+            spans = fields::secrets(packet, search);
+        }
+        if is_login {
+            return spans;
+        }
+        if search.malformed {
+            spans.add(loose::buried_connect(bytes, 0));
+        }
+        if packet.health == Health::Broken || framed.repaired {
+            loose::add_secrets(&mut spans, bytes);
+        }
+        let is_rest_of_secret = (self.overrun != Overrun::No && loose::begins_with_text(bytes))
+            || (self.overrun == Overrun::Likely && is_noise(packet));
+        if is_rest_of_secret && let Ok(header) = Header::parse(bytes) {
+            spans.push(header.len..bytes.len());
+        }
+        spans
+    }
+
+    /// Masks the excerpt of a diagnosis, and whatever its sentences repeat of the masked bytes.
+    pub fn diagnosis(&mut self, diagnosis: &mut Diagnosis, secrets: Secrets, position: Position) {
+        let dialect = Dialect { version: diagnosis.version, sender: None };
+        let malformed = diagnosis.proven || matches!(diagnosis.cause, Cause::Mistake(_));
+        let excerpt = &mut diagnosis.excerpt;
+        let sent = &excerpt.sent.bytes;
+        let meant = excerpt.fix.as_ref().and_then(|fix| decode(&fix.bytes, dialect));
+
+        let is_rest_of_secret = self.is_rest_of_secret(sent, meant.as_ref(), dialect, position);
+        let commands = || modem::commands(sent).filter(|_| diagnosis.topic.is_none());
+        excerpt.credential = commands().any(|it| it.is_login()).then_some(Credential::ModemCommand);
+        let is_login = matches!(diagnosis.packet, Some(Connect | Auth))
+            || loose::buried_connect(sent, 0).is_some();
+        if (is_login && malformed) || commands().any(|it| it.secret.end == sent.len()) {
+            self.overrun = Overrun::Likely;
+        }
+        if secrets == Secrets::Shown {
+            return;
+        }
+
+        let has_arguments = commands().any(|command| !command.secret.is_empty());
+        let mask = |bytes: &[u8], mut spans: Spans| {
+            spans.add(is_rest_of_secret.then_some(0..bytes.len()));
+            spans.mask(bytes)
+        };
+        let masked = mask(sent, secrets_as_sent(sent, meant.as_ref(), dialect, malformed));
+        let hidden: Vec<_> = masked.masked.iter().filter_map(|it| sent.get(it.clone())).collect();
+        if !hidden.is_empty() {
+            let sentences = diagnosis.details.iter_mut().chain([&mut diagnosis.message]);
+            sentences.for_each(|text| sentence::mask(text, &hidden));
+        }
+        if let Some(topic) = &mut diagnosis.topic {
+            let mut spans = Spans::default();
+            spans.add_jwts(topic, 0);
+            spans.add(loose::buried_connect(topic, 0));
+            *topic = mask(topic, spans).bytes;
+        }
+        excerpt.sent = masked;
+        if let Some(Redacted { bytes, .. }) = &excerpt.fix {
+            let mut spans = secrets_in(bytes, dialect, malformed);
+            // A correction takes a modem command for a packet, and changes the letters that it is known by.
+            spans.add(has_arguments.then_some(1..bytes.len()));
+            excerpt.fix = Some(mask(bytes, spans));
+        }
+    }
+
+    /// Whether the bytes of a diagnosis may be the end of a secret, and not something of their own.
+    fn is_rest_of_secret(
+        &self,
+        sent: &[u8],
+        meant: Option<&Packet<'_>>,
+        dialect: Dialect,
+        position: Position,
+    ) -> bool {
+        if self.overrun == Overrun::No {
+            return false;
+        }
+        let is_text = loose::begins_with_text(sent);
+        let is_packet = meant.is_some_and(|packet| packet.health <= Health::Doubtful)
+            || decode(sent, dialect).is_some_and(|packet| !is_noise(&packet));
+        let is_chatter = sent.iter().all(|byte| b"\0\r\n".contains(byte))
+            || sent.trim_ascii_start().starts_with(b"AT+")
+            || modem::commands(sent).next().is_some_and(|command| command.start == 0);
+        let goes_on = self.overrun == Overrun::Likely
+            || loose::begins_with_string(sent)
+            || (!position.opens_write && (is_text || !position.could_be_packet));
+        goes_on && !is_chatter && (is_text || !is_packet)
+    }
+}
+
+/// Whether nothing but its first byte speaks for a packet.
+fn is_noise(packet: &Packet<'_>) -> bool {
+    let is_sound = packet.health < Health::Broken && packet.bytes.len() == packet.size;
+    !is_sound && packet.topic.is_none() && !matches!(packet.kind, Connect | Connack | Auth)
+}
+
+/// The secrets of an excerpt, which may begin with a packet and run past its end.
+fn secrets_in(bytes: &[u8], dialect: Dialect, malformed: bool) -> Spans {
+    let packet = decode(bytes, dialect);
+    let search = Search { malformed, payload: false };
+    let mut spans = packet.map(|packet| fields::secrets(&packet, search)).unwrap_or_default();
+    spans.add_jwts(bytes, 0);
+    loose::add_secrets(&mut spans, bytes);
+    spans.add(loose::leading_token(bytes));
+    let mut searched = 0;
+    if let Some(login) = packet.filter(|packet| matches!(packet.kind, Connect | Auth)) {
+        // A length that is too short leaves the end of the secret outside the packet.
+        let header = loose::buried_connect(bytes, 0).map_or(0, |rest| rest.start);
+        searched = login.bytes.len();
+        spans.push(searched.max(header)..bytes.len());
+    }
+    spans.add(loose::buried_connect(bytes, searched));
+    spans
+}
+
+/// The same for the bytes as they were sent. A malformed CONNECT loses all that follows its client id,
+/// because even what stands for a length may be a piece of the password.
+fn secrets_as_sent(
+    sent: &[u8],
+    meant: Option<&Packet<'_>>,
+    dialect: Dialect,
+    malformed: bool,
+) -> Spans {
+    let mut spans = secrets_in(sent, dialect, malformed);
+    if !malformed {
+        return spans;
+    }
+    let literal = decode(sent, dialect).filter(|packet| packet.kind == Connect);
+    // The correction knows best where the client id is.
+    if let Some(id) = meant.and_then(|meant| meant.field(FieldName::ClientId)?.bytes())
+        && let Some(rest) = loose::buried_connect(sent, 0).filter(|_| !id.is_empty())
+        && let Some(at) = sent.get(rest.clone()).and_then(|rest| memchr::memmem::find(rest, id))
+    {
+        spans.truncate(rest.start + at.saturating_sub(2));
+        spans.push(rest.start + at + id.len()..sent.len());
+    } else if let Some(connect) = literal {
+        let id = connect.fields().into_iter().find(|field| field.name == FieldName::ClientId);
+        spans.add(id.map(|id| id.span.end..sent.len()));
+    }
+    spans
+}
