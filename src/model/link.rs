@@ -1,15 +1,16 @@
 //! What TCP shows of a connection's life, as `tcp` lends it to `session`.
 
-use super::{BySide, Origin, Seq, Side, Time};
+use super::{BySide, Elapsed, Health, Origin, Seq, Side, Time};
 
 /// The state of a TCP connection.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Link {
     /// The handshake completed, or bytes flowed.
     pub established: bool,
     /// The first FIN or RST.
     pub hangup: Option<Hangup>,
     pub ends: BySide<LinkEnd>,
+    pub health: BySide<Health>,
 }
 
 /// One side ending a connection.
@@ -66,6 +67,16 @@ impl Link {
         let [client, server] = &self.ends.0;
         let end = if client.last_frame > server.last_frame { client } else { server };
         Origin { frame: end.last_frame, time: end.last_time, ..Origin::default() }
+    }
+
+    /// Whether either side has sent a RST.
+    pub fn was_reset(&self) -> bool {
+        self.ends.0.iter().any(|end| end.goodbye == Some(Goodbye::Reset))
+    }
+
+    /// The shortest time from one end to the other and back, as far as it was measured.
+    pub fn round_trip(&self) -> Option<Elapsed> {
+        self.health.0.iter().filter_map(|health| health.round_trip).reduce(|sum, leg| sum + leg)
     }
 
     /// Whether the capture has frames in both directions.

@@ -4,6 +4,7 @@ mod bytes;
 mod cache;
 pub mod credential;
 mod hash;
+mod health;
 mod icmp;
 mod link;
 mod segment;
@@ -16,10 +17,14 @@ pub use bytes::all_bytes;
 pub use cache::prefetch;
 pub use hash::widened;
 #[allow(unused_imports)]
+pub use health::{
+    Backlog, Health, Hole, Reset, SegmentKind, Sending, TcpEvent, Trouble, Unanswered,
+};
+#[allow(unused_imports)]
 pub use icmp::{IcmpError, IcmpKind};
 pub use link::{Goodbye, Hangup, Link};
 pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};
-pub use time::{Elapsed, Time};
+pub use time::{Elapsed, Moment, Time};
 pub use wrapping::{Notice, NoticeKind, Overhead, Tls, WebSocket, Wrapping};

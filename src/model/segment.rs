@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use super::Time;
+use super::{Moment, Time};
 
 /// A TCP sequence number. It wraps, so it has differences and no order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,7 +54,6 @@ pub enum TcpOptions {
 
 /// One TCP segment, from the innermost IP datagram of a frame.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub struct Segment<'a> {
     /// The frame's number, as Wireshark counts.
     pub frame: u64,
@@ -74,4 +73,10 @@ pub struct Segment<'a> {
     /// The payload's length on the wire. More than `payload.len()` where the capture cut the frame.
     pub payload_len: u32,
     pub payload: &'a [u8],
+}
+
+impl Segment<'_> {
+    pub const fn moment(&self) -> Moment {
+        Moment { frame: self.frame, time: self.time }
+    }
 }

@@ -11,6 +11,15 @@ pub struct Time(pub i64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Elapsed(pub i64);
 
+/// A frame and its time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moment {
+    /// The frame's number, as Wireshark counts.
+    pub frame: u64,
+    /// When it was captured.
+    pub time: Time,
+}
+
 impl Time {
     /// Later than any capture.
     pub const NEVER: Self = Self(i64::MAX);
@@ -59,6 +68,13 @@ impl Add for Elapsed {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Elapsed {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
     }
 }
 

@@ -4,13 +4,17 @@
 //! answer never comes before its request.
 
 mod held;
+mod monitor;
+#[cfg(test)]
+mod tests;
 
 use held::{Held, Piece};
+use monitor::Monitor;
 
 use crate::limits::tcp::{HELD_BYTES, HELD_SEGMENTS, WAIT_FOR_CAPTURE, WAIT_FOR_RETRANSMISSION};
 use crate::model::{
-    BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, Link, Origin, Segment, Seq, Side,
-    TcpFlags, Time,
+    BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, IcmpError, Link, Moment, Origin,
+    Segment, Seq, Side, TcpEvent, TcpFlags, Time,
 };
 
 /// No window is this large, so a segment this far from the rest belongs to another connection.
@@ -26,6 +30,8 @@ pub trait Consumer {
     fn gap(&mut self, side: Side, gap: Gap, link: &Link);
     /// The peer has acknowledged bytes from `side` that the capture has not shown.
     fn unseen(&mut self, side: Side, link: &Link);
+    /// The health of `side` has changed.
+    fn event(&mut self, _side: Side, _at: Moment, _event: TcpEvent, _link: &Link) {}
 }
 
 /// One TCP connection.
@@ -33,6 +39,7 @@ pub trait Consumer {
 pub struct Connection {
     link: Link,
     halves: BySide<Half>,
+    monitor: Monitor,
 }
 
 #[derive(Default)]
@@ -58,11 +65,7 @@ impl Connection {
         let goodbyes = self.link.ends.0.each_ref().map(|end| end.goodbye);
         self.link.hangup.is_some()
             && !self.holds_segments()
-            && (goodbyes.iter().all(Option::is_some) || self.was_reset())
-    }
-
-    fn was_reset(&self) -> bool {
-        self.link.ends.0.iter().any(|end| end.goodbye == Some(Goodbye::Reset))
+            && (goodbyes.iter().all(Option::is_some) || self.link.was_reset())
     }
 
     #[inline]
@@ -116,14 +119,40 @@ impl Connection {
     /// Takes a segment that `side` sent. Returns how much of its payload was seen before.
     #[inline]
     pub fn take(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
+        if segment.flags.has(TcpFlags::RST) {
+            self.reset(side, segment);
+            return 0;
+        }
+        let silence = self.monitor.silence_before(side, segment, &self.link);
+        if let Some(event) = self.monitor.read_header(side, segment, &mut self.link) {
+            consumer.event(side, segment.moment(), event, &self.link);
+        }
+        let repeated = self.reassemble(side, segment, consumer);
+        if let Some(event) =
+            self.monitor.read_payload(side, segment, silence, repeated > 0, &mut self.link)
+        {
+            consumer.event(side, segment.moment(), event, &self.link);
+        }
+        repeated
+    }
+
+    /// Takes an ICMP error about a segment that `sender` sent.
+    #[allow(dead_code)]
+    pub fn icmp(&mut self, sender: Side, error: &IcmpError) {
+        self.link.health[sender].trouble_mut().icmp = Some(*error);
+    }
+
+    #[inline]
+    fn reassemble(
+        &mut self,
+        side: Side,
+        segment: &Segment<'_>,
+        consumer: &mut impl Consumer,
+    ) -> u32 {
         let flags = segment.flags;
         let seq = segment.seq + u32::from(flags.has(TcpFlags::SYN));
         let end = &mut self.link.ends[side];
         (end.last_frame, end.last_time) = (segment.frame, segment.time);
-        if flags.has(TcpFlags::RST) {
-            self.reset(side, segment);
-            return 0;
-        }
         if flags.has(TcpFlags::SYN) || !self.link.established {
             self.shake_hands(side, segment, seq);
         }
@@ -138,23 +167,34 @@ impl Connection {
             return 0;
         }
 
+        let origin = self.origin(side, segment, seq + segment.payload_len);
         let half = &mut self.halves[side];
         half.sets_push |= flags.has(TcpFlags::PSH);
         let piece = Piece {
             seq,
             len: segment.payload_len,
             bytes: segment.payload,
-            origin: Origin {
-                frame: segment.frame,
-                time: segment.time,
-                sent: seq + segment.payload_len,
-                heard: segment.ack,
-            },
+            origin,
             ends_write: flags.has(TcpFlags::PSH)
                 || (!half.sets_push && segment.payload_len < SHORT_SEGMENT),
             fin: flags.has(TcpFlags::FIN),
         };
         piece.len - self.receive(side, &piece, consumer)
+    }
+
+    #[inline]
+    fn origin(&self, side: Side, segment: &Segment<'_>, sent: Seq) -> Origin {
+        let heard =
+            if segment.flags.has(TcpFlags::ACK) { segment.ack } else { self.last_heard_by(side) };
+        Origin { frame: segment.frame, time: segment.time, sent, heard }
+    }
+
+    /// The latest acknowledgement from `side`. Without one, a number before all that its peer has sent.
+    #[cold]
+    fn last_heard_by(&self, side: Side) -> Seq {
+        let (end, half) = (&self.link.ends[side.peer()], &self.halves[side.peer()]);
+        let long_ago = half.next.unwrap_or_default() + FOREIGN_DISTANCE.wrapping_neg();
+        end.acked.or(half.start).unwrap_or(long_ago)
     }
 
     #[cold]
@@ -178,14 +218,11 @@ impl Connection {
             .next
             .is_none_or(|next| (segment.seq - next).unsigned_abs() < FOREIGN_DISTANCE)
         {
-            let origin = Origin {
-                frame: segment.frame,
-                time: segment.time,
-                sent: segment.seq,
-                heard: segment.ack,
-            };
-            self.hang_up(side, Goodbye::Reset, origin);
+            self.monitor.reset(side, segment, &mut self.link);
+            self.hang_up(side, Goodbye::Reset, self.origin(side, segment, segment.seq));
         }
+        let end = &mut self.link.ends[side];
+        (end.last_frame, end.last_time) = (segment.frame, segment.time);
     }
 
     fn hang_up(&mut self, by: Side, how: Goodbye, origin: Origin) {
@@ -315,7 +352,7 @@ impl Connection {
         let behind_hole = self.halves[side].next != Some(front.seq);
         // Bytes that the peer has are not coming again. Only the capture's own order can still bring them.
         let may_be_resent =
-            behind_hole && !self.link.ends[side].got_through(front.seq) && !self.was_reset();
+            behind_hole && !self.link.ends[side].got_through(front.seq) && !self.link.was_reset();
         Some(
             front.origin.time
                 + if may_be_resent { WAIT_FOR_RETRANSMISSION } else { WAIT_FOR_CAPTURE },
