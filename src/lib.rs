@@ -40,11 +40,11 @@ mod model;
 mod mqtt;
 mod net;
 mod output;
+mod payload;
 mod pipeline;
 mod report;
 mod rules;
 mod session;
-mod sparkplug;
 mod tcp;
 mod transport;
 
@@ -61,6 +61,7 @@ pub use mqtt::{
 };
 pub use net::Census;
 pub use output::escape::visible;
+pub use payload::Decoded;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
 pub use rules::{Family, Finding, Rule, Severity, Statement};

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::header::{Header, read_varint};
 use super::window::Window;
-use super::{Login, Packet, Version};
+use super::{Login, Packet, PacketType, Reading, Version};
 use crate::model::{Origin, Seq, Time};
 
 /// A packet, and what the capture holds of it.
@@ -13,6 +14,8 @@ pub struct Framed<'a> {
     pub packet: Packet<'a>,
     /// The connection's version, as far as it is known by now.
     pub version: Option<Version>,
+    /// It is a PUBLISH whose version is a guess, and the other version would give it another payload.
+    pub version_guessed: bool,
     /// The segment with its first byte. `sent` is that of the segment with its last.
     pub origin: Origin,
     /// When its last byte was captured.
@@ -32,11 +35,21 @@ pub struct Framed<'a> {
     pub(crate) login: Option<&'a Login>,
 }
 
+/// The lengths of PUBLISH's parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PublishSizes {
+    pub topic: usize,
+    pub properties: usize,
+    /// Absent if a length before it is not in the capture.
+    pub payload: Option<usize>,
+}
+
 impl<'a> Framed<'a> {
     /// A place to decode into.
     pub(super) const BLANK: Self = Self {
         packet: Packet::BLANK,
         version: None,
+        version_guessed: false,
         origin: Origin { frame: 0, time: Time(0), sent: Seq(0), heard: Seq(0) },
         finished: Time(0),
         size: 0,
@@ -66,8 +79,51 @@ impl<'a> Framed<'a> {
             (self.packet.size, window.hole.missed, window.hole.lost);
     }
 
+    /// Notes what is known of the connection's version.
+    pub(super) fn note_version(&mut self, reading: Reading) {
+        let packet = &self.packet;
+        self.version = reading.version();
+        // Every PUBLISH of MQTT 5 with a topic is also one of 3.1.1, whose payload begins with the properties.
+        self.version_guessed = matches!(reading, Reading::Leaning(0..))
+            && packet.kind == PacketType::Publish
+            && packet.topic.is_none_or(|topic| !topic.is_empty())
+            && (packet.version.has_properties() || self.partial && packet.payload.is_empty());
+    }
+
     /// The length of PUBLISH's payload as it was sent: zero for other packets, and where the capture does not tell.
     pub fn payload_size(&self) -> usize {
-        self.packet.payload_size.unwrap_or(0)
+        self.publish_sizes().payload.unwrap_or(0)
     }
+
+    /// The lengths that a PUBLISH declares, even if the capture ends inside the fields that they count.
+    #[inline]
+    pub(crate) fn publish_sizes(&self) -> PublishSizes {
+        let packet = &self.packet;
+        match packet.payload_size {
+            None if self.partial && packet.kind == PacketType::Publish => {
+                declared_sizes(packet).unwrap_or_default()
+            }
+            payload => PublishSizes {
+                topic: packet.topic.map_or(0, <[u8]>::len),
+                properties: packet.properties_size,
+                payload,
+            },
+        }
+    }
+}
+
+fn declared_sizes(packet: &Packet<'_>) -> Option<PublishSizes> {
+    let header = Header::parse(packet.bytes).ok()?;
+    let topic = usize::from(u16::from_be_bytes(*packet.bytes[header.len..].first_chunk()?));
+    let after_id = header.len + 2 + topic + if packet.qos() > 0 { 2 } else { 0 };
+    let left = header.size().checked_sub(after_id)?;
+    if !packet.version.has_properties() {
+        return Some(PublishSizes { topic, properties: 0, payload: Some(left) });
+    }
+    Some(match read_varint(packet.bytes.get(after_id..).unwrap_or_default()) {
+        Ok((properties, width)) => {
+            PublishSizes { topic, properties, payload: Some(left.checked_sub(width + properties)?) }
+        }
+        Err(_) => PublishSizes { topic, properties: 0, payload: None },
+    })
 }

@@ -28,7 +28,7 @@ pub use excerpt::{Excerpt, Pointer, hex, hex_digits, quoted};
 pub use fault::{Fault, FaultKind, Health, byte_count};
 pub use field::{Field, FieldName, Section, Value};
 pub use flags::Bits;
-pub use framed::Framed;
+pub use framed::{Framed, PublishSizes};
 pub use framing::{Framer, Framing, Listener, Settings, frame_all, looks_like_mqtt};
 pub use header::{Header, MAX_REMAINING_LENGTH, lone_length, varint};
 pub use kind::{Dialect, PacketType, TypeSet, Version};

@@ -12,8 +12,8 @@ pub enum Payloads {
     Whole,
     /// More of those on some topics, and of those whose topic an alias hides.
     Under {
-        /// What the topics begin with.
-        prefix: &'static [u8],
+        /// Each topic begins with one of these.
+        prefixes: &'static [&'static [u8]],
         /// How much of each payload.
         bytes: usize,
     },
@@ -24,8 +24,10 @@ impl Payloads {
     pub(super) fn wanted<'a>(self, topic: impl FnOnce() -> Option<&'a [u8]>) -> usize {
         match self {
             Self::Whole => usize::MAX,
-            Self::Under { prefix, bytes }
-                if topic().is_some_and(|topic| topic.is_empty() || topic.starts_with(prefix)) =>
+            Self::Under { prefixes, bytes }
+                if topic().is_some_and(|topic| {
+                    topic.is_empty() || prefixes.iter().any(|it| topic.starts_with(it))
+                }) =>
             {
                 bytes
             }

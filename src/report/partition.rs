@@ -2,7 +2,7 @@
 
 use super::{Basis, Volume};
 use crate::model::{BySide, Overhead, Side, TcpFlags};
-use crate::mqtt::{Framed, PacketType};
+use crate::mqtt::{Framed, PacketType, PublishSizes};
 use crate::session::Traffic;
 
 /// What a byte was spent on. `docs/bandwidth.md` defines each.
@@ -138,16 +138,16 @@ impl Partition {
             self.0[sender][part as usize] += given as u64;
             left -= given;
         };
-        match (packet.kind, packet.payload_size) {
-            (PacketType::Publish, Some(payload)) => {
-                // The fields before the payload were read, so a gap is in the payload.
-                give(Part::TopicNames, packet.topic.map_or(0, <[u8]>::len));
-                give(Part::Properties, packet.properties_size);
-                give(Part::Payload, payload.saturating_sub(absent));
-                give(Part::Framing, usize::MAX);
-            }
-            (PacketType::Publish, None) => {}
-            (kind, _) => give(Part::of_packet(kind), usize::MAX),
+        if packet.kind != PacketType::Publish {
+            return give(Part::of_packet(packet.kind), usize::MAX);
+        }
+        let PublishSizes { topic, properties, payload } = framed.publish_sizes();
+        give(Part::TopicNames, topic);
+        give(Part::Properties, properties);
+        if let Some(payload) = payload {
+            // The payload is last and longest, so it is taken to hold what was missed.
+            give(Part::Payload, payload.saturating_sub(absent));
+            give(Part::Framing, usize::MAX);
         }
     }
 

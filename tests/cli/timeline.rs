@@ -60,3 +60,35 @@ fn a_sparkplug_payload_of_many_segments_is_decoded() {
     let text = capture.save().text("timeline");
     assert!(text.contains("t=\"ok\", t="), "{text}");
 }
+
+#[test]
+fn a_long_sparkplug_certificate_names_the_metrics_that_a_filter_lets_through() {
+    // An Int8 named `t` with the alias 7, and then the value 251 under that alias.
+    let (birth, data) =
+        ([0x12, 7, 0x0a, 1, b't', 0x10, 7, 0x20, 1], [0x12, 5, 0x10, 7, 0x50, 251, 1]);
+    let capture = Capture::new();
+    let mut host = capture.connect();
+    host.client(V311.connect("host").resume()).server(V311.connack_resumed());
+    host.server(V311.publish("$sparkplug/certificates/spBv1.0/g/NBIRTH/edge", birth.repeat(2000)));
+    host.server(V311.publish("spBv1.0/g/NDATA/edge", data));
+    let text = capture.save().text("timeline --topic spBv1.0/#");
+    assert!(text.contains("t=-5") && !text.contains("NBIRTH"), "{text}");
+}
+
+#[test]
+fn a_guessed_version_is_told_where_it_decides_the_payload() {
+    let joined_late = |payload: &[u8]| {
+        let capture = Capture::new();
+        let mut device = capture.connect();
+        device.client(V311.connect("a")).server(V311.connack(0));
+        let start = capture.frame_count() + 1;
+        (0..5).for_each(|_| _ = device.client(V311.publish("plant/level", payload)));
+        capture.frames().start_at(start).save()
+    };
+    let ambiguous = joined_late(&[0, 42]);
+    assert_eq!(ambiguous.text("timeline").matches("MQTT 5.0 is a guess").count(), 1);
+    assert!(ambiguous.packets().iter().all(|packet| packet["version_guessed"] == true));
+    assert_eq!(ambiguous.text("timeline --format csv").matches("[version guessed]").count(), 5);
+    assert!(!ambiguous.text("timeline --mqtt-version 3.1.1").contains("guess"));
+    assert!(!joined_late(b"42").text("timeline --format json").contains("guess"));
+}

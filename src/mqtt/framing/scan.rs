@@ -229,7 +229,7 @@ impl<'s, 'f> Scan<'s, 'f> {
 
     #[inline(always)]
     fn emit(&mut self, framed: &mut Framed<'_>) {
-        framed.version = self.framing.reading.version();
+        framed.note_version(*self.framing.reading);
         self.memory.footing = match self.memory.footing {
             Footing::Fresh(left @ 2..) => Footing::Fresh(left - 1),
             _ => Footing::Sure,

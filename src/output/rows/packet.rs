@@ -14,6 +14,7 @@ row! {
         size: usize,
         partial: IfSome<bool>,
         repaired: IfSome<bool>,
+        version_guessed: IfSome<bool>,
         publish: IfSome<PublishFields<'a>>,
         packet_id: IfSome<u16>,
         payload_size: IfSome<usize>,
@@ -69,6 +70,7 @@ impl<'a> PacketRow<'a> {
             size: framed.size,
             partial: IfSome(framed.partial.then_some(true)),
             repaired: IfSome(framed.repaired.then_some(true)),
+            version_guessed: IfSome(framed.version_guessed.then_some(true)),
             publish: IfSome((packet.kind == Publish).then(|| PublishFields {
                 topic,
                 qos: packet.qos(),
@@ -76,7 +78,7 @@ impl<'a> PacketRow<'a> {
                 dup: packet.dup(),
             })),
             packet_id: IfSome(packet.id),
-            payload_size: IfSome(packet.payload_size),
+            payload_size: IfSome(framed.publish_sizes().payload),
             reason: IfSome(has_reason.then(|| ReasonFields {
                 reason_code: packet.code,
                 reason: packet.reason().name(),

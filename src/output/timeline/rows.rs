@@ -1,6 +1,7 @@
 //! The timeline in JSON and CSV: a row for each packet, and for what happens between packets.
 
 use std::io;
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::schema::{
@@ -12,15 +13,17 @@ use crate::mqtt::{PacketType, Payloads};
 use crate::output::rows::{Field, FindingRow, IfSome};
 use crate::output::summary::push_summary;
 use crate::output::{Out, RowFormat, Screen};
+use crate::payload::Decoder;
 use crate::rules::Finding;
 use crate::session::{Clock, End, Event, Sent, Session, Sink};
-use crate::sparkplug;
 
 pub struct TimelineRows {
     out: Out,
     format: RowFormat,
     window: RangeInclusive<Time>,
-    sparkplug: sparkplug::Decoder,
+    decoder: Decoder,
+    /// The broker of the latest event, for the packets that a filter leaves out.
+    broker: IpAddr,
     detail: Vec<u8>,
 }
 
@@ -31,7 +34,8 @@ impl TimelineRows {
             out,
             format,
             window: Time(i64::MIN)..=Time::NEVER,
-            sparkplug: sparkplug::Decoder::default(),
+            decoder: Decoder::default(),
+            broker: [0; 4].into(),
             detail: Vec::new(),
         }
     }
@@ -58,17 +62,22 @@ impl TimelineRows {
 
     fn push_packet(&mut self, session: &Session, sent: &Sent<'_>) {
         let start = RowStart::at("packet", session, sent.framed.origin, sent.sender);
-        let metrics = wording::metrics(&mut self.sparkplug, sent);
+        self.broker = session.server.ip();
+        let decoded = wording::decode(&mut self.decoder, self.broker, sent);
         if self.format == RowFormat::Json {
-            let row = (start, JsonPacket::new(sent, metrics.as_ref()));
+            let row = (start, JsonPacket::new(sent, decoded.as_ref()));
             return RowFormat::Json.push(&mut self.out, &row);
         }
         let mut detail = std::mem::take(&mut self.detail);
         detail.clear();
-        if let Some(metrics) = metrics {
-            detail.extend(metrics.to_string().bytes());
+        if let Some(decoded) = decoded {
+            detail.extend(decoded.to_string().bytes());
         } else if !fits_columns(sent) {
             push_summary(&mut detail, &Sent { answers: None, ..*sent }, Screen::default());
+        }
+        if sent.framed.version_guessed {
+            detail.extend_from_slice(if detail.is_empty() { b"" } else { b"  " });
+            detail.extend_from_slice(b"[version guessed]");
         }
         self.push_csv(start, Some(CsvPacket::new(sent)), &detail);
         self.detail = detail;
@@ -135,7 +144,7 @@ impl Sink for TimelineRows {
     }
 
     fn passed_over(&mut self, sent: &Sent<'_>) {
-        wording::metrics(&mut self.sparkplug, sent);
+        wording::decode(&mut self.decoder, self.broker, sent);
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

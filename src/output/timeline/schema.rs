@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 
 use crate::model::{Elapsed, Origin, Side, Time};
 use crate::mqtt::PacketType;
-use crate::output::rows::{CsvOnly, Data, IfSome, Json, PacketRow, row};
+use crate::output::Buffer;
+use crate::output::rows::{CsvOnly, Data, Field, IfSome, Json, Key, PacketRow, row};
+use crate::payload::Decoded;
 use crate::session::{Sent, Session};
-use crate::sparkplug;
 
 row! {
     /// What every row begins with.
@@ -29,7 +30,7 @@ row! {
     pub struct JsonPacket<'a> {
         packet: PacketRow<'a>,
         delay_ms: IfSome<Elapsed>,
-        sparkplug: IfSome<Json<'a, sparkplug::Message>>,
+        decoded: IfSome<&'a Decoded>,
         payload: IfSome<Data<'a>>,
         /// As much as was captured of a payload that is not whole.
         payload_start: IfSome<Data<'a>>,
@@ -74,6 +75,13 @@ row! {
     }
 }
 
+/// Under the name of its format.
+impl Field for &Decoded {
+    fn push_members(&self, _: Key<'_>, out: &mut impl Buffer) {
+        Json(self).push_members(Key::new(self.format()), out);
+    }
+}
+
 impl<'a> RowStart<'a> {
     pub fn new(
         kind: &'static str,
@@ -104,7 +112,7 @@ impl<'a> Opened<'a> {
 }
 
 impl<'a> JsonPacket<'a> {
-    pub fn new(sent: &Sent<'a>, metrics: Option<&'a sparkplug::Message>) -> Self {
+    pub fn new(sent: &Sent<'a>, decoded: Option<&'a Decoded>) -> Self {
         let packet = &sent.framed.packet;
         let payload = |is_wanted: bool| {
             IfSome((is_wanted && packet.payload_size.is_some()).then_some(Data(packet.payload)))
@@ -112,7 +120,7 @@ impl<'a> JsonPacket<'a> {
         Self {
             packet: PacketRow::new(sent.framed, sent.topic),
             delay_ms: IfSome(sent.answers.map(|answer| answer.delay)),
-            sparkplug: IfSome(metrics.map(Json)),
+            decoded: IfSome(decoded),
             payload: payload(packet.has_whole_payload()),
             payload_start: payload(!packet.has_whole_payload()),
         }
@@ -131,7 +139,7 @@ impl<'a> CsvPacket<'a> {
             packet_id: packet.id,
             retain: is_publish.then_some(packet.retain()),
             delay_ms: sent.answers.map(|answer| answer.delay),
-            payload_size: packet.payload_size,
+            payload_size: sent.framed.publish_sizes().payload,
             payload: IfSome(packet.has_whole_payload().then_some(Data(packet.payload))),
         }
     }

@@ -1,11 +1,11 @@
 //! The timeline for people: session by session, or all sessions as they happen.
 
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::wording::{self, describe_gap, describe_skipped};
+use super::wording::{self, describe_gap, describe_guess, describe_skipped};
 use crate::limits::output::WRITE_BUFFER;
-use crate::limits::sparkplug::PAYLOAD_BYTES;
 use crate::model::{Origin, Side, Time};
 use crate::mqtt::Payloads;
 use crate::output::anatomy::Anatomy;
@@ -15,9 +15,9 @@ use crate::output::style::{self, Screen};
 use crate::output::summary::{push_preview, push_summary};
 use crate::output::units::{push_address, push_number, push_padded, push_time};
 use crate::output::{Out, Spool};
+use crate::payload::{Decoded, Decoder};
 use crate::rules::Finding;
 use crate::session::{Clock, End, Ending, Event, Sent, Session, Sink};
-use crate::sparkplug;
 
 /// How much of a payload is shown in a file or a pipe, which has no width.
 const PREVIEW: usize = 100;
@@ -50,7 +50,11 @@ pub struct TimelineText {
     /// By slot: the sessions that are open and have no heading in the spool yet.
     unheaded: Vec<Option<Session>>,
     window: RangeInclusive<Time>,
-    sparkplug: sparkplug::Decoder,
+    decoder: Decoder,
+    /// The broker of the latest event, for the packets that a filter leaves out.
+    broker: IpAddr,
+    /// By slot: the number of the last session whose version was called a guess.
+    guess_told: Vec<u64>,
     any_printed: bool,
 }
 
@@ -72,7 +76,9 @@ impl TimelineText {
             spool: Spool::default(),
             unheaded: Vec::new(),
             window: Time(i64::MIN)..=Time::NEVER,
-            sparkplug: sparkplug::Decoder::default(),
+            decoder: Decoder::default(),
+            broker: [0; 4].into(),
+            guess_told: Vec::new(),
             any_printed: false,
         }
     }
@@ -104,6 +110,17 @@ impl TimelineText {
         }
     }
 
+    /// Says once in a session that its payloads rest on a guess.
+    fn tell_guess(&mut self, session: &Session, sent: &Sent<'_>) {
+        self.guess_told.resize(self.guess_told.len().max(session.slot + 1), 0);
+        if std::mem::replace(&mut self.guess_told[session.slot], session.number) != session.number {
+            let (origin, text) = (sent.framed.origin, describe_guess(sent.framed.packet.version));
+            self.write(session, |lines, out| {
+                lines.remark(out, session, origin, sent.sender, &text)
+            });
+        }
+    }
+
     fn spool_heading(&mut self, session: &Session) {
         let lines = self.lines;
         self.spool.add_text(2 * session.number, |out| lines.heading(out, session));
@@ -118,8 +135,14 @@ impl Sink for TimelineText {
     fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
             Event::Packet(sent) => {
-                let metrics = wording::metrics(&mut self.sparkplug, sent);
-                self.write(session, |lines, out| lines.packet(out, session, sent, metrics));
+                if sent.framed.version_guessed {
+                    self.tell_guess(session, sent);
+                }
+                self.broker = session.server.ip();
+                let decoded = wording::decode(&mut self.decoder, self.broker, sent);
+                self.write(session, |lines, out| {
+                    lines.packet(out, session, sent, decoded.as_ref())
+                });
             }
             Event::Opened if self.lines.interleaved => {
                 self.write(session, |lines, out| lines.heading(out, session))
@@ -157,7 +180,7 @@ impl Sink for TimelineText {
     }
 
     fn passed_over(&mut self, sent: &Sent<'_>) {
-        wording::metrics(&mut self.sparkplug, sent);
+        wording::decode(&mut self.decoder, self.broker, sent);
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
@@ -178,8 +201,7 @@ impl Sink for TimelineText {
     }
 
     fn payloads(&self) -> Payloads {
-        let sparkplug = Payloads::Under { prefix: sparkplug::NAMESPACE, bytes: PAYLOAD_BYTES };
-        if self.lines.detail.whole_payloads { Payloads::Whole } else { sparkplug }
+        if self.lines.detail.whole_payloads { Payloads::Whole } else { Decoder::PAYLOADS }
     }
 }
 
@@ -244,7 +266,7 @@ impl Lines {
         out: &mut Vec<u8>,
         session: &Session,
         sent: &Sent<'_>,
-        metrics: Option<sparkplug::Message>,
+        decoded: Option<&Decoded>,
     ) {
         let (start, packet) = (out.len(), &sent.framed.packet);
         self.lead(out, session, sent.framed.origin, sent.sender);
@@ -255,7 +277,7 @@ impl Lines {
         out.extend_from_slice(b" B  ");
         push_summary(out, sent, self.screen);
         let size = sent.framed.payload_size();
-        if size > 0 && (!self.detail.hex || metrics.is_some()) {
+        if size > 0 && (!self.detail.hex || decoded.is_some()) {
             out.extend_from_slice(b"  ");
             let used = || {
                 anstream::adapter::strip_bytes(&out[start..])
@@ -267,7 +289,7 @@ impl Lines {
                 Some(width) => width.saturating_sub(used() + 1).max(LEAST_PREVIEW),
                 None => PREVIEW,
             };
-            match metrics.map(|metrics| metrics.to_string()) {
+            match decoded.map(Decoded::to_string) {
                 Some(text) => push_preview(out, text.as_bytes(), text.len(), room.max(PREVIEW)),
                 None => push_preview(out, packet.payload, size, room),
             }

@@ -1,7 +1,11 @@
 //! What happens between packets, in words.
 
+use std::net::IpAddr;
+
 use crate::model::{Gap, GapCause};
-use crate::mqtt::byte_count;
+use crate::mqtt::{Version, byte_count};
+use crate::payload::{Decoded, Decoder, Publication};
+use crate::session::Sent;
 
 pub fn describe_gap(gap: &Gap) -> String {
     let amount = gap.len.map_or("some bytes".to_owned(), |len| byte_count(len as usize));
@@ -12,16 +16,19 @@ pub fn describe_gap(gap: &Gap) -> String {
     }
 }
 
+pub fn describe_guess(version: Version) -> String {
+    format!(
+        "MQTT {} is a guess, and decides where payloads begin. --mqtt-version sets it",
+        version.name()
+    )
+}
+
 pub fn describe_skipped(bytes: usize) -> String {
     format!("{} outside any packet", byte_count(bytes))
 }
 
-/// The Sparkplug B message in a packet. Every packet passes here, since a birth names the metrics of later ones.
-#[inline]
-pub fn metrics(
-    decoder: &mut crate::sparkplug::Decoder,
-    sent: &crate::session::Sent<'_>,
-) -> Option<crate::sparkplug::Message> {
+/// The payload of a packet, if it is in a known format.
+pub fn decode(decoder: &mut Decoder, broker: IpAddr, sent: &Sent<'_>) -> Option<Decoded> {
     let packet = Some(&sent.framed.packet).filter(|packet| packet.has_whole_payload())?;
-    decoder.decode(sent.topic?, packet.payload)
+    decoder.decode(Publication { broker, topic: sent.topic?, payload: packet.payload })
 }

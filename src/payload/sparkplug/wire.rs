@@ -151,6 +151,18 @@ pub struct PropertySet {
 pub struct Property {
     #[prost(uint32, tag = "1")]
     pub datatype: u32,
+    #[prost(bool, tag = "2")]
+    pub is_null: bool,
     #[prost(oneof = "SettingValue", tags = "3, 4, 5, 6, 7, 8")]
     pub value: Option<SettingValue>,
+    #[prost(message, optional, tag = "9")]
+    pub set: Option<PropertySet>,
+    #[prost(message, optional, tag = "10")]
+    pub sets: Option<PropertySetList>,
+}
+
+#[derive(Message)]
+pub struct PropertySetList {
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub sets: Vec<Bytes>,
 }

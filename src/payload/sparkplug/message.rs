@@ -7,7 +7,7 @@ use std::ops::Not;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
 
-use super::DataType;
+use super::datatype::DataType;
 
 /// A Sparkplug B payload.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -70,6 +70,7 @@ pub enum Value {
     Time(String),
     Bytes(#[serde(serialize_with = "base64")] Vec<u8>),
     Array(Vec<Value>),
+    PropertySet(BTreeMap<String, Value>),
     DataSet(Box<DataSet>),
     Template(Box<Template>),
 }
@@ -154,6 +155,11 @@ impl Display for Value {
             Self::Time(time) => f.write_str(time),
             Self::Bytes(bytes) => write!(f, "{} B", bytes.len()),
             Self::Array(values) => write!(f, "[{}]", List(values)),
+            Self::PropertySet(set) => {
+                let pairs: Vec<_> =
+                    set.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                write!(f, "{{{}}}", List(&pairs))
+            }
             Self::DataSet(table) => {
                 write!(f, "table({}) × {}", List(&table.columns), table.rows.len())
             }

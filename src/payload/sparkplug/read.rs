@@ -6,10 +6,11 @@ use prost::Message as Protobuf;
 use prost::bytes::Bytes;
 
 use super::births::{Declarations, path};
-use super::message::{DataSet, Template};
+use super::datatype::DataType;
+use super::message::{DataSet, Message, Metric, Template, Value};
+use super::typed::{elements, number};
 use super::wire::{self, MetricValue};
-use super::{DataType, Message, Metric, Value};
-use crate::limits::sparkplug::{NESTING, PAYLOAD_BYTES, VALUES};
+use crate::limits::payload::{NESTING, PAYLOAD_BYTES, VALUES};
 
 /// `None` if the payload is not Sparkplug's protobuf.
 pub fn message(payload: &[u8], declared: Option<&Declarations>) -> Option<Message> {
@@ -36,6 +37,13 @@ impl Reader<'_> {
         self.truncated |= !affordable;
         self.values_left = self.values_left.saturating_sub(values);
         affordable
+    }
+
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        self.depth += 1;
+        let value = read(self);
+        self.depth -= 1;
+        value
     }
 
     /// Reads as many of a list's messages as the budget allows.
@@ -86,14 +94,14 @@ impl Reader<'_> {
         let integer = datatype.unwrap_or(DataType::UInt64);
         Some(match value {
             None => Value::Null,
-            Some(MetricValue::Int(bits)) => integer.number(bits.into()),
-            Some(MetricValue::Long(bits)) => integer.number(bits),
+            Some(MetricValue::Int(bits)) => number(integer, bits.into()),
+            Some(MetricValue::Long(bits)) => number(integer, bits),
             Some(MetricValue::Float(number)) => Value::Float(number),
             Some(MetricValue::Double(number)) => Value::Double(number),
             Some(MetricValue::Boolean(truth)) => Value::Boolean(truth),
             Some(MetricValue::Text(text)) => Value::Text(text),
             Some(MetricValue::Bytes(bytes)) => match datatype
-                .and_then(|datatype| datatype.elements(&bytes))
+                .and_then(|datatype| elements(datatype, &bytes))
             {
                 Some(elements) => Value::Array(elements.take_while(|_| self.spend(1)).collect()),
                 None => Value::Bytes(bytes.to_vec()),
@@ -110,10 +118,19 @@ impl Reader<'_> {
     }
 
     fn properties(&mut self, set: wire::PropertySet) -> Option<BTreeMap<String, Value>> {
-        let values = self.list(set.values, |reader, _, property: wire::Property| {
-            reader.scalar(property.value, property.datatype)
-        })?;
+        let values = self.list(set.values, |reader, _, property| reader.property(property))?;
         Some(set.keys.into_iter().zip(values).collect())
+    }
+
+    fn property(&mut self, property: wire::Property) -> Option<Value> {
+        self.nested(|reader| match property {
+            wire::Property { is_null: true, .. } => Some(Value::Null),
+            wire::Property { set: Some(set), .. } => reader.properties(set).map(Value::PropertySet),
+            wire::Property { sets: Some(list), .. } => reader
+                .list(list.sets, |reader, _, set| reader.properties(set).map(Value::PropertySet))
+                .map(Value::Array),
+            _ => reader.scalar(property.value, property.datatype),
+        })
     }
 
     fn table(&mut self, table: wire::DataSet) -> Option<DataSet> {
@@ -132,9 +149,7 @@ impl Reader<'_> {
             self.list(template.parameters, |reader, _, parameter: wire::Parameter| {
                 Some((parameter.name, reader.scalar(parameter.value, parameter.datatype)?))
             })?;
-        self.depth += 1;
-        let metrics = self.metrics(template.metrics, path)?;
-        self.depth -= 1;
+        let metrics = self.nested(|reader| reader.metrics(template.metrics, path))?;
         Some(Template {
             template: template.template_ref,
             parameters: parameters.into_iter().collect(),

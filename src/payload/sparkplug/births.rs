@@ -1,9 +1,13 @@
 //! What birth messages declare, so that later messages can leave it out.
 
+use std::net::IpAddr;
+
 use ahash::AHashMap;
 
-use super::{DataType, Metric, Value};
-use crate::limits::sparkplug::{BIRTH_BYTES, PATH_BYTES};
+use super::datatype::DataType;
+use super::message::{Metric, Value};
+use super::topic::Topic;
+use crate::limits::payload::{BIRTH_BYTES, PATH_BYTES};
 
 /// What a map entry and its allocations cost, beside their text.
 const ENTRY_BYTES: usize = 96;
@@ -49,59 +53,70 @@ impl Declarations {
 
 #[derive(Default)]
 struct Node {
-    /// Of its birth message. The broker forwards that to each subscriber, and a copy is not a new birth.
+    /// The hash of its birth message. The broker forwards that to each subscriber, and a copy is not a new birth.
     fingerprint: u64,
     /// The node's own are under the empty name.
     devices: AHashMap<Box<[u8]>, Declarations>,
 }
 
-/// An edge node, or one of its devices.
-#[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub group: &'a [u8],
-    pub node: &'a [u8],
-    pub device: &'a [u8],
-}
-
-impl Source<'_> {
-    fn node_key(&self) -> Vec<u8> {
-        [self.group, b"/", self.node].concat()
-    }
+/// `GROUP/NODE`.
+fn node_name(topic: &Topic<'_>) -> Vec<u8> {
+    [topic.group, b"/", topic.node].concat()
 }
 
 #[derive(Default)]
 pub struct Births {
-    nodes: AHashMap<Vec<u8>, Node>,
+    /// By broker and name.
+    nodes: AHashMap<(IpAddr, Vec<u8>), Node>,
+    /// The broker of each name's latest birth. In a cluster or over a bridge, its data also passes other brokers.
+    latest_broker: AHashMap<Vec<u8>, IpAddr>,
     bytes: usize,
 }
 
 impl Births {
-    pub fn of(&self, source: Source<'_>) -> Option<&Declarations> {
-        self.nodes.get(&source.node_key())?.devices.get(source.device)
+    /// What the topic's node or device declared at this broker, or else at another.
+    pub fn of(&self, broker: IpAddr, topic: &Topic<'_>) -> Option<&Declarations> {
+        let mut key = (broker, node_name(topic));
+        let node = self.nodes.get(&key).or_else(|| {
+            key.0 = *self.latest_broker.get(&key.1)?;
+            self.nodes.get(&key)
+        });
+        node?.devices.get(topic.device.unwrap_or_default())
     }
 
-    /// Replaces what `source` declared before. A node's birth also ends its devices' lives.
-    pub fn record(&mut self, source: Source<'_>, payload: &[u8], metrics: &[Metric]) {
-        let key = source.node_key();
+    /// Replaces what the topic's node or device declared before. A node's new birth also forgets its devices.
+    pub fn record(
+        &mut self,
+        broker: IpAddr,
+        topic: &Topic<'_>,
+        payload: &[u8],
+        metrics: &[Metric],
+    ) {
+        let (key, device) = ((broker, node_name(topic)), topic.device.unwrap_or_default());
         let mut declarations = Declarations {
-            bytes: 4 * ENTRY_BYTES + key.len() + source.device.len(),
+            bytes: 5 * ENTRY_BYTES + 2 * key.1.len() + device.len(),
             ..Default::default()
         };
         declarations.declare("", metrics);
         let fingerprint = self.nodes.hasher().hash_one(payload);
         let mut node = self.nodes.remove(&key).unwrap_or_default();
-        if source.device.is_empty()
+        // Retained certificates come in any order, so a node's may follow those of its devices.
+        if topic.device.is_none()
+            && !topic.is_certificate
             && std::mem::replace(&mut node.fingerprint, fingerprint) != fingerprint
         {
             self.bytes -=
                 std::mem::take(&mut node.devices).values().map(|old| old.bytes).sum::<usize>();
         }
-        self.bytes -= node.devices.remove(source.device).map_or(0, |old| old.bytes);
+        self.bytes -= node.devices.remove(device).map_or(0, |old| old.bytes);
         if self.bytes + declarations.bytes <= BIRTH_BYTES {
             self.bytes += declarations.bytes;
-            node.devices.insert(source.device.into(), declarations);
+            node.devices.insert(device.into(), declarations);
         }
-        if !node.devices.is_empty() {
+        if node.devices.is_empty() {
+            self.latest_broker.remove(&key.1);
+        } else {
+            self.latest_broker.insert(key.1.clone(), broker);
             self.nodes.insert(key, node);
         }
     }
