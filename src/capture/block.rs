@@ -47,7 +47,7 @@ impl Block {
         self.buffer.bytes()
     }
 
-    pub(super) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.buffer.clear();
         self.records.clear();
     }
@@ -58,6 +58,15 @@ impl Block {
         self.buffer.append(bytes);
         self.records.push(Record { time, content, range: start..self.buffer.len });
     }
+}
+
+/// What a format's parser fills in as it walks over some bytes.
+pub struct Parsed<'a> {
+    /// How many of the bytes are dealt with. After an error, this is where the bad record begins.
+    pub len: usize,
+    pub records: &'a mut Vec<Record>,
+    /// Link types declared, and where in the bytes.
+    pub links: Vec<(u16, usize)>,
 }
 
 /// Bytes with initialised room behind them, so that reading into it never clears memory first.
@@ -74,7 +83,7 @@ impl Buffer {
 
     pub fn clear(&mut self) {
         self.len = 0;
-        // One huge record must not leave every buffer that it passed through huge.
+        // Free the room that a huge record took, or every buffer would grow to that size in time.
         if self.room.len() > FRAME {
             self.room = Vec::new();
         }

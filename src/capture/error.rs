@@ -1,4 +1,4 @@
-//! What can go wrong with an input, each with the way out.
+//! What can go wrong with an input, and how to fix it.
 
 use std::collections::BTreeMap;
 use std::{fmt, io};
@@ -26,7 +26,7 @@ pub enum Problem {
     Decompression(io::Error),
     Directory,
     Empty,
-    /// Standard input is a keyboard.
+    /// Standard input is a terminal.
     Terminal,
     /// Some other kind of file.
     Foreign {
@@ -140,7 +140,7 @@ impl fmt::Display for Problem {
     }
 }
 
-/// What reading has to say besides the records.
+/// The warnings and the error that reading has met.
 #[derive(Default)]
 pub(crate) struct Notes {
     /// The first failure. Later ones, of other files, become warnings.

@@ -1,22 +1,18 @@
 //! One capture file or stream, read block by block without copying its frames.
 
+use std::fs::File;
 use std::io::ErrorKind;
 use std::mem;
+use std::path::Path;
+use std::sync::Arc;
 
-use super::block::Buffer;
-use super::input::Input;
+use super::block::{Block, Buffer, Parsed};
+use super::error::{Error, Notes, Problem};
+use super::foreign;
+use super::input::{Input, Meter};
 use super::pcap::Pcap;
 use super::pcapng::Pcapng;
-use super::{Block, Notes, Problem, Record, Records, Step, foreign};
-
-/// What a format's parser fills in as it walks over some bytes.
-pub struct Parsed<'a> {
-    /// How many of the bytes are dealt with. After an error, this is where the bad record begins.
-    pub len: usize,
-    pub records: &'a mut Vec<Record>,
-    /// Link types declared, and where in the bytes.
-    pub links: Vec<(u16, usize)>,
-}
+use super::records::{Records, Step};
 
 enum Format {
     Pcap(Pcap),
@@ -37,6 +33,12 @@ pub struct CaptureFile {
 impl CaptureFile {
     pub fn new(name: String, input: Input, block_len: usize) -> Self {
         Self { name, input, block_len, format: None, rest: Buffer::default(), offset: 0 }
+    }
+
+    /// Opens a regular file.
+    pub fn open(path: &Path, meter: Arc<Meter>, block_len: usize) -> Result<Self, Error> {
+        let file = File::open(path).map_err(|error| Problem::Io(error).of(path.display()))?;
+        Ok(Self::new(path.display().to_string(), Input::new(file, meter), block_len))
     }
 
     /// Moves the whole records at the front of `rest` into `block`.

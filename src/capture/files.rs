@@ -5,11 +5,13 @@ use std::io::{self, Cursor, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::block::{Block, Content};
+use super::error::{Error, Notes, Problem};
 use super::file::CaptureFile;
-use super::input::Input;
+use super::input::{Input, Meter};
 use super::merge::{Merge, Waiting};
 use super::pipe::Pipe;
-use super::{Block, Content, Error, Meter, Notes, Problem, Records, Step};
+use super::records::{Records, Step};
 use crate::limits::capture::{BLOCK, PEEK};
 use crate::model::Time;
 
@@ -60,7 +62,7 @@ pub fn from_paths(
     }
     let total_bytes = pipes.is_empty().then_some(size);
     let records: Box<dyn Records> = match (&files[..], pipes.len()) {
-        ([only], 0) => Box::new(open(&only.path, meter.clone(), BLOCK)?),
+        ([only], 0) => Box::new(CaptureFile::open(&only.path, meter.clone(), BLOCK)?),
         ([], 1) => Box::new(pipes.swap_remove(0)),
         _ => Box::new(Merge::new(files, pipes, meter.clone())),
     };
@@ -93,15 +95,9 @@ fn examine(path: PathBuf, meter: &Arc<Meter>) -> Result<Found, Error> {
     }
 }
 
-/// Opens a regular file.
-pub(super) fn open(path: &Path, meter: Arc<Meter>, block_len: usize) -> Result<CaptureFile, Error> {
-    let file = File::open(path).map_err(|error| Problem::Io(error).of(path.display()))?;
-    Ok(CaptureFile::new(path.display().to_string(), Input::new(file, meter), block_len))
-}
-
 /// The time of a file's first frame. One without frames may still hold keys, so it comes before all others.
 fn first_time(path: &Path) -> Result<Time, Error> {
-    let mut file = open(path, Arc::default(), PEEK)?;
+    let mut file = CaptureFile::open(path, Arc::default(), PEEK)?;
     let (mut block, mut notes) = (Block::default(), Notes::default());
     loop {
         let step = file.read(&mut block, &mut notes);

@@ -1,8 +1,8 @@
 //! Names the files that people mistake for captures.
 
-use super::Problem;
+use super::error::Problem;
 
-/// Bytes that are enough to tell.
+/// How much of a file is needed to identify it.
 pub const SAMPLE: usize = 512;
 
 const CONVERT: &str = "Convert it: `editcap FILE out.pcapng`";

@@ -25,7 +25,7 @@ impl Meter {
         self.bytes.load(Relaxed)
     }
 
-    /// Time spent waiting on pipes since the first byte. What comes before it is a login or a start-up.
+    /// Time spent waiting on pipes since the first byte. The wait before it is only an ssh login or a start-up.
     pub fn waited(&self) -> Duration {
         Duration::from_micros(self.waited_micros.load(Relaxed))
     }

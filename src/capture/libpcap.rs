@@ -8,7 +8,7 @@ use std::{iter, slice};
 
 use libloading::Library;
 
-use super::{Interface, Problem};
+use super::error::Problem;
 use crate::limits::capture::{KERNEL_BUFFER, POLL, SNAPLEN};
 use crate::model::Time;
 
@@ -49,7 +49,7 @@ struct Program {
     instructions: *mut c_void,
 }
 
-/// The front of `pcap_if`.
+/// The first fields of `pcap_if`.
 #[repr(C)]
 struct Device {
     next: *const Device,
@@ -58,7 +58,7 @@ struct Device {
     addresses: *const Address,
 }
 
-/// The front of `pcap_addr`.
+/// The first fields of `pcap_addr`.
 #[repr(C)]
 struct Address {
     next: *const Address,
@@ -170,7 +170,8 @@ impl Libpcap {
             .ok_or_else(|| failure(&message))?;
         let mut handle = Handle { library: self, pcap, nanos_per_tick: 1000 };
         handle.activate()?;
-        // This header names the interface, which tells a bridge's copies from repeats. Only `any` accepts it.
+        // This header names the interface, so a bridge's copies can be told from retransmissions.
+        // Only `any` accepts it.
         // SAFETY: the handle is valid.
         unsafe { (handle.library.pcap_set_datalink)(pcap, LINUX_COOKED_V2) };
         if let Some(filter) = filter {
@@ -180,6 +181,14 @@ impl Libpcap {
         }
         Ok(handle)
     }
+}
+
+/// Something that can be captured on.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub name: String,
+    pub description: Option<String>,
+    pub addresses: Vec<IpAddr>,
 }
 
 /// A frame in libpcap's buffer.

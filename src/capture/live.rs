@@ -1,11 +1,12 @@
 //! Frames from a network interface.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::thread;
 
-use super::libpcap::{Handle, Libpcap};
-use super::{Block, Content, Error, Notes, Records, Step};
+use super::block::{Block, Content};
+use super::error::{Error, Notes};
+use super::libpcap::{Handle, Interface, Libpcap};
+use super::records::{KernelCounts, Records, Step};
 use crate::limits::capture::{BLOCK, POLL};
 
 /// What to capture.
@@ -17,23 +18,6 @@ pub struct LiveOptions {
     pub bpf: Option<String>,
     /// A new pcapng file to save the frames in.
     pub write: Option<PathBuf>,
-}
-
-/// Something that can be captured on.
-#[derive(Clone, Debug)]
-pub struct Interface {
-    pub name: String,
-    pub description: Option<String>,
-    pub addresses: Vec<IpAddr>,
-}
-
-/// The kernel's account of a live capture.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct KernelCounts {
-    /// Frames that passed the filter. Linux counts each loopback frame twice.
-    pub received: u64,
-    /// Those of them that it had no room for.
-    pub dropped: u64,
 }
 
 /// Lists what can be captured on.
@@ -103,7 +87,7 @@ impl Records for Live {
                     block.push(frame.time, content, frame.bytes);
                 }
                 Ok(None) if block.records.is_empty() => {
-                    // libpcap's own timeout need not fire on an idle link, so it never gets to wait.
+                    // libpcap's timeout may never fire on an idle link, so the waiting is done here.
                     thread::sleep(POLL / 2);
                     return Step::Idle;
                 }

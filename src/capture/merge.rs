@@ -5,8 +5,11 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::block::Block;
+use super::error::Notes;
 use super::file::CaptureFile;
-use super::{Block, Meter, Notes, Records, Step, files};
+use super::input::Meter;
+use super::records::{Records, Step};
 use crate::limits::capture::{BLOCK, OPEN_FILES, SMALL_BLOCK};
 use crate::model::Time;
 
@@ -34,7 +37,8 @@ pub struct Merge {
     ready: BinaryHeap<Reverse<(Time, usize)>>,
     /// The cursors that must read before anything can be merged.
     drained: Vec<usize>,
-    crowded: bool,
+    /// The user has been warned that too many files overlap.
+    has_warned: bool,
     meter: Arc<Meter>,
 }
 
@@ -43,7 +47,7 @@ impl Merge {
         files.sort();
         let (cursors, ready, drained) = Default::default();
         let mut merge =
-            Self { waiting: files.into(), cursors, ready, drained, crowded: false, meter };
+            Self { waiting: files.into(), cursors, ready, drained, has_warned: false, meter };
         pipes.into_iter().for_each(|pipe| merge.add(pipe));
         merge
     }
@@ -67,16 +71,16 @@ impl Merge {
             return false;
         };
         if self.ready.len() >= OPEN_FILES {
-            if !self.crowded {
+            if !self.has_warned {
                 notes.warn(format!(
                     "more than {OPEN_FILES} files overlap in time, so some frames are out of order. \
                      Join them with `mergecap` first"
                 ));
             }
-            self.crowded = true;
+            self.has_warned = true;
             return false;
         }
-        match files::open(&due.path, self.meter.clone(), SMALL_BLOCK) {
+        match CaptureFile::open(&due.path, self.meter.clone(), SMALL_BLOCK) {
             Ok(file) => self.add(file),
             Err(error) => notes.fail(error),
         }
@@ -84,7 +88,7 @@ impl Merge {
         true
     }
 
-    /// Files the cursor under its next record, or under those that must read, or closes it.
+    /// Queues the cursor by the time of its next record. Without one it must read again, or is closed.
     fn requeue(&mut self, index: usize) {
         let Some(cursor) = &self.cursors[index] else { return };
         match cursor.block.records.get(cursor.next) {

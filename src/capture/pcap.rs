@@ -2,8 +2,8 @@
 
 use pcap_file::pcap::{PcapParseError, PcapParser, PcapTsResolution};
 
-use super::file::Parsed;
-use super::{Content, Problem, Record};
+use super::block::{Content, Parsed, Record};
+use super::error::Problem;
 use crate::limits::capture::FRAME;
 use crate::model::Time;
 

@@ -10,8 +10,8 @@ use pcap_file::pcapng::blocks::block_common::{
 };
 use pcap_file::pcapng::{RawBlock, RawBlockParseError};
 
-use super::file::Parsed;
-use super::{Content, Problem, Record};
+use super::block::{Content, Parsed, Record};
+use super::error::Problem;
 use crate::limits::capture::{INTERFACES, PCAPNG_BLOCK};
 use crate::model::{Elapsed, Time};
 

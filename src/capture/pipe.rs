@@ -6,8 +6,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Instant;
 use std::{mem, thread};
 
-use super::Meter;
 use super::block::Buffer;
+use super::input::Meter;
 use crate::limits::capture::{BLOCKS_AHEAD, POLL, SMALL_BLOCK};
 
 /// A reader that gives `WouldBlock` after a short wait.

@@ -8,8 +8,9 @@ use pcap_file::pcapng::blocks::block_common::{
     ENHANCED_PACKET_BLOCK, INTERFACE_DESCRIPTION_BLOCK, SECTION_HEADER_BLOCK,
 };
 
+use super::block::{Block, Content};
+use super::error::{Error, Problem};
 use super::pcapng::{BYTE_ORDER_MAGIC, OPTION_RESOLUTION};
-use super::{Block, Content, Error, Problem};
 use crate::limits::capture::SNAPLEN;
 
 const VERSION_1_0: [u8; 4] = [1, 0, 0, 0];

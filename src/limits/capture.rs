@@ -29,10 +29,12 @@ pub const WARNINGS: usize = 20;
 pub const SNAPLEN: i32 = 256 << 10;
 /// The kernel's buffer for an interface: over a second of small frames at 200,000 a second.
 pub const KERNEL_BUFFER: i32 = 64 << 20;
+/// Live frames that wait in a temporary file while the output is blocked: about ten million small ones.
+pub const SPOOL: u64 = 1 << 30;
 /// The longest wait on a pipe or interface, and the longest the kernel may hold frames back.
 pub const POLL: Duration = Duration::from_millis(20);
-/// How long a pipe or interface is still read after a stop. The kernel needs up to two polls to let go.
-pub const LAST_CALL: Duration = Duration::from_millis(50);
+/// How long a pipe or interface is still read after a stop. The kernel needs up to two polls to hand over.
+pub const READ_AFTER_STOP: Duration = Duration::from_millis(50);
 /// How often an idle source reports the time.
 pub const TICK: Duration = Duration::from_millis(100);
 /// A pipe that keeps us waiting this long is live. A program that copies a file does not.

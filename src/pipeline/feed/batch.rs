@@ -30,9 +30,9 @@ pub(super) struct Found {
 #[derive(Clone, Copy)]
 pub struct Stored {
     pub headers: Headers,
-    /// Of its connection's key.
+    /// The hash of its connection's key.
     pub hash: u32,
-    /// Counted through the block and then on through `rebuilt`.
+    /// The payload's offset in the block. Offsets past the block's end go on into `rebuilt`.
     start: u32,
     len: u32,
 }
@@ -44,8 +44,8 @@ impl Stored {
 }
 
 impl Found {
-    /// Moves everything to `other`, which the consumer's core has read. Writing there field by field waits
-    /// for that core at every cache line, at more than the cost of the dissection. One long copy does not.
+    /// Moves everything to `other` in one copy. The analysis thread has `other` in its cache, so filling it
+    /// field by field would wait for that core at every cache line.
     pub fn move_to(&mut self, other: &mut Self) {
         other.segments.clone_from(&self.segments);
         other.rebuilt.clone_from(&self.rebuilt);

@@ -36,6 +36,11 @@ impl Pace {
         self.is_live
     }
 
+    /// Whether frames come as they happen, so that the source cannot wait for us.
+    pub fn is_real_time(&self) -> bool {
+        self.is_live && !self.is_ahead_of_clock()
+    }
+
     /// Notes a pipe's first frame, to see whether the rest come faster than they happened.
     pub fn piped(&mut self, first: Time, wall: Elapsed) {
         self.first.get_or_insert(Arrival { time: first, wall });
@@ -52,8 +57,8 @@ impl Pace {
         if gave_bytes {
             self.waited_before = total;
         }
-        self.is_live |=
-            total - self.waited_before >= LIVE_AFTER || total >= LIVE_AFTER && !self.has_outrun();
+        self.is_live |= total - self.waited_before >= LIVE_AFTER
+            || total >= LIVE_AFTER && !self.is_ahead_of_clock();
     }
 
     /// The time of the last frame.
@@ -61,18 +66,17 @@ impl Pace {
         self.latest.map_or(Time::default(), |latest| latest.time)
     }
 
-    /// The time while nothing comes. A pause in the copying of an old file is no silence on its network.
+    /// The capture time while nothing comes. It stands still for an old file, whose pauses are those of the copying.
     pub fn idle_time(&self, wall: Elapsed) -> Time {
         match self.latest {
-            Some(latest) if self.is_live && !self.has_outrun() => {
-                latest.time + Elapsed(wall.0 - latest.wall.0)
-            }
+            Some(latest) if self.is_real_time() => latest.time + Elapsed(wall.0 - latest.wall.0),
             _ => self.latest(),
         }
     }
 
+    /// Whether frames came faster than they happened.
     /// The extra hundredth allows for weeks of drift between two machines' clocks.
-    fn has_outrun(&self) -> bool {
+    fn is_ahead_of_clock(&self) -> bool {
         self.first.zip(self.latest).is_some_and(|(first, latest)| {
             latest.time - first.time
                 > Elapsed(latest.wall.0 - first.wall.0).percent(101) + LIVE_LEAD

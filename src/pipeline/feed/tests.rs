@@ -3,6 +3,7 @@
 use super::*;
 use crate::capture::samples::Order::Little;
 use crate::capture::samples::pcap;
+use crate::model::{Elapsed, Time};
 use crate::net::samples::{CLIENT, HELLO, SERVER, Tcp, ipv4};
 
 /// A frame a second, whose payload is its own number.
