@@ -54,11 +54,15 @@ fn is_json_object(base64: &[u8]) -> bool {
     BASE64_URL_SAFE_NO_PAD.decode(unpadded).is_ok_and(|json| json.trim_ascii_end().ends_with(b"}"))
 }
 
-/// Whether a word looks generated: long, in base64 or hex, and with a digit in it.
-pub fn looks_like_token(word: &[u8]) -> bool {
+/// Whether a word is long, and has only the characters of base64, hex or a JWT.
+pub fn is_long_base64(word: &[u8]) -> bool {
     word.len() >= SHORTEST_TOKEN
         && word.iter().all(|&byte| is_base64(byte) || matches!(byte, b'.' | b'+' | b'/' | b'%'))
-        && word.iter().any(u8::is_ascii_digit)
+}
+
+/// Whether a word looks generated: it is long, and has a digit in it.
+pub fn looks_like_token(word: &[u8]) -> bool {
+    is_long_base64(word) && word.iter().any(u8::is_ascii_digit)
 }
 
 /// Whether a header, a property or a parameter of this name holds a credential.

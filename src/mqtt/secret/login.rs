@@ -129,13 +129,12 @@ impl Login {
             return None;
         }
         let offered = Offered::read(packet);
-        // MQTT 3.1 allows a promised field to be missing, but the others may then be out of place.
-        let is_short = offered.lacks_a_field() && packet.bytes.len() == packet.size;
         Some(Self {
             credential: offered.credential(packet),
             user: offered.user.map(|user| KEY.hash_one(user)),
             fingerprint: KEY.hash_one((offered.user, offered.password, offered.data)),
-            malformed: repaired || is_short || packet.health > Health::Doubtful,
+            // MQTT 3.1 allows a promised field to be missing, and a snap length hides whether it is.
+            malformed: repaired || offered.lacks_a_field() || packet.health > Health::Doubtful,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::modem;
 use super::redacted::Spans;
-use crate::model::credential::looks_like_token;
+use crate::model::credential::is_long_base64;
 use crate::mqtt::Property;
 
 /// The protocol level, the connect flags and the keep-alive.
@@ -50,8 +50,16 @@ pub fn begins_with_string(bytes: &[u8]) -> bool {
     matches!(bytes, [0..8, _, text @ ..] if begins_with_text(text))
 }
 
+/// Whether bytes are a line ending or begin a modem command, and so are not the rest of something else.
+pub fn is_chatter(bytes: &[u8]) -> bool {
+    let text = bytes.trim_ascii_start();
+    text.iter().all(|&byte| byte == 0)
+        || text.starts_with(b"AT+")
+        || modem::commands(text).next().is_some_and(|command| command.start == 0)
+}
+
 /// The first word, if it may be the end of a token that began in the packet before.
 pub fn leading_token(bytes: &[u8]) -> Option<Range<usize>> {
     let word = bytes.split(|&byte| !byte.is_ascii_graphic() || byte == b'"').next()?;
-    (looks_like_token(word) && modem::commands(word).next().is_none()).then_some(0..word.len())
+    (is_long_base64(word) && modem::commands(word).next().is_none()).then_some(0..word.len())
 }

@@ -7,7 +7,7 @@ use super::{loose, modem, sentence};
 use crate::model::credential::may_hold_jwt;
 use crate::mqtt::PacketType::{Auth, Connack, Connect};
 use crate::mqtt::{
-    Cause, Diagnosis, Dialect, FieldName, Framed, Header, Health, Packet, Payloads, decode,
+    Cause, Diagnosis, Dialect, FieldName, Framed, Header, Health, Mistake, Packet, Payloads, decode,
 };
 
 /// Whether passwords, tokens and other credentials are shown.
@@ -27,7 +27,7 @@ enum Overrun {
     No,
     /// The last packet was a login or had a secret, but it was sound.
     Possible,
-    /// A login or a modem command did not end properly, and no sound packet has come since.
+    /// A packet with a secret, or a modem command, did not end properly, and no sound packet has come since.
     Likely,
 }
 
@@ -42,6 +42,8 @@ pub struct Position {
 #[derive(Default)]
 pub struct Masker {
     overrun: Overrun,
+    /// A credential was sent, and may still lie in the sender's buffer.
+    has_logged_in: bool,
 }
 
 impl Masker {
@@ -69,15 +71,17 @@ impl Masker {
         let (packet, login) = (&framed.packet, Login::of(&framed.packet, framed.repaired));
         let malformed =
             login.map_or(framed.repaired || packet.health > Health::Doubtful, |it| it.malformed);
-        let search = Search { malformed, payload: payloads != Payloads::Unread };
+        // After a repair the rest of a token may follow, which only a search of the payload shows.
+        let search = Search { malformed, payload: payloads != Payloads::Unread || framed.repaired };
         let spans = self.secrets_of(framed, search);
         self.overrun = match self.overrun {
-            _ if login.is_some() && malformed => Overrun::Likely,
+            _ if malformed && (login.is_some() || !spans.is_empty()) => Overrun::Likely,
             Overrun::Likely if packet.health > Health::Doubtful => Overrun::Likely,
             Overrun::Possible if packet.health == Health::Broken => Overrun::Possible,
             _ if login.is_some() || !spans.is_empty() => Overrun::Possible,
             _ => Overrun::No,
         };
+        self.has_logged_in |= login.is_some_and(|login| login.credential.is_some());
         let framed = &Framed { login: login.as_ref(), ..*framed };
         if spans.is_empty() || secrets == Secrets::Shown {
             return pass_on(framed);
@@ -108,8 +112,13 @@ impl Masker {
         if packet.health == Health::Broken || framed.repaired {
             loose::add_secrets(&mut spans, bytes);
         }
+        if packet.health == Health::Broken {
+            spans.add_jwts(bytes, 0);
+        }
         let is_rest_of_secret = (self.overrun != Overrun::No && loose::begins_with_text(bytes))
-            || (self.overrun == Overrun::Likely && is_noise(packet));
+            || (self.overrun == Overrun::Likely
+                && packet.health == Health::Broken
+                && is_noise(packet));
         if is_rest_of_secret && let Ok(header) = Header::parse(bytes) {
             spans.push(header.len..bytes.len());
         }
@@ -124,7 +133,12 @@ impl Masker {
         let sent = &excerpt.sent.bytes;
         let meant = excerpt.fix.as_ref().and_then(|fix| decode(&fix.bytes, dialect));
 
-        let is_rest_of_secret = self.is_rest_of_secret(sent, meant.as_ref(), dialect, position);
+        // A write that is too long sends what an earlier packet left in the buffer.
+        let is_left_over = self.has_logged_in
+            && diagnosis.cause == Cause::Mistake(Mistake::StrayBytes)
+            && !position.opens_write;
+        let is_rest_of_secret = !loose::is_chatter(sent)
+            && (is_left_over || self.is_rest_of_secret(sent, meant.as_ref(), dialect, position));
         let commands = || modem::commands(sent).filter(|_| diagnosis.topic.is_none());
         excerpt.credential = commands().any(|it| it.is_login()).then_some(Credential::ModemCommand);
         let is_login = matches!(diagnosis.packet, Some(Connect | Auth))
@@ -176,13 +190,10 @@ impl Masker {
         let is_text = loose::begins_with_text(sent);
         let is_packet = meant.is_some_and(|packet| packet.health <= Health::Doubtful)
             || decode(sent, dialect).is_some_and(|packet| !is_noise(&packet));
-        let is_chatter = sent.iter().all(|byte| b"\0\r\n".contains(byte))
-            || sent.trim_ascii_start().starts_with(b"AT+")
-            || modem::commands(sent).next().is_some_and(|command| command.start == 0);
         let goes_on = self.overrun == Overrun::Likely
             || loose::begins_with_string(sent)
             || (!position.opens_write && (is_text || !position.could_be_packet));
-        goes_on && !is_chatter && (is_text || !is_packet)
+        goes_on && (is_text || !is_packet)
     }
 }
 

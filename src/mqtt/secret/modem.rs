@@ -45,7 +45,8 @@ pub fn commands(bytes: &[u8]) -> impl Iterator<Item = Command<'_>> {
 fn command_at(bytes: &[u8], prefix: usize) -> Option<Command<'_>> {
     let start = match bytes[..prefix] {
         _ if !PREFIXES.contains(&bytes[prefix]) => return None,
-        [.., b'A' | b'a', b'T' | b't'] => prefix - 2,
+        // A correction of a packet's flags changes the first letter.
+        [.., b'A' | b'a', b'T' | b't'] | [_, b'T' | b't'] => prefix - 2,
         // An answer, or a second command on a line.
         [] | [.., b'\r' | b'\n' | b';'] => prefix,
         _ => return None,

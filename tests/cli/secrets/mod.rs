@@ -177,6 +177,17 @@ fn authentication_data_is_masked_in_the_wrong_layout() {
 }
 
 #[test]
+fn what_connect_left_in_the_senders_buffer_is_masked() {
+    let capture = Capture::new();
+    let mut pump = capture.connect();
+    pump.client(login(V311)).server(V311.connack(0)).client(V311.publish("a", "1"));
+    pump.client(PINGREQ.and(&PASSWORD[..12])).client(PINGREQ).close(Server);
+    let file = capture.save();
+    assert!(file.rules().contains(&"stray-bytes".to_owned()));
+    COMMANDS.iter().for_each(|command| assert_masked(PASSWORD, command, &file.text(command)));
+}
+
+#[test]
 fn different_tokens_stay_different_and_equal_ones_equal() {
     let (first, second) = (jwt(PASSWORD), jwt(&PASSWORD.to_lowercase()));
     let capture = Capture::new();
