@@ -59,7 +59,7 @@ pub use mqtt::{
     Bits, Field, FieldName, Framed, Packet, PacketType, Payloads, Property, Reason, Secrets, Value,
     Version,
 };
-pub use net::Census;
+pub use net::{Census, FailedLookup, LookupFailure, UdpProtocol, Unread};
 pub use output::escape::visible;
 pub use payload::Decoded;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};

@@ -8,6 +8,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::args::Input;
 use super::progress::WithProgress;
 use super::tell;
+use crate::limits::net::{LOOKUPS_NAMED, PORTS_NAMED};
+use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
 use crate::pipeline::{self, Outcome, Selected, Selection};
 use crate::rules::Severity;
@@ -89,15 +91,19 @@ impl Finished {
                 ),
             }
         }
+        tell_of_unread(&input.census);
         if sessions == 0 && (input.error.is_none() || input.frames > 0) {
+            let lookups = &input.census.failed_lookups;
             let advice = match input.census.server_ports().first() {
                 Some(port) => format!(
                     "A connection on another port than 1883 is found by its CONNECT. If the capture began after that, \
                      or it is inside TLS, name the port: --port {port}"
                 ),
+                None if !lookups.is_empty() => "A device cannot connect without its broker's address: check the name and the DNS server.".to_owned(),
                 None => "Check the interface and the filter that it was captured with.".to_owned(),
             };
-            tell(Severity::Note, &format!("no MQTT in {}.\n{advice}", input.census));
+            let failed = failed_lookups(lookups);
+            tell(Severity::Note, &format!("no MQTT in {}.\n{failed}{advice}", input.census));
         } else if self.selected == 0 && sessions > 0 {
             tell(
                 Severity::Note,
@@ -106,4 +112,38 @@ impl Finished {
         }
         input.error.map_or(Ok(()), |error| Err(error.into()))
     }
+}
+
+/// Names MQTT-SN and QUIC, so that nobody takes the result for all the MQTT in the capture.
+fn tell_of_unread(census: &Census) {
+    for (protocol, why) in [
+        (UdpProtocol::MqttSn, "It is a protocol of its own, and is not read"),
+        (UdpProtocol::Quic, "It is encrypted, and any MQTT inside it is not read"),
+    ] {
+        let found = || census.unread.iter().filter(|it| it.protocol == protocol);
+        let ports: Vec<_> = found().take(PORTS_NAMED).map(|it| it.port.to_string()).collect();
+        let more = match found().count() - ports.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        if !ports.is_empty() {
+            let frames = counted(found().map(|it| it.frames).sum(), "frame");
+            let noun = if ports.len() == 1 { "port" } else { "ports" };
+            tell(
+                Severity::Note,
+                &format!(
+                    "the capture holds {frames} of {protocol}, on UDP {noun} {}{more}. {why}.",
+                    ports.join(", ")
+                ),
+            );
+        }
+    }
+}
+
+/// A line for each of the first few.
+fn failed_lookups(lookups: &[FailedLookup]) -> String {
+    let (named, rest) = lookups.split_at(lookups.len().min(LOOKUPS_NAMED));
+    let lines = named.iter().map(|lookup| format!("A DNS look-up failed: {lookup}.\n"));
+    let more = (!rest.is_empty()).then(|| format!("So did {} more.\n", grouped(rest.len() as u64)));
+    lines.chain(more).collect()
 }

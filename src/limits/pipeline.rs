@@ -2,26 +2,46 @@
 
 use crate::model::Elapsed;
 
-/// Connections followed at once. Past this, one that has long been idle is let go.
-pub const CONNECTIONS: usize = 200_000;
+/// The memory that any machine is taken to have. The system is asked only by a capture that needs more.
+pub const LEAST_MEMORY: usize = 160 << 20;
+/// Connections followed at once, if memory allows. Past this, one that has long been idle is let go.
+pub const CONNECTIONS: usize = 2_000_000;
+/// Connections may take one part in this many of the memory.
+pub const CONNECTIONS_SHARE: usize = 2;
+/// About what one of them takes.
+pub const CONNECTION_BYTES: usize = 2048;
+/// Segments, unfinished packets, aliases and requests in flight may take one part in this many of the memory.
+pub const HELD_SHARE: usize = 4;
 /// Connections that have not come up, or not shown MQTT yet. A SYN flood costs no more than this.
-pub const UNPROVEN_CONNECTIONS: usize = 20_000;
-/// Closed connections that are kept for their last frames.
+pub const UNPROVEN_CONNECTIONS: usize = 200_000;
+/// Sessions that are kept though they have long been silent, in case they go on.
+pub const IDLE_CONNECTIONS: usize = 50_000;
+/// Closed connections that are kept for their last frames, beside those that still owe some.
 pub const CLOSED_CONNECTIONS: usize = 4096;
-/// How long they are kept: as long as TCP's own TIME-WAIT.
+/// How long frames that crossed a FIN or RST may take to arrive.
+pub const CLOSING_WAIT: Elapsed = Elapsed::seconds(3);
+/// How long closed connections are kept: as long as TCP's own TIME-WAIT.
 pub const LINGER: Elapsed = Elapsed::seconds(60);
 /// How long an unproven connection may be idle. Longer than the pause between two SYNs.
 pub const UNPROVEN_IDLE: Elapsed = Elapsed::seconds(70);
-/// How long a session may be idle, if that is also four keep-alive periods.
+/// When a session counts as idle, if that is also four keep-alive periods.
 pub const IDLE_WITH_KEEP_ALIVE: Elapsed = Elapsed::seconds(15 * 60);
-/// How long a session may be idle when its keep-alive is off or unknown.
+/// The same when its keep-alive is off or unknown.
 pub const IDLE_WITHOUT_KEEP_ALIVE: Elapsed = Elapsed::seconds(24 * 3600);
-/// Bytes held for all connections: segments, unfinished packets, aliases and requests in flight.
-pub const HELD_BYTES: usize = 40 << 20;
-/// For an output that shows whole payloads, this many of their bytes count as one: room for two of the largest.
-pub const PAYLOAD_DISCOUNT: usize = 32;
 /// Brokers on other ports that are remembered, to pick up connections that began before the capture.
-pub const LISTENERS: usize = 4096;
+pub const LISTENERS: usize = 65_536;
+/// Bytes kept of connections that look like MQTT, on ports that are not known yet.
+pub const BACKLOG_BYTES: usize = 32 << 20;
+/// Such a connection is dropped after this many bytes in a row that do not look like MQTT.
+pub const BACKLOG_DOUBT_BYTES: usize = 1 << 20;
+/// SYNs and first payloads that are remembered, to know them again behind a NAT.
+pub const RECENT_STARTS: usize = 4096;
+/// How long a router may hold a segment: as long as Linux waits for ARP.
+pub const ROUTER_QUEUE: Elapsed = Elapsed::seconds(3);
+/// How long a host takes to pass a segment from one interface to another.
+pub const FORWARDED_WITHIN: Elapsed = Elapsed(100_000);
+/// A longer time without any segment does not count toward a connection being idle: the capture may have paused.
+pub const PAUSE: Elapsed = Elapsed::seconds(60);
 /// A longer time without any frame is a jump of the clock, or a pause of the capture, and no one's silence.
 pub const CLOCK_JUMP: Elapsed = Elapsed::seconds(20 * 60);
 /// How long bytes that are wrong wait for more evidence.

@@ -4,35 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::Headers;
-use crate::limits::net::PORTS_NAMED;
+use super::dns::FailedLookup;
+use super::frame::Kind;
+use super::tcp::Headers;
+use super::udp::Unread;
+use crate::limits::net::{LAYERS, PARTIAL_DATAGRAMS, PORTS_NAMED, TUNNELS_PER_ADDRESS};
 use crate::model::TcpFlags;
-
-/// What a frame is, under any tunnels. Every frame is of one kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Tcp,
-    Udp,
-    Icmp,
-    Arp,
-    /// IPsec or MACsec.
-    Vpn,
-    WifiEncrypted,
-    /// 802.11 that carries no data, such as beacons.
-    WifiControl,
-    /// A second copy of a TCP segment or a fragment.
-    Doubled,
-    /// An IP fragment, other than the one that completes its datagram.
-    Fragment,
-    /// Its headers are cut short or make no sense.
-    Damaged,
-    /// It has more headers than the limit.
-    TooDeep,
-    UnsupportedLink,
-    /// A record that is not traffic.
-    Event,
-    Other,
-}
 
 const KINDS: [(Kind, &str); Kind::Other as usize + 1] = [
     (Kind::Tcp, "TCP"),
@@ -42,7 +19,7 @@ const KINDS: [(Kind, &str); Kind::Other as usize + 1] = [
     (Kind::Vpn, "encrypted by IPsec or MACsec"),
     (Kind::WifiEncrypted, "encrypted 802.11"),
     (Kind::WifiControl, "802.11 without data"),
-    (Kind::Doubled, "seen twice"),
+    (Kind::Duplicate, "seen twice"),
     (Kind::Fragment, "fragmented IP"),
     (Kind::Damaged, "with cut or damaged headers"),
     (Kind::TooDeep, "nested too deeply"),
@@ -60,6 +37,15 @@ pub struct Census {
     pub dropped_fragments: u64,
     /// Frames by link type, for the types that cannot be read.
     pub unsupported_links: BTreeMap<u16, u64>,
+    /// DNS look-ups of an address that failed and did not succeed later, the most often tried first.
+    pub failed_lookups: Vec<FailedLookup>,
+    /// Traffic over UDP that is or may be MQTT, and is not read.
+    pub unread: Vec<Unread>,
+    /// TLS that is in no session because its port was not named: each server port and its IP bytes, largest first.
+    pub other_tls: Vec<(u16, u64)>,
+    /// Fragmented datagrams, and tunnelled connections, that were dropped to make room for others.
+    pub(super) crowded_out_datagrams: u64,
+    pub(super) crowded_out_tunnels: u64,
     kinds: [u64; KINDS.len()],
     ports: Ports,
 }
@@ -87,6 +73,33 @@ impl Census {
     /// The frames of one kind.
     pub(crate) fn of(&self, kind: Kind) -> u64 {
         self.kinds[kind as usize]
+    }
+
+    /// A sentence for each bound that cost frames.
+    pub(crate) fn limits_reached(&self) -> impl Iterator<Item = String> {
+        let limits = [
+            (
+                self.of(Kind::TooDeep),
+                LAYERS.into(),
+                "tags, tunnels and extension headers in a frame",
+                "frames not read",
+            ),
+            (
+                self.crowded_out_datagrams,
+                PARTIAL_DATAGRAMS,
+                "datagrams that wait for fragments",
+                "datagrams dropped",
+            ),
+            (
+                self.crowded_out_tunnels,
+                TUNNELS_PER_ADDRESS,
+                "tunnels with the same addresses",
+                "connections that may be split",
+            ),
+        ];
+        limits.into_iter().filter(|&(count, ..)| count > 0).map(|(count, limit, what, cost)| {
+            format!("reached the limit of {limit} {what}; {cost}: {count}")
+        })
     }
 
     /// Every TCP server port, busiest first. Without a handshake, the lower port is taken for the server's.

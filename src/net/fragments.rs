@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::mem;
 
+use etherparse::IpNumber;
 use etherparse::defrag::{IpDefragBuf, IpFragRange};
 
-use super::ip::Fragment;
-use super::layer::Path;
-use crate::limits::net::{FRAGMENT_WAIT, PARTIAL_DATAGRAMS};
+use super::layer::{Fragment, Path};
+use crate::limits::net::{FRAGMENT_SPREAD, FRAGMENT_WAIT, PARTIAL_DATAGRAMS};
 use crate::model::Time;
 
 /// The fragments of one datagram.
@@ -42,6 +42,8 @@ pub struct Fragments {
     partial: VecDeque<Assembly>,
     spare: (Vec<u8>, Vec<IpFragRange>),
     dropped: u64,
+    /// TCP datagrams that were given up for lack of room, while the rest could still have come.
+    pub crowded_out: u64,
 }
 
 impl Fragments {
@@ -84,7 +86,14 @@ impl Fragments {
         match self.partial.iter().rposition(|assembly| assembly.key == key) {
             Some(at) if now - self.partial[at].began <= FRAGMENT_WAIT => return at,
             Some(stale) => self.give_up(stale),
-            None if self.partial.len() == PARTIAL_DATAGRAMS => self.give_up(0),
+            None if self.partial.len() == PARTIAL_DATAGRAMS => {
+                let oldest = &self.partial[0];
+                self.crowded_out += u64::from(
+                    oldest.buffer.ip_number() == IpNumber::TCP
+                        && now - oldest.began < FRAGMENT_SPREAD,
+                );
+                self.give_up(0);
+            }
             None => {}
         }
         let (data, sections) = mem::take(&mut self.spare);

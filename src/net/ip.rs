@@ -1,81 +1,15 @@
 //! IPv4, IPv6 and their extension headers.
 
 use std::mem;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use etherparse::{
-    IpAuthHeaderSlice, IpFragOffset, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice,
-    Ipv6HeaderSlice, Ipv6RawExtHeaderSlice,
+    IpAuthHeaderSlice, IpNumber, Ipv4HeaderSlice, Ipv6FragmentHeaderSlice, Ipv6HeaderSlice,
+    Ipv6RawExtHeaderSlice,
 };
 
-use super::FlowKey;
-use super::Kind;
-use super::layer::{Bottom, Layer, Path, Peeled, digest};
-
-/// A source and a destination, as whole words: `IpAddr` is unaligned, and copying it stalls the processor.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Hosts {
-    source: [u64; 2],
-    destination: [u64; 2],
-    is_v6: bool,
-}
-
-impl Hosts {
-    #[inline]
-    fn new(source: u128, destination: u128, is_v6: bool) -> Self {
-        let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
-        Self { source: words(source), destination: words(destination), is_v6 }
-    }
-
-    #[inline]
-    pub fn flow_key(&self, [source, destination]: [u16; 2], tunnel: u32) -> (FlowKey, bool) {
-        FlowKey::new((self.source, source), (self.destination, destination), self.is_v6, tunnel)
-    }
-
-    /// The source and the destination.
-    #[inline]
-    pub fn addresses(&self) -> (IpAddr, IpAddr) {
-        let address = |[low, high]: [u64; 2]| match self.is_v6 {
-            true => Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).into(),
-            false => Ipv4Addr::from_bits(low as u32).into(),
-        };
-        (address(self.source), address(self.destination))
-    }
-
-    /// The two addresses, the same in both directions.
-    pub fn unordered(&self) -> ([u64; 2], [u64; 2]) {
-        (self.source.min(self.destination), self.source.max(self.destination))
-    }
-}
-
-/// What an IP header says.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Datagram {
-    pub hosts: Hosts,
-    /// A digest of the source and the destination.
-    pub addresses: u64,
-    /// Always 0 in IPv6.
-    pub id: u16,
-    pub ttl: u8,
-    /// The length on the wire, with the header.
-    pub len: u32,
-}
-
-impl Datagram {
-    /// Whether the sender numbers its datagrams. Those that do not, write 0, or 1 if they are Scapy.
-    pub fn has_id(&self) -> bool {
-        self.id > 1
-    }
-}
-
-/// A fragment's place in its datagram.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Fragment {
-    pub id: u32,
-    pub protocol: IpNumber,
-    pub offset: IpFragOffset,
-    pub more: bool,
-}
+use super::frame::Kind;
+use super::key::Hosts;
+use super::layer::{Bottom, Datagram, Fragment, Layer, Path, Peeled, digest};
 
 /// Goes by the version in the header, not by what the link says.
 #[inline(always)]
@@ -191,7 +125,7 @@ pub fn payload<'a>(protocol: IpNumber, bytes: &'a [u8], path: &mut Path) -> Peel
             path.enter_fixed(path.datagram.hosts.unordered());
             Ok((Layer::Ip, bytes))
         }
-        IpNumber::ICMP | IpNumber::IPV6_ICMP => Err(Kind::Icmp),
+        IpNumber::ICMP | IpNumber::IPV6_ICMP => Ok((Layer::Bottom(Bottom::Icmp), bytes)),
         IpNumber::ENCAPSULATING_SECURITY_PAYLOAD => Err(Kind::Vpn),
         _ => Err(Kind::Other),
     }

@@ -1,17 +1,18 @@
 //! What tells one connection from another.
 
 use std::hash::{BuildHasher, Hasher};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ahash::RandomState;
 
 /// What both directions of a connection have in common: two addresses as halves, then the ports and the tunnel.
-#[derive(Clone, Copy, Debug, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FlowKey([u64; 5]);
 
 impl FlowKey {
     /// The key, and whether the source is the end that the key lists first.
     #[inline]
-    pub(super) fn new(
+    fn new(
         source: ([u64; 2], u16),
         destination: ([u64; 2], u16),
         is_v6: bool,
@@ -37,10 +38,38 @@ impl FlowKey {
     }
 }
 
-impl PartialEq for FlowKey {
-    /// The derived one calls `memcmp`.
+/// A source and a destination, as whole words: `IpAddr` is unaligned, and copying it stalls the processor.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hosts {
+    source: [u64; 2],
+    destination: [u64; 2],
+    is_v6: bool,
+}
+
+impl Hosts {
     #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).fold(0, |differs, (ours, theirs)| differs | ours ^ theirs) == 0
+    pub fn new(source: u128, destination: u128, is_v6: bool) -> Self {
+        let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
+        Self { source: words(source), destination: words(destination), is_v6 }
+    }
+
+    #[inline]
+    pub fn flow_key(&self, [source, destination]: [u16; 2], tunnel: u32) -> (FlowKey, bool) {
+        FlowKey::new((self.source, source), (self.destination, destination), self.is_v6, tunnel)
+    }
+
+    /// The source and the destination.
+    #[inline]
+    pub fn addresses(&self) -> (IpAddr, IpAddr) {
+        let address = |[low, high]: [u64; 2]| match self.is_v6 {
+            true => Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).into(),
+            false => Ipv4Addr::from_bits(low as u32).into(),
+        };
+        (address(self.source), address(self.destination))
+    }
+
+    /// The two addresses, the same in both directions.
+    pub fn unordered(&self) -> ([u64; 2], [u64; 2]) {
+        (self.source.min(self.destination), self.source.max(self.destination))
     }
 }

@@ -1,13 +1,13 @@
-//! Walks a frame's headers from the outside in.
+//! The layers of a frame, and what their headers have said so far.
 
 use std::hash::Hash;
 
-use etherparse::{EtherType, IpNumber};
+use etherparse::{EtherType, IpFragOffset, IpNumber};
 
-use super::ip::{Datagram, Fragment};
-use super::link::Link;
-use super::{Frame, Kind, ip, link, tunnel, wifi};
-use crate::limits::net::LAYERS;
+use super::frame::{Frame, Kind};
+use super::key::Hosts;
+
+pub const MPLS: EtherType = EtherType(0x8847);
 
 /// What the next bytes are. It fits a register, which the walk's speed depends on.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +25,28 @@ pub enum Layer {
     Bottom(Bottom),
 }
 
-/// Where a walk ends, if it may lead to TCP.
+/// A link with a header of its own kind.
+#[derive(Clone, Copy, Debug)]
+pub enum Link {
+    Cooked,
+    CookedV2,
+    Loopback,
+    Nflog,
+    Pktap,
+    Ppi,
+    Wifi,
+    Radiotap,
+    Prism,
+    Pflog,
+    DirectedPpp,
+}
+
+/// The innermost layer of a frame that is read further.
 #[derive(Clone, Copy, Debug)]
 pub enum Bottom {
     Tcp,
+    Udp,
+    Icmp,
     Fragment,
     /// Several 802.11 subframes.
     Aggregate,
@@ -36,6 +54,35 @@ pub enum Bottom {
 
 /// The layer under a header and its bytes, or what the frame turned out to be instead.
 pub type Peeled<'a> = Result<(Layer, &'a [u8]), Kind>;
+
+/// What an IP header says.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Datagram {
+    pub hosts: Hosts,
+    /// A digest of the source and the destination.
+    pub addresses: u64,
+    /// Always 0 in IPv6.
+    pub id: u16,
+    pub ttl: u8,
+    /// The length on the wire, with the header.
+    pub len: u32,
+}
+
+impl Datagram {
+    /// Whether the sender numbers its datagrams. Those that do not, write 0, or 1 if they are Scapy.
+    pub fn has_id(&self) -> bool {
+        self.id > 1
+    }
+}
+
+/// A fragment's place in its datagram.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fragment {
+    pub id: u32,
+    pub protocol: IpNumber,
+    pub offset: IpFragOffset,
+    pub more: bool,
+}
 
 /// What the headers of the tunnels around a datagram say. It may differ by direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +106,8 @@ pub struct Path {
     pub tunnel: Option<Label>,
     /// A digest of where on its way the frame was seen: interface, link addresses, VLAN and hop count.
     pub vantage: u32,
-    layers: u8,
+    /// How many headers have been taken off.
+    pub layers: u8,
 }
 
 impl Path {
@@ -129,44 +177,4 @@ pub fn skip(bytes: &[u8], count: usize) -> Result<&[u8], Kind> {
 #[inline]
 pub fn typed(high: u8, low: u8) -> Layer {
     Layer::Typed(EtherType(u16::from_be_bytes([high, low])))
-}
-
-/// Takes off headers until TCP, or something that needs more than this frame's bytes in a row.
-#[inline(always)]
-pub fn peel<'a>(
-    mut layer: Layer,
-    mut bytes: &'a [u8],
-    path: &mut Path,
-) -> Result<(Bottom, &'a [u8]), Kind> {
-    while path.layers < LAYERS {
-        path.layers += 1;
-        // The usual run of headers falls through these tests, at half the cost of a jump table.
-        if let Layer::Ethernet = layer {
-            (layer, bytes) = link::ethernet(bytes, path)?;
-        }
-        if let Layer::Ip | Layer::Typed(EtherType::IPV4 | EtherType::IPV6) = layer {
-            (layer, bytes) = ip::datagram(bytes, path)?;
-        }
-        if let Layer::IpPayload(IpNumber::TCP) = layer {
-            return Ok((Bottom::Tcp, bytes));
-        } else if let Layer::Bottom(bottom) = layer {
-            return Ok((bottom, bytes));
-        }
-        (layer, bytes) = peel_rarer(layer, bytes, path)?;
-    }
-    Err(Kind::TooDeep)
-}
-
-#[inline(never)]
-fn peel_rarer<'a>(layer: Layer, bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
-    match layer {
-        Layer::Link(link) => link.peel(bytes, path),
-        Layer::Typed(ether_type) => link::by_type(ether_type, bytes, path),
-        Layer::IpPayload(IpNumber::UDP) => tunnel::udp(bytes, path),
-        Layer::IpPayload(IpNumber::GRE) => tunnel::gre(bytes, path),
-        Layer::IpPayload(protocol) => ip::payload(protocol, bytes, path),
-        Layer::Llc => wifi::llc(bytes),
-        Layer::Ppp => link::ppp(bytes),
-        Layer::Ethernet | Layer::Ip | Layer::Bottom(_) => Ok((layer, bytes)),
-    }
 }

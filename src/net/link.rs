@@ -3,10 +3,10 @@
 use etherparse::EtherType;
 use pcap_file::DataLink;
 
-use super::layer::{Layer, Path, Peeled, header, skip, typed};
-use super::{Kind, tunnel, wifi};
+use super::frame::Kind;
+use super::layer::{Layer, Link, MPLS, Path, Peeled, header, skip, typed};
+use super::{tunnel, wifi};
 
-pub const MPLS: EtherType = EtherType(0x8847);
 const MPLS_MULTICAST: EtherType = EtherType(0x8848);
 const PPPOE_SESSION: EtherType = EtherType(0x8864);
 const BRIDGED_ETHERNET: EtherType = EtherType(0x6558);
@@ -14,37 +14,20 @@ const PPP: EtherType = EtherType(0x880b);
 /// A smaller value in the type's place is the length of an LLC frame.
 const FIRST_ETHER_TYPE: u16 = 0x600;
 
-/// A link with a header of its own kind.
-#[derive(Clone, Copy, Debug)]
-pub enum Link {
-    Cooked,
-    CookedV2,
-    Loopback,
-    Nflog,
-    Pktap,
-    Ppi,
-    Wifi,
-    Radiotap,
-    Prism,
-    Pflog,
-    DirectedPpp,
-}
-
-impl Link {
-    pub fn peel<'a>(self, bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
-        match self {
-            Self::Cooked => cooked(bytes, path),
-            Self::CookedV2 => cooked_v2(bytes, path),
-            Self::Loopback => loopback(bytes),
-            Self::Nflog => nflog(bytes, path),
-            Self::Pktap => pktap(bytes, path),
-            Self::Ppi => ppi(bytes),
-            Self::Wifi => wifi::frame(bytes, path),
-            Self::Radiotap => wifi::radiotap(bytes, path),
-            Self::Prism => wifi::prism(bytes, path),
-            Self::Pflog => pflog(bytes, path),
-            Self::DirectedPpp => ppp(skip(bytes, 1)?),
-        }
+/// Takes off a link's own header.
+pub fn peel<'a>(link: Link, bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
+    match link {
+        Link::Cooked => cooked(bytes, path),
+        Link::CookedV2 => cooked_v2(bytes, path),
+        Link::Loopback => loopback(bytes),
+        Link::Nflog => nflog(bytes, path),
+        Link::Pktap => pktap(bytes, path),
+        Link::Ppi => ppi(bytes),
+        Link::Wifi => wifi::frame(bytes, path),
+        Link::Radiotap => wifi::radiotap(bytes, path),
+        Link::Prism => wifi::prism(bytes, path),
+        Link::Pflog => pflog(bytes, path),
+        Link::DirectedPpp => ppp(skip(bytes, 1)?),
     }
 }
 

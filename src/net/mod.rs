@@ -1,46 +1,42 @@
-//! Link layers, tunnels and IP, down to a TCP segment.
+//! Link layers, tunnels and IP, down to a TCP segment, an ICMP error or a DNS answer. Drops copies.
 
 mod census;
-mod doubles;
+mod dns;
+mod duplicates;
 mod fragments;
+mod frame;
+mod icmp;
 mod ip;
 mod key;
-mod lanes;
 mod layer;
 mod link;
+mod overlay;
 #[cfg(test)]
 pub(crate) mod samples;
 mod tcp;
 #[cfg(test)]
 mod tests;
 mod tunnel;
+mod udp;
+mod walk;
 mod wifi;
 
-pub use census::{Census, Kind};
-use doubles::{Doubles, Sighting};
+pub use census::Census;
+pub use dns::{FailedLookup, LookupFailure};
+use duplicates::{Duplicates, Sighting};
 use fragments::Fragments;
+pub use frame::{Frame, Kind};
+pub use icmp::icmp_error;
 pub use key::FlowKey;
-use lanes::Lanes;
-use layer::{Bottom, Layer, Path, digest};
+pub use layer::digest;
+use layer::{Bottom, Layer, Path};
 pub use link::supports;
+use overlay::Overlay;
 pub use tcp::Headers;
+use udp::Udp;
+pub use udp::{UdpProtocol, Unread};
 
 use crate::model::{TcpFlags, Time};
-
-/// A frame as it was captured.
-#[derive(Clone, Copy, Debug)]
-pub struct Frame<'a> {
-    /// Its number, as Wireshark counts.
-    pub number: u64,
-    pub time: Time,
-    /// The link type, as capture files number them.
-    pub link: u16,
-    /// Which of the capture's interfaces saw it.
-    pub interface: u16,
-    /// Its length on the wire. More than `bytes.len()` where the capture cut it.
-    pub wire_len: u32,
-    pub bytes: &'a [u8],
-}
 
 /// Finds the TCP segments in frames, and counts what else they hold.
 #[derive(Default)]
@@ -48,15 +44,20 @@ pub struct Dissector {
     /// The last frame's link type, and what such frames begin with.
     link: Option<(u16, Layer)>,
     census: Census,
-    doubles: Doubles,
+    duplicates: Duplicates,
     fragments: Fragments,
-    lanes: Lanes,
+    overlay: Overlay,
+    udp: Udp,
+    /// The time of the latest frame.
+    now: Time,
 }
 
 impl Dissector {
-    /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except second copies.
+    /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except copies.
+    /// An ICMP error comes as the headers that it quotes, for [`icmp_error`] to read.
     #[inline]
     pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) {
+        self.now = frame.time;
         if self.link.is_none_or(|(link, _)| link != frame.link) {
             self.link = link::first_layer(frame.link).map(|layer| (frame.link, layer));
         }
@@ -80,6 +81,9 @@ impl Dissector {
     /// What the frames were.
     pub fn finish(mut self) -> Census {
         self.census.dropped_fragments = self.fragments.unused();
+        self.census.crowded_out_datagrams = self.fragments.crowded_out;
+        self.census.crowded_out_tunnels = self.overlay.crowded_out;
+        (self.census.failed_lookups, self.census.unread) = self.udp.finish(self.now);
         self.census
     }
 
@@ -92,8 +96,16 @@ impl Dissector {
         frame: &Frame<'_>,
         sink: &mut impl FnMut(&Headers, &[u8]),
     ) -> Kind {
-        let found = match layer::peel(layer, bytes, path) {
+        let found = match walk::peel(layer, bytes, path) {
             Ok((Bottom::Tcp, bytes)) => self.segment(bytes, path, frame, sink),
+            Ok((Bottom::Udp, bytes)) => {
+                self.udp.datagram(bytes, path, frame);
+                Ok(Kind::Udp)
+            }
+            Ok((Bottom::Icmp, bytes)) => {
+                self.icmp(bytes, path, frame, sink);
+                Ok(Kind::Icmp)
+            }
             Ok((Bottom::Fragment, bytes)) => Ok(self.fragment(bytes, path, frame, sink)),
             Ok((Bottom::Aggregate, bytes)) => Ok(self.aggregate(bytes, path, frame, sink)),
             Err(kind) => Err(kind),
@@ -114,9 +126,9 @@ impl Dissector {
     ) -> Result<Kind, Kind> {
         let (mut headers, payload, mut fingerprint) =
             Headers::parse(bytes, path, frame).ok_or(Kind::Damaged)?;
-        if path.tunnel.is_some() || !self.lanes.is_empty() {
-            let seen_bare = self.doubles.has_seen(fingerprint, frame.time);
-            headers.tunnel = self.lanes.number(&headers, path.tunnel, seen_bare);
+        if path.tunnel.is_some() || !self.overlay.is_empty() {
+            let seen_bare = self.duplicates.has_seen(fingerprint, frame.time);
+            headers.tunnel = self.overlay.number(&headers, path.tunnel, seen_bare);
             fingerprint ^= u64::from(headers.tunnel);
         }
         let is_syn = headers.flags().has(TcpFlags::SYN);
@@ -127,12 +139,34 @@ impl Dissector {
             is_unique: path.datagram.has_id() || is_syn,
             has_data: headers.payload_len > 0 || is_syn,
         };
-        if self.doubles.is_copy(sighting) {
-            return Ok(Kind::Doubled);
+        if self.duplicates.is_copy(sighting) {
+            return Ok(Kind::Duplicate);
         }
         self.census.note(&headers, payload);
         sink(&headers, payload);
         Ok(Kind::Tcp)
+    }
+
+    #[cold]
+    fn icmp(
+        &mut self,
+        bytes: &[u8],
+        path: &Path,
+        frame: &Frame<'_>,
+        sink: &mut impl FnMut(&Headers, &[u8]),
+    ) {
+        let Some((mut headers, error)) = icmp::parse(bytes, path, frame) else { return };
+        let sighting = Sighting {
+            fingerprint: digest((path.datagram.addresses, path.datagram.id, bytes)),
+            time: frame.time,
+            vantage: path.vantage,
+            is_unique: path.datagram.has_id(),
+            has_data: false,
+        };
+        if !self.duplicates.is_copy(sighting) {
+            headers.tunnel = self.overlay.number_of_quoted(&headers);
+            sink(&headers, error.as_flattened());
+        }
     }
 
     #[cold]
@@ -159,8 +193,8 @@ impl Dissector {
             is_unique: true,
             has_data: true,
         };
-        if self.doubles.is_copy(sighting) {
-            return Kind::Doubled;
+        if self.duplicates.is_copy(sighting) {
+            return Kind::Duplicate;
         }
         let Some(whole) = self.fragments.add(key, bytes, path, frame.time) else {
             return Kind::Fragment;

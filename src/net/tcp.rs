@@ -2,9 +2,9 @@
 
 use std::net::SocketAddr;
 
-use super::ip::Hosts;
+use super::frame::Frame;
+use super::key::{FlowKey, Hosts};
 use super::layer::{Path, digest};
-use super::{FlowKey, Frame};
 use crate::model::{Segment, Seq, TcpFlags, TcpOptions, Time};
 
 const FIXED_HEADER: usize = 20;
@@ -27,6 +27,8 @@ pub struct Headers {
     options: TcpOptions,
     ttl: u8,
     ip_id: u16,
+    /// An ICMP error quoted these headers, and takes the place of their payload.
+    pub(super) is_quoted: bool,
     /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
     pub(super) tunnel: u32,
     ip_len: u32,
@@ -67,6 +69,7 @@ impl Headers {
             options,
             ttl: datagram.ttl,
             ip_id: datagram.id,
+            is_quoted: false,
             tunnel: 0,
             ip_len,
             payload_len,
@@ -88,9 +91,28 @@ impl Headers {
         Some((headers, bytes.get(header_len..).unwrap_or_default(), fingerprint))
     }
 
+    /// The headers that an ICMP error quotes. Only the ports and the sequence number are sure to be there.
+    pub(super) fn quoted(bytes: &[u8], hosts: Hosts, frame: &Frame<'_>) -> Option<Self> {
+        let mut tcp = [0; 16];
+        tcp[..8].copy_from_slice(bytes.get(..8)?);
+        Some(Self {
+            frame: frame.number,
+            time: frame.time,
+            hosts,
+            tcp,
+            options: TcpOptions::Cut,
+            ttl: 0,
+            ip_id: 0,
+            is_quoted: true,
+            tunnel: 0,
+            ip_len: 0,
+            payload_len: 0,
+        })
+    }
+
     /// The source port and the destination port.
     #[inline]
-    pub(super) fn ports(&self) -> [u16; 2] {
+    pub fn ports(&self) -> [u16; 2] {
         let [s0, s1, d0, d1, ..] = self.tcp;
         [[s0, s1], [d0, d1]].map(u16::from_be_bytes)
     }

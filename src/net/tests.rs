@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::samples::*;
 use super::*;
-use crate::limits::net::{PARTIAL_DATAGRAMS, TUNNELLED_CONNECTIONS};
+use crate::limits::net::{IDLE_TUNNELLED_CONNECTIONS, PARTIAL_DATAGRAMS};
 use crate::model::Elapsed;
 
 const ETHERNET: u16 = 1;
@@ -231,8 +231,12 @@ fn without_an_ip_id_duplicate_acks_are_told_from_copies() {
     let sent = [data(1), data(2), data(3), ack.clone(), ack.clone(), ack, data(1)];
     assert_eq!(raw(&sent).seen.len(), sent.len());
 
-    let mirrored: Vec<_> = sent.iter().flat_map(|frame| [frame.clone(), frame.clone()]).collect();
-    assert_eq!(raw(&mirrored).seen.len(), sent.len());
+    // Behind a mirror, data that comes again within a moment is taken for a copy.
+    for copies in 2..9 {
+        let mirrored: Vec<_> = sent.iter().flat_map(|frame| vec![frame.clone(); copies]).collect();
+        assert_eq!(raw(&mirrored).seen.len(), sent.len() - 1, "{copies}");
+        assert_eq!(raw(&mirrored[5 * copies..]).seen.len(), 2, "{copies}");
+    }
 
     let one_hop_on = |frame: &[u8]| [&frame[..7], &[63], &frame[8..]].concat();
     let routed: Vec<_> = sent.iter().flat_map(|frame| [frame.clone(), one_hop_on(frame)]).collect();
@@ -312,8 +316,10 @@ fn a_forgotten_connection_gets_its_number_back() {
     let [_, _, up, down] = conversation(100, 900).map(Tcp::ipv4);
     let segment = HELLO.segment();
     let other = |host: u32| gtp(9, &ipv4([host.to_be_bytes(), SERVER], 0, 0, 6, &segment));
-    let crowd: Vec<_> = (0..=2 * TUNNELLED_CONNECTIONS as u32).map(other).collect();
-    let tunnels = raw(&[gtp(1, &up)]).see(RAW, &crowd).see(RAW, &[gtp(2, &down)]).tunnels();
+    let crowd: Vec<_> = (0..=2 * IDLE_TUNNELLED_CONNECTIONS as u32).map(other).collect();
+    let slow = Tap { step: Elapsed::seconds(1), ..Tap::new() };
+    let tunnels =
+        slow.see(RAW, &[gtp(1, &up)]).see(RAW, &crowd).see(RAW, &[gtp(2, &down)]).tunnels();
     assert_eq!(tunnels.first(), tunnels.last());
 }
 

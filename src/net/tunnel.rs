@@ -2,14 +2,14 @@
 
 use etherparse::UdpHeaderSlice;
 
-use super::layer::{Layer, Path, Peeled, header, skip, typed};
-use super::{Kind, link};
+use super::frame::Kind;
+use super::layer::{Bottom, Layer, Link, MPLS, Path, Peeled, header, skip, typed};
 
 /// One label. The stack does not say what is under its last, so that is told from the first digit.
 pub fn mpls<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let (&[high, middle, low, _], rest) = header(bytes)?;
     if low & 1 == 0 {
-        return Ok((Layer::Typed(link::MPLS), rest));
+        return Ok((Layer::Typed(MPLS), rest));
     }
     path.enter_changing([high, middle, low >> 4]);
     match rest.first().map(|first| first >> 4) {
@@ -84,7 +84,7 @@ pub fn udp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
         // Its port is the user's choice, and its first four bytes are signature enough.
         _ => tzsp(payload, path),
     };
-    inside.map_err(|_| Kind::Udp)
+    inside.or(Ok((Layer::Bottom(Bottom::Udp), bytes)))
 }
 
 fn vxlan<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
@@ -152,7 +152,7 @@ fn tzsp<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     const END: u8 = 1;
     let (layer, mut tags) = match header(bytes)? {
         ([1, 0 | 1, 0, 1], tags) => (Layer::Ethernet, tags),
-        ([1, 0 | 1, 0, 18], tags) => (Layer::Link(link::Link::Wifi), tags),
+        ([1, 0 | 1, 0, 18], tags) => (Layer::Link(Link::Wifi), tags),
         _ => return Err(Kind::Udp),
     };
     path.enter_changing(path.datagram.addresses);

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::Kind;
+use super::frame::Kind;
 use super::layer::{Bottom, Layer, Path, Peeled, header, skip, typed};
 
 const SNAP: [u8; 3] = [0xaa, 0xaa, 0x03];

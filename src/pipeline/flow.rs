@@ -2,11 +2,10 @@
 
 use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
 use crate::limits::pipeline::{
-    ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, PAYLOAD_DISCOUNT,
-    STALL, UNPROVEN_IDLE,
+    ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,
 };
 use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Side, Time};
-use crate::mqtt::{Framer, Payloads, Reading, Settings, Urgency};
+use crate::mqtt::{Framer, Reading, Urgency};
 use crate::session::{Conversation, Session, Traffic};
 use crate::tcp::Connection;
 use crate::transport::{Port, Transport, Verdict};
@@ -239,7 +238,7 @@ impl Flow {
 
     /// Lets go of what it holds, for lack of memory.
     pub fn shed(&mut self, shared: &mut Shared<'_>) {
-        let before = self.charge(shared.around.settings);
+        let before = self.charge();
         self.tcp.wake(
             Time::NEVER,
             &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
@@ -249,7 +248,7 @@ impl Flow {
             Side::BOTH.into_iter().for_each(|side| out.frame(side, Framer::shed));
             out.upper.conversation.shed(&mut out.scene);
         });
-        if self.charge(shared.around.settings) < before {
+        if self.charge() < before {
             self.limit_reached(
                 "memory was short, so bytes held for this session were given up early",
                 shared,
@@ -259,10 +258,8 @@ impl Flow {
 
     /// What it takes of the budget: the heap in use that traffic can make large.
     #[inline]
-    pub fn charge(&self, settings: Settings) -> usize {
+    pub fn charge(&self) -> usize {
         let framers: usize = self.upper.framers.0.iter().map(Framer::held_bytes).sum();
-        let framers =
-            if settings.payloads == Payloads::Whole { framers / PAYLOAD_DISCOUNT } else { framers };
         self.tcp.held_bytes()
             + self.transport.held_bytes()
             + framers

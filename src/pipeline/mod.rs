@@ -1,8 +1,13 @@
 //! Wires the stages together.
 
+mod backlog;
+mod budget;
+mod connections;
+mod entry;
 pub mod feed;
 mod flow;
 mod keys;
+mod nat;
 mod ports;
 mod queue;
 mod select;
@@ -109,7 +114,7 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
         Tracker::new(Shared { context, around }, &options.ports, Reading::new(options.version));
     let (total, mut begun) = (feed.total_bytes(), false);
     while let Some(batch) = feed.next_batch() {
-        let Shared { context, around } = &mut tracker.shared;
+        let Shared { context, around } = &mut tracker.connections.shared;
         around.live = batch.is_live();
         if let Some(first) = batch.first_time().filter(|_| !begun) {
             begun = true;
@@ -118,7 +123,7 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
         batch.key_logs().for_each(|text| _ = context.add_key_log(text));
         keys.iter_mut().filter(|_| may_be_live).for_each(|keys| keys.follow(context));
         tracker.take(batch);
-        tracker.advance(batch.now());
+        tracker.connections.advance(batch.now());
         tracker.tidy();
         let clock = Clock {
             now: batch.now(),
@@ -126,10 +131,11 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
             bytes_read: batch.bytes_read(),
             bytes_in_all: total,
         };
-        tracker.shared.around.sink.pause(clock).map_err(Error::Sink)?;
+        tracker.connections.shared.around.sink.pause(clock).map_err(Error::Sink)?;
     }
-    tracker.finish();
+    tracker.connections.finish();
     let mut input = feed.finish();
     input.warnings.extend(keys.and_then(|keys| keys.warning));
-    Ok(Outcome { input, sessions: tracker.sessions })
+    tracker.account(&mut input);
+    Ok(Outcome { input, sessions: tracker.connections.sessions })
 }

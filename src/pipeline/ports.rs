@@ -1,5 +1,7 @@
 //! Which end of a new connection is the broker, and what its port promises.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use ahash::AHashSet;
@@ -22,10 +24,12 @@ impl Ports {
         Self { named: named.iter().copied().chain([PLAIN_PORT]).collect(), learnt: AHashSet::new() }
     }
 
-    pub fn learn(&mut self, listener: SocketAddr) {
+    /// Returns whether there was room to remember it.
+    pub fn learn(&mut self, listener: SocketAddr) -> bool {
         if self.learnt.len() < LISTENERS {
             self.learnt.insert(listener);
         }
+        self.learnt.contains(&listener)
     }
 
     #[inline]
@@ -62,4 +66,35 @@ impl Ports {
         };
         Some((sender, if sender == Side::Client { destination } else { source }))
     }
+}
+
+/// The IP bytes of TLS that is in no session, by server port.
+#[derive(Default)]
+pub struct OtherTls(BTreeMap<u16, u64>);
+
+impl OtherTls {
+    pub fn add(&mut self, server_port: u16, ip_bytes: u64) {
+        *self.0.entry(server_port).or_default() += ip_bytes;
+    }
+
+    /// Counts a segment of a connection that nobody follows, if its port has shown TLS.
+    /// Without a handshake, the lower port is taken for the server's.
+    pub fn count(&mut self, [from, to]: [u16; 2], segment: &Segment<'_>) {
+        let known = [from.min(to), from.max(to)].into_iter().find(|port| self.0.contains_key(port));
+        if let Some(port) = known.or_else(|| is_tls(segment).then_some(from.min(to))) {
+            self.add(port, segment.ip_len.into());
+        }
+    }
+
+    /// The largest first.
+    pub fn by_port(&self) -> Vec<(u16, u64)> {
+        let mut ports: Vec<_> = self.0.iter().map(|(&port, &bytes)| (port, bytes)).collect();
+        ports.sort_by_key(|&(_, bytes)| Reverse(bytes));
+        ports
+    }
+}
+
+/// Whether a segment begins with the header of a TLS record: a type, a version, and a length of up to 18 kB.
+pub fn is_tls(segment: &Segment<'_>) -> bool {
+    matches!(segment.payload, [20..=23, 3, 1..=3, ..=0x48, _, ..])
 }

@@ -1,75 +1,50 @@
-//! Follows every connection of a capture, within the limits on their number and their memory.
+//! Finds the connection of each segment, and decides which new connections to follow.
 
-use std::collections::VecDeque;
+use std::net::SocketAddr;
 
-use super::feed::{Batch, Stored};
+use super::backlog::Backlog;
+use super::budget::Limit;
+use super::connections::Connections;
+use super::entry::Entry;
+use super::feed::{Batch, Stored, Summary};
 use super::flow::Flow;
-use super::ports::Ports;
-use super::table::Table;
-use super::timers::{Running, Timers};
+use super::nat::{Original, Resemblance, Translations};
+use super::ports::{Ports, is_tls};
 use super::wiring::Shared;
-use crate::limits::pipeline::{
-    CLOSED_CONNECTIONS, CONNECTIONS, HELD_BYTES, LINGER, UNPROVEN_CONNECTIONS,
-};
-use crate::model::{Elapsed, Segment, Side, TcpFlags, Time, prefetch};
-use crate::mqtt::Reading;
-use crate::session::{FORWARD_PATIENCE, Session};
+use crate::model::{IcmpError, Segment, Side, TcpFlags, prefetch};
+use crate::mqtt::{Reading, looks_like_mqtt};
+use crate::net::{FlowKey, icmp_error};
+use crate::session::Session;
 use crate::transport::Port;
 
-/// How many connections are compared to find one that has long been idle.
-const EVICTION_SAMPLE: usize = 16;
 /// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
 const LOOKAHEAD: usize = 8;
-/// How often stories that span connections are looked at.
-const REVIEW_INTERVAL: Elapsed = Elapsed::seconds(60);
-
-struct Entry {
-    /// The client's segments travel in the direction that the key lists first.
-    client_is_forward: bool,
-    /// Its port says nothing, and the listener is not yet known to be a broker.
-    on_unknown_port: bool,
-    closed: bool,
-    /// Its share of the memory in use.
-    held: u32,
-    flow: Flow,
+/// Where a segment belongs.
+#[derive(Clone, Copy)]
+struct Route {
+    slot: usize,
+    /// It travels in the direction that this connection's key lists first.
+    forward: bool,
+    /// The number of its leg, if it was captured on another side of a NAT than the connection. Otherwise 0.
+    leg: u8,
 }
 
-/// A connection in a queue. Its first frame tells it from a later one in the same slot.
-type Ticket = (u32, u64);
-
 pub struct Tracker<'s> {
-    pub shared: Shared<'s>,
-    table: Table<Entry>,
-    timers: Timers,
+    pub connections: Connections<'s>,
     ports: Ports,
     reading: Reading,
-    /// The latest connections, oldest first. Most have long been proven.
-    newcomers: VecDeque<Ticket>,
-    closed: VecDeque<(Running, Ticket)>,
-    held: usize,
-    /// Memory is freed when this much is held.
-    shed_at: usize,
-    eviction_hand: usize,
-    next_review: Running,
-    /// How many sessions the sink was told of.
-    pub sessions: u64,
+    translations: Translations,
+    backlog: Backlog,
 }
 
 impl<'s> Tracker<'s> {
     pub fn new(shared: Shared<'s>, ports: &[u16], reading: Reading) -> Self {
         Self {
-            shared,
-            table: Table::new(),
-            timers: Timers::default(),
+            connections: Connections::new(shared),
             ports: Ports::new(ports),
             reading,
-            newcomers: VecDeque::new(),
-            closed: VecDeque::new(),
-            held: 0,
-            shed_at: HELD_BYTES,
-            eviction_hand: 0,
-            next_review: Elapsed::ZERO,
-            sessions: 0,
+            translations: Translations::default(),
+            backlog: Backlog::default(),
         }
     }
 
@@ -85,60 +60,161 @@ impl<'s> Tracker<'s> {
                 coming[index % LOOKAHEAD] = if later.hash == all[index + LOOKAHEAD - 1].hash {
                     coming[(index + LOOKAHEAD - 1) % LOOKAHEAD]
                 } else {
-                    self.table.prefetch(later.hash).unwrap_or(usize::MAX)
+                    self.connections.table.prefetch(later.hash).unwrap_or(usize::MAX)
                 };
                 let half_way = index + LOOKAHEAD / 2;
                 if all[half_way].has_payload()
-                    && let Some(entry) = self.table.get(coming[half_way % LOOKAHEAD])
+                    && let Some(entry) = self.connections.table.get(coming[half_way % LOOKAHEAD])
                 {
                     entry.flow.conversation().prefetch();
                 }
             }
-            self.segment(stored, &batch.segment(stored), guess);
+            let segment = batch.segment(stored);
+            self.connections.advance(segment.time);
+            match icmp_error(&stored.headers, segment.payload) {
+                None => self.segment(stored, &segment, guess),
+                Some(error) => self.icmp(stored, &error),
+            }
         }
     }
 
     /// `guess` is the slot that its connection probably has.
     #[inline]
     fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
-        self.advance(segment.time);
-        let (key, forward) = stored.headers.flow_key();
-        let side_in = |entry: &Entry| {
-            if entry.client_is_forward == forward { Side::Client } else { Side::Server }
-        };
-        let mut known = self.table.find(&key, stored.hash, guess);
-        if let Some(slot) = known
-            && let Some(entry) = self.table.get(slot)
-            && entry.flow.tcp.is_superseded_by(side_in(entry), segment)
+        let Some(mut route) = self.route(stored, segment, guess) else { return };
+        if segment.payload_len > 0
+            && self.connections.table.get(route.slot).is_some_and(|it| !it.has_payload)
         {
-            self.retire(slot, Some("a new connection took its port"));
-            known = None;
+            let Some(joined) = self.first_payload(route, stored, segment) else { return };
+            route = joined;
         }
-        let Some(slot) = known.or_else(|| self.admit(stored, segment)) else { return };
-        let Some(entry) = self.table.get_mut(slot) else { return };
-        entry.flow.segment(side_in(entry), segment, &mut self.shared);
+        let Route { slot, forward, leg } = route;
+        let Some(entry) = self.connections.table.get_mut(slot) else { return };
+        let sender = entry.sender(forward);
+        if !entry.leading.accepts(leg, sender, segment, entry.flow.tcp.link()) {
+            return;
+        }
+        entry.flow.segment(sender, segment, &mut self.connections.shared);
+        let listener = entry.on_unknown_port.then(|| entry.prove_port(segment)).flatten();
+        self.connections.after_frame(slot, segment.frame);
+        listener.into_iter().for_each(|listener| self.learn(listener));
+    }
 
-        let now = self.timers.now();
-        let routine = !(entry.flow.is_waiting()
-            || entry.flow.is_foreign()
-            || entry.on_unknown_port
-            || entry.held > 0);
-        // Requests in flight grow slowly, so a look now and then is enough to count them.
-        if routine && !segment.frame.is_multiple_of(64) {
-            self.timers.set(slot, now + entry.flow.conversation().patrol_interval());
-        } else {
-            self.attend_to(slot, Time::NEVER);
-        }
-        while let Some(slot) = self.shared.around.fleet.next_to_wake() {
-            self.timers.set(slot, now + FORWARD_PATIENCE + Elapsed::seconds(1));
+    #[cold]
+    fn icmp(&mut self, stored: &Stored, error: &IcmpError) {
+        if let Some(route) = self.find(stored, usize::MAX)
+            && let Some(entry) = self.connections.table.get_mut(route.slot)
+        {
+            entry.flow.tcp.icmp(entry.sender(route.forward), error);
         }
     }
 
+    /// The connection that is followed under these addresses, or under those of another leg.
+    #[inline(always)]
+    fn find(&mut self, stored: &Stored, guess: usize) -> Option<Route> {
+        let (key, forward) = stored.headers.flow_key();
+        if let Some(slot) = self.connections.table.find(&key, stored.hash, guess) {
+            return Some(Route { slot, forward, leg: 0 });
+        }
+        let leg = self.translations.leg(&key, self.connections.shared.around.now)?;
+        let slot = self.slot_of(&leg.original)?;
+        Some(Route { slot, forward: forward != leg.original.is_flipped, leg: leg.number })
+    }
+
+    fn slot_of(&self, original: &Original) -> Option<usize> {
+        self.connections.table.find(&original.key, original.hash, usize::MAX)
+    }
+
+    /// The segment's connection, which may be new.
+    #[inline(always)]
+    fn route(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) -> Option<Route> {
+        if let Some(route) = self.find(stored, guess) {
+            let entry = self.connections.table.get(route.slot)?;
+            if !entry.flow.tcp.is_superseded_by(entry.sender(route.forward), segment) {
+                return Some(route);
+            }
+            if route.leg == 0 {
+                self.connections.retire(route.slot, Some("a new connection took its port"));
+            }
+        }
+        self.admit(stored, segment)
+    }
+
     #[inline(never)]
-    fn admit(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<usize> {
-        let (sender, port) =
-            self.ports.admit(stored.headers.addresses(), segment, &self.shared.context)?;
-        Some(self.follow(stored, segment, sender, port))
+    fn admit(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<Route> {
+        let (key, forward) = stored.headers.flow_key();
+        let Some((sender, port)) =
+            self.ports.admit(stored.headers.addresses(), segment, &self.connections.shared.context)
+        else {
+            self.pass_over(key, stored, segment);
+            return None;
+        };
+        self.translations.separate(&key);
+        Some(Route { slot: self.follow(stored, segment, sender, port), forward, leg: 0 })
+    }
+
+    /// Takes a segment of a connection that is not followed.
+    fn pass_over(&mut self, key: FlowKey, stored: &Stored, segment: &Segment<'_>) {
+        if self.translations.leg(&key, segment.time).is_some() {
+            return;
+        }
+        if self.backlog.has(&key) {
+            self.backlog.push(key, stored, segment.payload);
+        } else if !segment.payload.is_empty() && looks_like_mqtt(segment.payload) {
+            if let Some(original) = self.translations.same_payload(stored, segment) {
+                return self.translations.join(key, original, segment.time);
+            }
+            self.translations.remember_payload(stored, segment);
+            self.backlog.push(key, stored, segment.payload);
+        }
+        self.connections.other_tls.count(stored.headers.ports(), segment);
+    }
+
+    /// Finds out whether a connection is a leg of another, and keeps the leg whose port says more.
+    #[inline(never)]
+    fn first_payload(
+        &mut self,
+        route: Route,
+        stored: &Stored,
+        segment: &Segment<'_>,
+    ) -> Option<Route> {
+        let on_unknown_port = self.connections.table.get(route.slot)?.on_unknown_port;
+        let key = stored.headers.flow_key().0;
+        if let Some(other) =
+            self.translations.same_payload(stored, segment).filter(|_| route.leg == 0)
+        {
+            let slot = self.slot_of(&other);
+            let entry = slot.and_then(|slot| self.connections.table.get(slot));
+            if entry.map_or(on_unknown_port, |it| it.is_as_promising(on_unknown_port)) {
+                self.connections.discard(route.slot);
+                self.translations.join(key, other, segment.time);
+                return self.find(stored, usize::MAX);
+            }
+            slot.into_iter().for_each(|slot| self.connections.discard(slot));
+            self.backlog.remove(&other.key);
+            self.translations.join(
+                other.key,
+                Original { key, hash: stored.hash, ..other },
+                segment.time,
+            );
+        }
+        self.translations.remember_payload(stored, segment);
+        let entry = self.connections.table.get_mut(route.slot)?;
+        (entry.has_payload, entry.is_tls) = (true, is_tls(segment));
+        entry.stand_alone(&mut self.connections.shared);
+        Some(route)
+    }
+
+    /// How far a connection that begins with this SYN seems to be a leg of another.
+    fn resemblance(&mut self, stored: &Stored, syn: &Segment<'_>, port: Port) -> Resemblance {
+        let Some((other, resemblance)) = self.translations.same_syn(stored, syn) else {
+            return Resemblance::None;
+        };
+        let entry = self.slot_of(&other).and_then(|slot| self.connections.table.get(slot));
+        match entry.is_some_and(|it| it.is_as_promising(port == Port::Other)) {
+            true => resemblance,
+            false => Resemblance::SameNumbers,
+        }
     }
 
     #[inline(never)]
@@ -149,235 +225,63 @@ impl<'s> Tracker<'s> {
         sender: Side,
         port: Port,
     ) -> usize {
-        self.make_room();
+        self.connections.make_room();
         let (key, forward) = stored.headers.flow_key();
         let from_client = sender == Side::Client;
         let (source, destination) = stored.headers.addresses();
         let (client, server) =
             if from_client { (source, destination) } else { (destination, source) };
         let from_start = segment.flags.has(TcpFlags::SYN);
-        let (reading, shared) = (self.reading, &mut self.shared);
-        let slot = self.table.insert(key, stored.hash, |slot| {
+        let resemblance =
+            if from_start { self.resemblance(stored, segment, port) } else { Resemblance::None };
+        let (reading, shared) = (self.reading, &mut self.connections.shared);
+        let slot = self.connections.table.insert(key, stored.hash, |slot| {
             let session =
                 Session::new(slot, client, server, segment.frame, segment.time, from_start);
             let mut flow = Flow::new(session, port, reading);
-            if from_start && port != Port::Other {
+            if from_start && port != Port::Other && resemblance == Resemblance::None {
                 flow.recognise(shared);
             }
-            Entry {
-                client_is_forward: forward == from_client,
-                on_unknown_port: port == Port::Other,
-                closed: false,
-                held: 0,
-                flow,
-            }
+            Entry::new(flow, forward == from_client, port, resemblance)
         });
-        self.timers.unset(slot);
-        self.newcomers.push_back((slot as u32, segment.frame));
+        self.connections.watch(slot, segment.frame);
         slot
     }
 
-    fn make_room(&mut self) {
-        if self.newcomers.len() >= UNPROVEN_CONNECTIONS
-            && let Some(ticket) = self.newcomers.pop_front()
-            && self.holder_of(ticket).is_some_and(|entry| !entry.flow.is_proven())
-        {
-            self.retire(ticket.0 as usize, None);
-        }
-        if self.table.len() >= CONNECTIONS {
-            let hand = self.eviction_hand % self.table.slot_count();
-            self.eviction_hand = hand + EVICTION_SAMPLE;
-            let sample = (hand..self.eviction_hand).filter_map(|slot| {
-                Some((self.table.get(slot)?.flow.tcp.link().latest().frame, slot))
-            });
-            if let Some((_, slot)) = sample.min() {
-                let why = "there were too many connections to follow this one further";
-                self.table
-                    .get_mut(slot)
-                    .into_iter()
-                    .for_each(|entry| entry.flow.limit_reached(why, &mut self.shared));
-                self.retire(slot, Some(why));
-            }
-        }
-    }
-
-    fn holder_of(&self, (slot, first_frame): Ticket) -> Option<&Entry> {
-        self.table
-            .get(slot as usize)
-            .filter(|entry| entry.flow.conversation().session().first_frame == first_frame)
-    }
-
-    /// Deals with whatever a segment or a wake-up has changed, and sets the next wake-up no later than `wake`.
-    #[inline(never)]
-    fn attend_to(&mut self, slot: usize, wake: Time) {
-        let Some(entry) = self.table.get_mut(slot) else { return };
-        let (flow, now) = (&mut entry.flow, self.shared.around.now);
-        if flow.is_foreign() {
-            return self.retire(slot, None);
-        }
-        if entry.on_unknown_port && flow.conversation().is_accepted() {
-            entry.on_unknown_port = false;
-            let session = flow.conversation().session();
-            // A port with TLS or WebSocket may serve other things too.
-            if session.transport() == "tcp" {
-                self.ports.learn(session.server);
-            }
-        }
-        if !entry.closed && flow.tcp.is_over() {
-            return self.close(slot);
-        }
-        let held = flow.charge(self.shared.around.settings);
-        self.held = self.held + held - std::mem::replace(&mut entry.held, held as u32) as usize;
-        let routine = if wake == Time::NEVER && !entry.closed {
-            now + flow.conversation().patrol_interval()
-        } else {
-            wake
-        };
-        self.timers.set(slot, routine.min(flow.deadline(now, self.shared.around.live)));
-        if self.held > self.shed_at {
-            self.shed();
-        }
-    }
-
-    /// Ends a connection, and keeps it for its last frames.
-    fn close(&mut self, slot: usize) {
-        let Some(entry) = self.table.get_mut(slot) else { return };
-        entry.flow.end(None, &mut self.shared);
-        if !entry.flow.conversation().is_open() {
-            return self.retire(slot, None);
-        }
-        entry.closed = true;
-        self.timers.unset(slot);
-        self.closed.push_back((
-            self.timers.running() + LINGER,
-            (slot as u32, entry.flow.conversation().session().first_frame),
-        ));
-        self.release_closed();
-    }
-
-    fn release_closed(&mut self) {
-        while let Some(&(until, ticket)) = self.closed.front()
-            && (until <= self.timers.running() || self.closed.len() > CLOSED_CONNECTIONS)
-        {
-            self.closed.pop_front();
-            self.prefetch_closed();
-            // One side may go on sending long after the other has closed.
-            match self.holder_of(ticket).map(|entry| entry.flow.tcp.link().latest().time) {
-                Some(latest)
-                    if until <= self.timers.running()
-                        && (Elapsed::ZERO..LINGER.percent(50))
-                            .contains(&(self.timers.now() - latest)) =>
-                {
-                    self.closed.push_back((self.timers.running() + LINGER, ticket));
-                }
-                Some(_) => self.retire(ticket.0 as usize, None),
-                None => {}
-            }
-        }
-    }
-
-    /// Starts to load the next connections to be released, which have long left the cache.
-    fn prefetch_closed(&self) {
-        let entry = |place: usize| self.table.get(self.closed.get(place)?.1.0 as usize);
-        self.closed
-            .get(1)
-            .into_iter()
-            .for_each(|(_, (slot, _))| self.table.prefetch_slot(*slot as usize));
-        entry(0).into_iter().for_each(|entry| entry.flow.conversation().prefetch());
-    }
-
-    /// Ends a connection if it has not ended, and forgets it.
-    #[inline(never)]
-    fn retire(&mut self, slot: usize, given_up: Option<&str>) {
-        let Some(entry) = self.table.get_mut(slot) else { return };
-        if !entry.closed {
-            entry.flow.end(given_up, &mut self.shared);
-        }
-        entry.flow.release(&mut self.shared);
-        self.sessions += u64::from(entry.flow.conversation().is_open());
-        self.held -= entry.held as usize;
-        self.table.remove(slot);
-        self.timers.unset(slot);
-    }
-
-    /// Frees a quarter of the budget, from the connections that hold the most.
+    /// Remembers a broker, and reads what older connections sent to it before.
     #[cold]
-    fn shed(&mut self) {
-        let mut holders: Vec<_> = self
-            .table
-            .iter()
-            .filter(|(_, entry)| entry.held > 0)
-            .map(|(slot, entry)| (entry.held, slot))
-            .collect();
-        holders.sort_unstable();
-        while self.held > HELD_BYTES / 4 * 3
-            && let Some((before, slot)) = holders.pop()
-            && let Some(entry) = self.table.get_mut(slot)
-        {
-            entry.flow.shed(&mut self.shared);
-            entry.held = entry.flow.charge(self.shared.around.settings) as u32;
-            self.held = self.held + entry.held as usize - before as usize;
+    fn learn(&mut self, listener: SocketAddr) {
+        if !self.ports.learn(listener) {
+            return self.connections.budget.reached(Limit::Listeners);
         }
-        // What cannot be freed, such as the keys of TLS connections, must not set this off again at once.
-        self.shed_at = HELD_BYTES.max(self.held + HELD_BYTES / 4);
-    }
-
-    /// Lets capture time pass.
-    #[inline]
-    pub fn advance(&mut self, time: Time) {
-        if self.timers.advance(time) {
-            self.shared.around.watched_since = time;
+        if self.backlog.has_dropped(listener.port()) {
+            self.connections.budget.reached(Limit::Backlog { port: listener.port() });
         }
-        while let Some((slot, due, at)) = self.timers.pop_due() {
-            self.wake(slot, due, at);
-        }
-        self.shared.around.now = self.timers.now();
-    }
-
-    #[inline(never)]
-    fn wake(&mut self, slot: usize, due: Running, at: Time) {
-        let Some(entry) = self.table.get_mut(slot) else { return };
-        self.shared.around.now = at;
-        let Some(next) = entry.flow.wake(&mut self.shared) else { return self.close(slot) };
-        let idle_until = entry.flow.idle_until(self.shared.around.watched_since);
-        if idle_until <= at {
-            return self.retire(slot, Some("it stayed idle, and was not followed further"));
-        }
-        // The next segment of a busy connection would ask for this anyway, and alarms in order cost least.
-        let interval = entry.flow.conversation().patrol_interval();
-        let is_busy =
-            (Elapsed::ZERO..interval).contains(&(at - entry.flow.tcp.link().latest().time));
-        let next = next.min(if is_busy { at + interval } else { idle_until });
-        // Whatever was due has been done. What still seems due is looked at again once time has passed.
-        let later = self.timers.now() + Elapsed::millis(1);
-        self.attend_to(slot, if next > at { next } else { later });
-        if self.timers.is_due_by(slot, due) {
-            self.timers.unset(slot);
-            self.timers.set(slot, later);
-        }
+        let mut connections = self.backlog.take(listener);
+        // A new connection may have taken the addresses since.
+        connections.retain(|kept| {
+            kept.segments().take(1).all(|(first, _)| self.find(first, usize::MAX).is_none())
+        });
+        let mut segments: Vec<_> = connections.iter().flat_map(|kept| kept.segments()).collect();
+        segments.sort_by_key(|(_, segment)| segment.frame);
+        segments.iter().for_each(|(stored, segment)| self.segment(stored, segment, usize::MAX));
     }
 
     /// Does what need only be done between batches.
     pub fn tidy(&mut self) {
-        self.release_closed();
-        self.timers.tidy(self.table.len());
-        if self.timers.running() >= self.next_review {
-            self.next_review = self.timers.running() + REVIEW_INTERVAL;
-            let around = &mut self.shared.around;
-            around.fleet.review(around.now, around.sink);
-        }
+        self.connections.tidy();
+        let is_followed = |it: &Original| {
+            self.backlog.has(&it.key)
+                || self.connections.table.find(&it.key, it.hash, usize::MAX).is_some()
+        };
+        self.translations.tidy(self.connections.shared.around.now, is_followed);
     }
 
-    /// Ends every connection, in the order in which they began.
-    pub fn finish(&mut self) {
-        let mut slots: Vec<_> = self
-            .table
-            .iter()
-            .map(|(slot, entry)| (entry.flow.conversation().session().first_frame, slot))
-            .collect();
-        slots.sort_unstable();
-        slots.into_iter().for_each(|(_, slot)| self.retire(slot, None));
-        let around = &mut self.shared.around;
-        around.fleet.review(Time::NEVER, around.sink);
+    /// Adds what was left out to the summary of the input.
+    pub fn account(&self, input: &mut Summary) {
+        input
+            .warnings
+            .extend(input.census.limits_reached().chain(self.connections.budget.warnings()));
+        input.census.other_tls = self.connections.other_tls.by_port();
     }
 }

@@ -1,0 +1,80 @@
+//! What the table of connections keeps for each.
+
+use std::net::SocketAddr;
+
+use super::flow::Flow;
+use super::nat::{Leading, Resemblance};
+use super::wiring::Shared;
+use crate::model::{Segment, Side};
+use crate::transport::Port;
+
+pub struct Entry {
+    /// The client's segments travel in the direction that the key lists first.
+    client_is_forward: bool,
+    /// Its port says nothing, and the listener is not yet known to be a broker.
+    pub on_unknown_port: bool,
+    pub has_payload: bool,
+    /// Until its first payload. While it may be a leg of another connection, it gets no session number.
+    resemblance: Resemblance,
+    pub leading: Leading,
+    /// Its first payload is TLS.
+    pub is_tls: bool,
+    /// Its IP bytes, while the port is unknown.
+    pub ip_bytes: u32,
+    pub closed: bool,
+    /// Its share of the memory in use.
+    pub held: u32,
+    pub flow: Flow,
+}
+
+impl Entry {
+    pub fn new(flow: Flow, client_is_forward: bool, port: Port, resemblance: Resemblance) -> Self {
+        Self {
+            client_is_forward,
+            on_unknown_port: port == Port::Other,
+            has_payload: false,
+            resemblance,
+            leading: Leading::default(),
+            is_tls: false,
+            ip_bytes: 0,
+            closed: false,
+            held: 0,
+            flow,
+        }
+    }
+
+    /// Who sends in a direction of its key.
+    pub fn sender(&self, forward: bool) -> Side {
+        if self.client_is_forward == forward { Side::Client } else { Side::Server }
+    }
+
+    /// Gives it the session number that its resemblance to another held back.
+    pub fn stand_alone(&mut self, shared: &mut Shared<'_>) {
+        let resemblance = std::mem::replace(&mut self.resemblance, Resemblance::None);
+        if resemblance != Resemblance::None && !self.on_unknown_port {
+            self.flow.recognise(shared);
+        }
+    }
+
+    /// Gives the verdict, unless it is only the other leg of a connection that carried no payload.
+    pub fn end(&mut self, given_up: Option<&str>, shared: &mut Shared<'_>) {
+        if self.resemblance == Resemblance::SameNumbers {
+            self.stand_alone(shared);
+        }
+        self.flow.end(given_up, shared);
+    }
+
+    /// Takes a segment while the port is unknown. Returns the listener, once it is sure to serve MQTT and nothing else.
+    pub fn prove_port(&mut self, segment: &Segment<'_>) -> Option<SocketAddr> {
+        self.ip_bytes = self.ip_bytes.saturating_add(segment.ip_len);
+        self.on_unknown_port = !self.flow.conversation().is_accepted();
+        let session = self.flow.conversation().session();
+        // A port with TLS or WebSocket may serve other things too.
+        (!self.on_unknown_port && session.transport() == "tcp").then_some(session.server)
+    }
+
+    /// Whether it is at least as likely to become a session as a connection on such a port.
+    pub fn is_as_promising(&self, on_unknown_port: bool) -> bool {
+        on_unknown_port || !self.on_unknown_port || self.flow.conversation().is_recognised()
+    }
+}
