@@ -52,7 +52,8 @@ pub use capture::Error as CaptureError;
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::{
-    Elapsed, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Seq, Side, TcpFlags, Time, Tls,
+    Certificate, ClientAuth, Elapsed, EncryptedRecord, Gap, GapCause, Handshake, Notice,
+    NoticeKind, Origin, Overhead, RecordKind, Seq, Side, SizeRange, TcpFlags, Time, Tls, Tunnel,
     WebSocket, Wrapping,
 };
 pub use mqtt::{

@@ -126,7 +126,43 @@ whole_conversations! {
     tls12_psk_ccm8 tls12_psk_cbc tls12_psk_null tls12_max_fragment tls12_resumed tls12_renegotiation
     tls13_gcm tls13_chacha20 tls13_ccm tls13_ccm8 tls13_resumed tls13_retry tls13_key_update
     tls13_early_data tls13_early_data_ignored
+    tls12_null tls12_anonymous tls12_client_certificate tls13_client_certificate tls13_post_handshake_auth
+    socks5 socks5_tls http_connect http_connect_tls
     websocket websocket_deflate websocket_tls proxy_v1 proxy_v2_tls_websocket
+}
+
+#[test]
+fn a_resumed_session_opens_with_the_key_of_its_full_handshake() {
+    for name in ["tls12-resumed-by-id", "tls12-resumed-by-ticket"] {
+        assert_eq!(Recording::named(name).types(), CONVERSATION.repeat(2), "{name}");
+    }
+}
+
+#[test]
+fn a_null_cipher_needs_no_keys() {
+    for name in ["tls12-null", "tls12-psk-null"] {
+        assert_whole_conversation(&Recording::named(name).without_keys());
+    }
+}
+
+#[test]
+fn a_missing_client_certificate_is_named() {
+    for name in ["tls12-no-client-certificate", "tls13-no-client-certificate"] {
+        let recording = Recording::named(name);
+        let check = recording.text("check --port 8884 --format json");
+        assert!(check.contains("wants a client certificate"), "{check}");
+    }
+}
+
+#[test]
+fn the_password_for_a_proxy_is_masked_until_asked_for() {
+    for (name, secret) in [("socks5", "hunter2"), ("http-connect", "Z2F0ZTpodW50ZXIy")] {
+        let recording = Recording::named(name);
+        for command in ["timeline", "timeline --hex", "timeline --format json", "check"] {
+            assert!(!recording.text(command).contains(secret), "{name} {command}");
+        }
+        assert!(recording.text("timeline --show-secrets").contains(secret), "{name}");
+    }
 }
 
 #[test]
@@ -208,7 +244,9 @@ fn tls_on_another_port_is_no_session_without_keys_or_alpn() {
 #[test]
 fn a_rejected_certificate_is_put_in_plain_words() {
     assert!(
-        Recording::named("tls13-unknown-ca").text("check").contains("does not trust the authority")
+        Recording::named("tls13-unknown-ca")
+            .text("check --format json")
+            .contains("does not trust the authority that signed the broker's")
     );
 }
 
@@ -237,7 +275,14 @@ fn credentials_in_the_upgrade_are_masked_until_asked_for() {
 
 #[test]
 fn no_defect_of_the_capture_raises_an_alarm() {
-    for name in ["tls12-cbc", "tls13-early-data", "websocket-deflate", "proxy-v2-tls-websocket"] {
+    for name in [
+        "tls12-cbc",
+        "tls13-early-data",
+        "websocket-deflate",
+        "proxy-v2-tls-websocket",
+        "socks5",
+        "http-connect-tls",
+    ] {
         let recording = Recording::named(name);
         let frames = recording.frames();
         let mut defects = Vec::new();

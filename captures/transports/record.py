@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Remakes the captures and key logs in this folder.
+"""Remakes the captures and key logs in this folder: all of them, or those of the groups named as arguments.
 
 Each holds the same conversation: connect, subscribe, publish, get the message back, disconnect.
-Needs root, mosquitto, mosquitto-clients, haproxy, openssl, tcpdump and cc; paho-mqtt for Python;
+Needs root, mosquitto, mosquitto-clients, haproxy, microsocks, tinyproxy, openssl, tcpdump and cc; paho-mqtt and PySocks for Python;
 and the npm packages mqtt and ws on NODE_PATH. It runs in a network namespace of its own.
 """
 import contextlib, os, pathlib, signal, ssl, subprocess, sys, tempfile, time
 
 import paho.mqtt.client as mqtt
+import socks
 
 HERE = pathlib.Path(__file__).resolve().parent
 PAYLOAD = b"0123456789" * 120
@@ -25,8 +26,13 @@ listener 1883 127.0.0.1
 listener 8883 127.0.0.1
 certfile cert.pem
 keyfile key.pem
-ciphers ALL
+ciphers ALL:eNULL:@SECLEVEL=0
 ciphers_tls1.3 TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_128_GCM_SHA256:TLS_AES_128_CCM_SHA256:TLS_AES_128_CCM_8_SHA256
+listener 8884 127.0.0.1
+certfile cert.pem
+keyfile key.pem
+cafile stranger.pem
+require_certificate true
 listener 8885 127.0.0.1
 psk_hint lab
 psk_file psk.txt
@@ -70,8 +76,10 @@ def recording(name, port):
         yield str(keys)
 
 
-def paho(port, keys=None, tls12=None, options=0, transport="tcp"):
+def paho(port, keys=None, tls12=None, options=0, transport="tcp", proxy=None):
     client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "probe", transport=transport)
+    if proxy:
+        client.proxy_set(proxy_type=proxy, proxy_addr="127.0.0.1", proxy_port=1080, proxy_username="gate", proxy_password="hunter2")
     if keys:
         context = ssl.create_default_context(cafile="cert.pem")
         context.keylog_filename = keys
@@ -87,12 +95,12 @@ def paho(port, keys=None, tls12=None, options=0, transport="tcp"):
     client.loop_forever()
 
 
-def openssl(port, keys, options, server=None, interlude=None, early=False):
+def openssl(port, keys, options, server=None, interlude=None, early=False, server_interlude=None):
     """Types the conversation into s_client, and the answers into `server` if that is s_server and no broker."""
     command = ["openssl", "s_client", "-connect", f"127.0.0.1:{port}", "-servername", "localhost", "-keylogfile", keys]
     with running(*command, *options.split()) as client:
         script = [(client, None if early else CONNECT), (server, CONNACK), (client, SUBSCRIBE), (server, SUBACK)]
-        script += [(client, interlude), (client, PUBLISH), (server, PUBLISH), (client, DISCONNECT)]
+        script += [(client, interlude), (server, server_interlude), (client, PUBLISH), (server, PUBLISH), (client, DISCONNECT)]
         for process, line in script:
             if process and line:
                 process.stdin.write(line)
@@ -173,9 +181,48 @@ def record_websocket_and_proxy():
             paho(7002, keys, transport="websockets")
 
 
+def record_tunnels():
+    pathlib.Path("tinyproxy.conf").write_text("Port 1080\nListen 127.0.0.1\nBasicAuth gate hunter2\n")
+    for name, proxy, command in [
+        ("socks5", socks.SOCKS5, "microsocks -i 127.0.0.1 -u gate -P hunter2"),
+        ("http-connect", socks.HTTP, "tinyproxy -d -c tinyproxy.conf"),
+    ]:
+        with running(*command.split()):
+            with recording(name, 1080):
+                paho(1883, proxy=proxy)
+            with recording(f"{name}-tls", 1080) as keys:
+                paho(8883, keys, proxy=proxy)
+
+
+def record_handshakes():
+    identity = "-cert stranger.pem -key stranger.key"
+    for name, port, options in [
+        ("tls12-null", 8883, "-tls1_2 -cipher ECDHE-ECDSA-NULL-SHA:@SECLEVEL=0"),
+        ("tls12-client-certificate", 8884, f"-tls1_2 {identity}"),
+        ("tls13-client-certificate", 8884, identity),
+        ("tls12-no-client-certificate", 8884, "-tls1_2"),
+        ("tls13-no-client-certificate", 8884, ""),
+    ]:
+        with recording(name, port) as keys, contextlib.suppress(BrokenPipeError):
+            openssl(port, keys, options)
+    # Only the full handshake is logged, as by a library that logs a secret when it makes one.
+    for name, options in [("tls12-resumed-by-ticket", "-tls1_2"), ("tls12-resumed-by-id", "-tls1_2 -no_ticket")]:
+        with s_server("") as server, recording(name, 8886) as keys:
+            openssl(8886, keys, f"{options} -sess_out session.pem", server)
+            openssl(8886, os.devnull, f"{options} -sess_in session.pem", server)
+    anonymous = "-tls1_2 -cipher AECDH-AES128-SHA:@SECLEVEL=0"
+    with s_server(anonymous) as server, recording("tls12-anonymous", 8886) as keys:
+        openssl(8886, keys, anonymous, server)
+    with s_server("") as server, recording("tls13-post-handshake-auth", 8886) as keys:
+        openssl(8886, keys, f"-enable_pha {identity}", server, server_interlude=b"c\n")
+
+
+GROUPS = [record_tls, record_what_mosquitto_cannot_do, record_websocket_and_proxy, record_tunnels, record_handshakes]
+
+
 def main():
-    if sys.argv[1:] != ["isolated"]:
-        os.execvp("unshare", ["unshare", "--net", sys.executable, __file__, "isolated"])
+    if sys.argv[1:2] != ["isolated"]:
+        os.execvp("unshare", ["unshare", "--net", sys.executable, __file__, "isolated", *sys.argv[1:]])
     subprocess.run("ip link set lo up mtu 1500".split(), check=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for certificate, key, name in [("cert.pem", "key.pem", "localhost"), ("stranger.pem", "stranger.key", "stranger")]:
@@ -185,9 +232,9 @@ def main():
         for name, text in [("mosquitto.conf", MOSQUITTO), ("haproxy.cfg", HAPROXY), ("psk.txt", f"probe:{PSK}\n")]:
             pathlib.Path(name).write_text(text)
         with running("mosquitto", "-c", "mosquitto.conf"):
-            record_tls()
-            record_what_mosquitto_cannot_do()
-            record_websocket_and_proxy()
+            for group in GROUPS:
+                if group.__name__ in sys.argv[2:] or not sys.argv[2:]:
+                    group()
 
 
 main()

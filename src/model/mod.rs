@@ -11,6 +11,7 @@ mod segment;
 mod side;
 mod stream;
 mod time;
+mod tls;
 mod wrapping;
 
 pub use bytes::all_bytes;
@@ -27,4 +28,5 @@ pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};
 pub use time::{Elapsed, Moment, Time};
-pub use wrapping::{Notice, NoticeKind, Overhead, Tls, WebSocket, Wrapping};
+pub use tls::{Certificate, ClientAuth, EncryptedRecord, Handshake, RecordKind, SizeRange, Tls};
+pub use wrapping::{Notice, NoticeKind, Overhead, Tunnel, WebSocket, Wrapping};

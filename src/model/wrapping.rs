@@ -2,32 +2,37 @@
 
 use std::net::SocketAddr;
 
-use super::{Origin, Side};
+use super::side::Side;
+use super::stream::Origin;
+use super::tls::Tls;
 
 /// The layers between TCP and MQTT. All absent on a plain connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Wrapping {
     /// The original client, from a PROXY header.
     pub proxied_client: Option<SocketAddr>,
+    /// The tunnel, where the server is a proxy in front of the broker.
+    pub tunnel: Option<Tunnel>,
     /// The TLS layer.
     pub tls: Option<Tls>,
     /// The WebSocket layer.
     pub websocket: Option<WebSocket>,
 }
 
-/// What a TLS handshake showed. Text in it is captured, so untrusted.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tls {
-    /// `1.2`, `1.3` and so on, once the server has chosen.
-    pub version: Option<&'static str>,
-    /// The cipher suite's name.
-    pub cipher: Option<&'static str>,
-    /// The name that the client asked for.
-    pub server_name: Option<String>,
-    /// The application protocol that was chosen, or else offered.
-    pub alpn: Option<String>,
-    /// Whether a key opened its records.
-    pub decrypted: bool,
+impl Wrapping {
+    /// Whether the network cannot read what it carries. TLS with a NULL cipher only signs.
+    pub fn is_encrypted(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| !tls.null_cipher)
+    }
+}
+
+/// What a client asked of a proxy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tunnel {
+    /// `SOCKS4`, `SOCKS5` or `HTTP CONNECT`.
+    pub protocol: &'static str,
+    /// The broker as `host:port`. It is captured, so untrusted.
+    pub target: String,
 }
 
 /// What a WebSocket upgrade showed. Text in it is captured, so untrusted; credentials are already masked.
@@ -42,7 +47,7 @@ pub struct WebSocket {
 /// Bytes of the TCP stream that are not MQTT's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overhead {
-    /// A PROXY header.
+    /// A PROXY header, or the request for a tunnel and its answer.
     Proxy,
     /// Whole handshake, change-cipher-spec and alert records.
     TlsHandshake,
@@ -63,6 +68,8 @@ pub struct Notice {
     pub sender: Side,
     /// Where they are.
     pub origin: Origin,
+    /// The code of a TLS alert that could be read.
+    pub alert: Option<u8>,
     /// One clause in plain words. It may quote captured text, and never a secret.
     pub text: String,
 }
@@ -72,9 +79,9 @@ pub struct Notice {
 pub enum NoticeKind {
     /// An ordinary step: a hello, an upgrade, a PROXY header.
     Step,
-    /// An orderly goodbye: TLS close_notify or a WebSocket close frame.
+    /// An orderly goodbye: TLS close_notify or user_canceled, or a WebSocket close frame.
     Goodbye,
-    /// A TLS alert other than close_notify.
+    /// A TLS alert that ends the connection as a failure.
     TlsAlert,
     /// The key log has no key for this connection, or there is no key log.
     TlsKeyMissing,
@@ -90,7 +97,7 @@ pub enum NoticeKind {
     TextFrame,
     /// WebSocket framing or compression is broken.
     WebSocketBroken,
-    /// The upgrade request carries credentials outside TLS.
+    /// An upgrade or a request to a proxy carries credentials outside TLS.
     CleartextCredentials,
     /// A bound in `limits` was reached.
     LimitReached,

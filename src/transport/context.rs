@@ -1,6 +1,9 @@
 //! What all connections share.
 
-use super::tls::{KeyLog, KeyLogReport, Random};
+use std::sync::Arc;
+
+use super::keylog::{KeyLog, KeyLogReport, Random};
+use crate::model::{BySide, Certificate};
 
 /// Buffers that a layer borrows for the length of one call, so that no connection owns any.
 #[derive(Default)]
@@ -18,6 +21,9 @@ pub struct Context {
     pub(super) keys: KeyLog,
     pub(super) keys_may_grow: bool,
     pub(super) show_secrets: bool,
+    pub(super) named_ports: Vec<u16>,
+    /// Each side's latest Certificate message and what it held. A broker sends the same one to every client.
+    pub(super) latest_certificates: BySide<(Vec<u8>, Arc<[Certificate]>)>,
     pub(super) scratch: Scratch,
 }
 
@@ -30,6 +36,8 @@ impl Context {
             keys: KeyLog::default(),
             keys_may_grow: false,
             show_secrets: false,
+            named_ports: Vec::new(),
+            latest_certificates: BySide::default(),
             scratch: Scratch::default(),
         }
     }
@@ -44,7 +52,7 @@ impl Context {
         self.keys_may_grow = may_grow;
     }
 
-    /// Leaves the credentials in an upgrade request unmasked.
+    /// Leaves the credentials in an upgrade or a request to a proxy unmasked.
     pub fn show_secrets(&mut self, show: bool) {
         self.show_secrets = show;
     }

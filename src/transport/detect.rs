@@ -1,13 +1,17 @@
 //! Chooses the layer that reads a stream.
 
-use super::greeting::{Greeting, Match, http_response, may_answer_connect, tls_answer};
+use super::context::Context;
+use super::greeting::{Greeting, http_response, may_answer_connect, tls_answer};
 use super::held::{Event, Held, Start};
 use super::outlet::Outlet;
-use super::{Context, Port, proxy, tls, websocket};
+use super::port::Port;
+use super::prefix::Match;
+use super::tunnel::Protocol;
+use super::{proxy, socks, tls, websocket};
 use crate::limits::transport::{ANSWER_WAIT, DETECTION_BYTES, LATE_START_WAIT};
-use crate::model::{BySide, Origin, Seq, Side, Time};
+use crate::model::{BySide, Chunk, Origin, Seq, Side, Time};
 
-/// More than the CONNACK or DISCONNECT with which a plain listener turns nonsense away.
+/// A TLS or HTTP answer is at least this long. The CONNACK or DISCONNECT of a plain listener is shorter.
 const SHORTEST_ANSWER_IN_KIND: i32 = 32;
 
 /// Whether `payload`, on a connection that nobody follows, could begin something that we read,
@@ -35,8 +39,11 @@ pub fn opening(port: Port, payload: &[u8], context: &Context) -> Option<Side> {
 #[derive(Clone, Copy)]
 pub enum Choice {
     Mqtt,
-    /// Nothing else, in a place where MQTT is expected.
+    /// Nothing known, in a place where MQTT is expected.
     Presumed,
+    /// The same in a stream joined late, where a later segment may still tell.
+    Unconfirmed,
+    Tunnel(Protocol),
     Proxy(proxy::Header, Origin),
     Tls {
         from_hello: bool,
@@ -47,11 +54,12 @@ pub enum Choice {
     Foreign,
 }
 
-/// The layer around a stream. Each can hold only those that come after it here.
+/// The layer outer a stream. Each can hold only those that come after it here.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Around {
+pub enum Outer {
     Tcp,
     Proxy,
+    Tunnel,
     Tls,
     WebSocket,
 }
@@ -59,36 +67,23 @@ enum Around {
 /// Where a stream sits.
 #[derive(Clone, Copy)]
 pub struct Place {
-    port: Port,
-    around: Around,
+    outer: Outer,
     from_start: bool,
 }
 
 impl Place {
-    pub fn on_tcp(port: Port, from_start: bool) -> Self {
-        Self { port, around: Around::Tcp, from_start }
+    pub fn on_tcp(from_start: bool) -> Self {
+        Self { outer: Outer::Tcp, from_start }
     }
 
-    pub fn after_proxy(self) -> Self {
-        Self { around: Around::Proxy, from_start: true, ..self }
-    }
-
-    pub fn inside_tls(self) -> Self {
-        Self { around: Around::Tls, from_start: true, ..self }
-    }
-
-    pub fn inside_websocket(self) -> Self {
-        Self { around: Around::WebSocket, from_start: true, ..self }
-    }
-
-    /// Whether the port alone makes TLS here an MQTT session.
-    pub fn is_mqtt_port(self) -> bool {
-        self.port != Port::Other
+    /// The stream that a layer gives out. It begins at its first byte, or else with a gap.
+    pub const fn inside(outer: Outer) -> Self {
+        Self { outer, from_start: true }
     }
 
     /// Whether unknown bytes here are more likely broken MQTT than something else.
     pub fn expects_mqtt(self, out: &Outlet<'_>) -> bool {
-        out.is_recognised() || (self.is_mqtt_port() && self.around < Around::Tls)
+        out.is_recognised() || (out.port() != Port::Other && self.outer < Outer::Tls)
     }
 
     /// The choice that a stream's first event allows by itself, as it nearly always does.
@@ -109,7 +104,7 @@ impl Place {
         out: &Outlet<'_>,
     ) -> Option<Choice> {
         let BySide([client, server]) = starts;
-        if self.around == Around::WebSocket && out.is_recognised() {
+        if self.outer == Outer::WebSocket && out.is_recognised() {
             return Some(Choice::Mqtt);
         }
         let expected = self.expects_mqtt(out);
@@ -118,27 +113,39 @@ impl Place {
             Match::Maybe => server.cut.then_some(choice),
             Match::No => Some(Choice::Presumed),
         };
+        // Where MQTT is expected, another protocol's greeting is a mistake unless the server speaks it too.
+        let if_answered =
+            |answer, choice| if expected { in_kind(answer, choice) } else { Some(choice) };
         let from_hello = Choice::Tls { from_hello: true };
         match Greeting::of(client.bytes) {
             Match::Yes(Greeting::Connect) => Some(Choice::Mqtt),
-            Match::Yes(Greeting::Proxy(header)) if self.around < Around::Proxy => {
+            Match::Yes(Greeting::Proxy(header)) if self.outer < Outer::Proxy => {
                 Some(Choice::Proxy(header, latest.origin()))
             }
-            Match::Yes(Greeting::TlsHello) if self.around < Around::Tls => match self.port {
+            Match::Yes(Greeting::Socks) if self.outer < Outer::Tunnel => {
+                if_answered(socks::answer(server.bytes), Choice::Tunnel(Protocol::Socks))
+            }
+            Match::Yes(Greeting::HttpConnect) if self.outer < Outer::Tunnel => {
+                if_answered(http_response(server.bytes), Choice::Tunnel(Protocol::Http))
+            }
+            Match::Yes(Greeting::TlsHello) if self.outer < Outer::Tls => match out.port() {
                 Port::Mqtt => in_kind(tls_answer(server.bytes), from_hello),
                 Port::SecureMqtt | Port::Other => Some(from_hello),
             },
-            Match::Yes(Greeting::HttpRequest) if self.around < Around::WebSocket => {
-                match expected {
-                    true => in_kind(http_response(server.bytes), Choice::Http),
-                    false => Some(Choice::Http),
-                }
+            Match::Yes(Greeting::HttpRequest) if self.outer < Outer::WebSocket => {
+                if_answered(http_response(server.bytes), Choice::Http)
             }
             // The client's direction is not in the capture, or is held up behind a hole.
             Match::Maybe if client.bytes.is_empty() && !server.bytes.is_empty() => {
                 match (tls_answer(server.bytes), http_response(server.bytes)) {
-                    (Match::Yes(()), _) if self.around < Around::Tls => Some(from_hello),
-                    (_, Match::Yes(())) if self.around < Around::WebSocket => Some(Choice::Http),
+                    (Match::Yes(()), _) if self.outer < Outer::Tls => Some(from_hello),
+                    (_, Match::Yes(())) if self.outer < Outer::WebSocket => Some(Choice::Http),
+                    _ if self.from_start
+                        && self.outer < Outer::Tunnel
+                        && socks::answer(server.bytes) == Match::Yes(()) =>
+                    {
+                        Some(Choice::Tunnel(Protocol::Socks))
+                    }
                     _ if self.is_late(starts) => self.choose_late(side, latest, out),
                     (Match::No, Match::No) if expected || !may_answer_connect(server.bytes) => {
                         Some(self.fallback(out))
@@ -163,25 +170,40 @@ impl Place {
     fn choose_late(self, side: Side, latest: Event<'_>, out: &Outlet<'_>) -> Option<Choice> {
         let Event::Data(chunk) = latest else { return None };
         let (bytes, expected) = (chunk.bytes, self.expects_mqtt(out));
-        let may_be_tls = self.around < Around::Tls && self.is_mqtt_port();
+        let may_be_tls = self.outer < Outer::Tls && out.port() != Port::Other;
         let are_frames = || {
             websocket::sender_of_mqtt_frames(bytes, out.context) == Some(side)
-                || (expected && websocket::are_compressed_frames(bytes, side))
+                || (expected
+                    && websocket::are_binary_frames(bytes, side)
+                    && !(out.context.looks_like_mqtt)(bytes))
         };
-        if self.around < Around::WebSocket && are_frames() {
+        if self.outer < Outer::WebSocket && are_frames() {
             Some(Choice::MqttFrames)
+        } else if self.outer < Outer::Tunnel && socks::is_later_message(side, bytes) {
+            Some(Choice::Tunnel(Protocol::SocksJoinedLate))
         } else if may_be_tls && tls::begins_record(bytes) {
             Some(Choice::Tls { from_hello: false })
-        } else if (out.context.looks_like_mqtt)(bytes) && (expected || self.around >= Around::Tls) {
+        } else if (out.context.looks_like_mqtt)(bytes) && (expected || self.outer >= Outer::Tls) {
             Some(if expected { Choice::Presumed } else { Choice::Mqtt })
         } else if may_be_tls && tls::holds_record(bytes) {
             Some(Choice::Tls { from_hello: false })
-        } else if !expected && self.around < Around::Tls {
+        } else if !expected && self.outer < Outer::Tls {
             // Nothing is lost by forgetting it: a later segment can still be an opening.
             Some(Choice::Foreign)
         } else {
             None
         }
+    }
+
+    /// Judges a further segment of a stream that is [`Choice::Unconfirmed`].
+    pub fn reconsider(self, side: Side, event: Event<'_>, out: &Outlet<'_>) -> Option<Choice> {
+        let Event::Data(Chunk { bytes, .. }) = event else { return None };
+        if (out.context.looks_like_mqtt)(bytes) {
+            return Some(Choice::Presumed);
+        }
+        let are_frames = self.outer < Outer::WebSocket
+            && websocket::sender_of_mqtt_frames(bytes, out.context) == Some(side);
+        are_frames.then_some(Choice::MqttFrames)
     }
 
     fn fallback(self, out: &Outlet<'_>) -> Choice {
@@ -217,23 +239,29 @@ impl Detector {
                 true => self.deadline.min(origin.time + LATE_START_WAIT),
                 false => origin.time + ANSWER_WAIT,
             };
-        choice.or_else(|| (self.held.held_bytes() > DETECTION_BYTES).then(|| self.last_resort(out)))
+        choice.or_else(|| (self.held.held_bytes() > DETECTION_BYTES).then(|| self.best_guess(out)))
     }
 
     fn starts(&self) -> BySide<Start<'_>> {
         BySide(Side::BOTH.map(|side| self.held.start(side)))
     }
 
-    /// A client that has acknowledged a long answer and goes on was understood, even if the capture lacks the answer.
+    /// A client that has acknowledged an answer and goes on was understood, even if the capture lacks the answer.
     fn answered_unseen(&self) -> Option<Choice> {
-        self.heard.filter(|(first, latest)| *latest - *first >= SHORTEST_ANSWER_IN_KIND)?;
+        let answer_len = self.heard.map(|(first, latest)| latest - first)?;
+        let outer = self.place.outer;
         match Greeting::of(self.held.start(Side::Client).bytes) {
-            Match::Yes(Greeting::TlsHello) if self.place.around < Around::Tls => {
+            Match::Yes(Greeting::Socks) if outer < Outer::Tunnel && answer_len > 0 => {
+                Some(Choice::Tunnel(Protocol::Socks))
+            }
+            Match::Yes(Greeting::HttpConnect) if outer < Outer::Tunnel && answer_len > 0 => {
+                Some(Choice::Tunnel(Protocol::Http))
+            }
+            _ if answer_len < SHORTEST_ANSWER_IN_KIND => None,
+            Match::Yes(Greeting::TlsHello) if outer < Outer::Tls => {
                 Some(Choice::Tls { from_hello: true })
             }
-            Match::Yes(Greeting::HttpRequest) if self.place.around < Around::WebSocket => {
-                Some(Choice::Http)
-            }
+            Match::Yes(Greeting::HttpRequest) if outer < Outer::WebSocket => Some(Choice::Http),
             _ => None,
         }
     }
@@ -243,12 +271,15 @@ impl Detector {
     }
 
     /// The choice when no more evidence will come.
-    pub fn last_resort(&self, out: &Outlet<'_>) -> Choice {
-        let Place { port, around, .. } = self.place;
-        if port == Port::SecureMqtt && around < Around::Tls && self.place.is_late(self.starts()) {
+    pub fn best_guess(&self, out: &Outlet<'_>) -> Choice {
+        let is_late = self.place.is_late(self.starts());
+        if is_late && out.port() == Port::SecureMqtt && self.place.outer < Outer::Tls {
             return Choice::Tls { from_hello: false };
         }
-        self.place.fallback(out)
+        match self.place.fallback(out) {
+            Choice::Presumed if is_late => Choice::Unconfirmed,
+            choice => choice,
+        }
     }
 
     pub fn release(&mut self) -> (Place, Held) {

@@ -1,58 +1,16 @@
 //! Tells protocols apart by their first bytes.
 
-use super::proxy;
-
-/// Whether some bytes begin a thing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Match<T = ()> {
-    Yes(T),
-    /// There are too few of them to tell.
-    Maybe,
-    No,
-}
-
-impl<T> Match<T> {
-    pub fn and_then<U>(self, next: impl FnOnce(T) -> Match<U>) -> Match<U> {
-        match self {
-            Self::Yes(found) => next(found),
-            Self::Maybe => Match::Maybe,
-            Self::No => Match::No,
-        }
-    }
-
-    /// The more promising of two.
-    pub fn or_else(self, other: impl FnOnce() -> Self) -> Self {
-        match self {
-            Self::Yes(_) => self,
-            _ => match other() {
-                Self::No => self,
-                better => better,
-            },
-        }
-    }
-
-    fn means<U>(self, meaning: U) -> Match<U> {
-        self.and_then(|_| Match::Yes(meaning))
-    }
-}
-
-pub fn starts_with(bytes: &[u8], prefix: &[u8]) -> Match {
-    match bytes.iter().zip(prefix).all(|(byte, wanted)| byte == wanted) {
-        true if bytes.len() >= prefix.len() => Match::Yes(()),
-        true => Match::Maybe,
-        false => Match::No,
-    }
-}
-
-fn starts_with_any(bytes: &[u8], prefixes: &[&[u8]]) -> Match {
-    prefixes.iter().fold(Match::No, |best, prefix| best.or_else(|| starts_with(bytes, prefix)))
-}
+use super::prefix::{Match, starts_with, starts_with_any};
+use super::{proxy, socks};
 
 /// What a client opens with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Greeting {
     Connect,
     Proxy(proxy::Header),
+    Socks,
+    /// A request for a tunnel.
+    HttpConnect,
     TlsHello,
     HttpRequest,
 }
@@ -70,7 +28,9 @@ impl Greeting {
             // No CONNECT is three bytes long, and every TLS record begins like this.
             [0x14..=0x17, 3, ..] => Match::No,
             [0x10..=0x1f, ..] => protocol_name(bytes).means(Self::Connect),
-            [b'\r' | b'C' | b'D' | b'G' | b'H' | b'O' | b'P', ..] => proxy::Header::parse(bytes)
+            [4 | 5, ..] => socks::greeting(bytes).means(Self::Socks),
+            [b'C', ..] => starts_with(bytes, b"CONNECT ").means(Self::HttpConnect),
+            [b'\r' | b'D' | b'G' | b'H' | b'O' | b'P', ..] => proxy::Header::parse(bytes)
                 .and_then(|header| Match::Yes(Self::Proxy(header)))
                 .or_else(|| http_request(bytes).means(Self::HttpRequest)),
             _ => Match::No,

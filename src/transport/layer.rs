@@ -1,29 +1,37 @@
 //! One level of a connection's stack.
 
-use super::detect::{Choice, Detector, Place};
+use super::detect::{Choice, Detector, Outer, Place};
 use super::held::Event;
 use super::outlet::Outlet;
+use super::port::Port;
+use super::stream::{Inner, Stream};
 use super::tls::Tls;
+use super::tunnel::Tunnel;
 use super::websocket::WebSocket;
-use crate::model::{BySide, Chunk, Gap, Side, Time};
+use crate::limits::transport::UNCONFIRMED_SEGMENTS;
+use crate::model::{Chunk, Gap, GapCause, Side, Time};
 
-/// Whatever reads the stream at one level. Those that unwrap hold the next level inside them.
+/// Whatever reads the stream at one level.
 pub enum Layer {
     /// No byte has come yet.
     Fresh(Place),
     Detecting(Box<Detector>),
+    /// A stream joined late is passed on as MQTT, but may yet turn out to be WebSocket.
+    Unconfirmed {
+        place: Place,
+        segments_left: u16,
+    },
     /// The stream is MQTT itself.
     Plain,
-    Tls(Box<Tls>),
-    WebSocket(Box<WebSocket>),
+    /// A tunnel, TLS or WebSocket, with the next level inside it.
+    Wrapper(Box<dyn Stream>),
 }
 
-impl Layer {
-    pub fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
+impl Stream for Layer {
+    fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
         match self {
             Self::Plain => out.mqtt(side, event),
-            Self::Tls(tls) => tls.take(side, event, out),
-            Self::WebSocket(websocket) => websocket.take(side, event, out),
+            Self::Wrapper(wrapper) => wrapper.take(side, event, out),
             Self::Fresh(place) => match place.choose_at_once(side, event, out) {
                 Some(choice) => {
                     let place = *place;
@@ -38,56 +46,73 @@ impl Layer {
                 let choice = detector.take(side, event, out);
                 self.settle(choice, out);
             }
+            Self::Unconfirmed { place, segments_left } => {
+                *segments_left -= 1;
+                let (place, expired) = (*place, *segments_left == 0);
+                match place.reconsider(side, event, out).or(expired.then_some(Choice::Presumed)) {
+                    Some(choice) => self.confirm(choice, place, side, event, out),
+                    None => out.mqtt(side, event),
+                }
+            }
         }
     }
 
-    pub fn is_fresh(&self) -> bool {
-        matches!(self, Self::Fresh(_))
-    }
-
-    pub fn is_waiting(&self) -> bool {
+    fn is_waiting(&self) -> bool {
         match self {
-            Self::Fresh(_) | Self::Plain => false,
+            Self::Fresh(_) | Self::Unconfirmed { .. } | Self::Plain => false,
             Self::Detecting(_) => true,
-            Self::Tls(tls) => tls.is_waiting(),
-            Self::WebSocket(websocket) => websocket.inner.layer.is_waiting(),
+            Self::Wrapper(wrapper) => wrapper.is_waiting(),
         }
     }
 
-    pub fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
+    fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
         match self {
-            Self::Fresh(_) | Self::Plain => {}
-            Self::Tls(tls) => tls.wake(now, out),
-            Self::WebSocket(websocket) => websocket.inner.layer.wake(now, out),
+            Self::Fresh(_) | Self::Unconfirmed { .. } | Self::Plain => {}
+            Self::Wrapper(wrapper) => wrapper.wake(now, out),
             Self::Detecting(detector) => {
-                let choice = detector.is_overdue(now).then(|| detector.last_resort(out));
+                let choice = detector.is_overdue(now).then(|| detector.best_guess(out));
                 self.settle(choice, out);
             }
         }
     }
 
-    pub fn finish(&mut self, out: &mut Outlet<'_>) {
+    fn finish(&mut self, out: &mut Outlet<'_>) {
         match self {
-            Self::Plain => {}
             Self::Fresh(place) if place.expects_mqtt(out) => out.presume(),
-            Self::Fresh(_) => {}
-            Self::Tls(tls) => tls.finish(out),
-            Self::WebSocket(websocket) => websocket.finish(out),
+            Self::Fresh(_) | Self::Unconfirmed { .. } | Self::Plain => {}
+            Self::Wrapper(wrapper) => wrapper.finish(out),
             Self::Detecting(detector) => {
-                let choice = detector.last_resort(out);
+                let choice = detector.best_guess(out);
                 self.settle(Some(choice), out);
                 self.finish(out);
             }
         }
     }
 
-    pub fn held_bytes(&self) -> usize {
+    fn held_bytes(&self) -> usize {
         match self {
-            Self::Fresh(_) | Self::Plain => 0,
+            Self::Fresh(_) | Self::Unconfirmed { .. } | Self::Plain => 0,
             Self::Detecting(detector) => detector.held_bytes(),
-            Self::Tls(tls) => tls.held_bytes(),
-            Self::WebSocket(websocket) => websocket.held_bytes(),
+            Self::Wrapper(wrapper) => wrapper.held_bytes(),
         }
+    }
+}
+
+impl Layer {
+    /// Leaves [`Layer::Unconfirmed`]. If it was wrong, a gap parts what it passed on from what follows.
+    fn confirm(
+        &mut self,
+        choice: Choice,
+        place: Place,
+        side: Side,
+        event: Event<'_>,
+        out: &mut Outlet<'_>,
+    ) {
+        if let Choice::MqttFrames = choice {
+            let gap = Gap { len: None, cause: GapCause::Unreadable, origin: event.origin() };
+            Side::BOTH.into_iter().for_each(|side| out.mqtt(side, Event::Gap(gap)));
+        }
+        self.begin(choice, place, [(side, event)].into_iter(), out);
     }
 
     /// Ends detection, if there is a choice.
@@ -106,27 +131,36 @@ impl Layer {
         events: impl Iterator<Item = (Side, Event<'a>)>,
         out: &mut Outlet<'_>,
     ) {
+        let inner = |outer| Inner::new(Self::Fresh(Place::inside(outer)));
         let mut header_left = 0;
         *self = Self::Plain;
         match choice {
             Choice::Mqtt => out.recognise(),
             Choice::Presumed => out.presume(),
+            Choice::Unconfirmed => {
+                out.presume();
+                *self = Self::Unconfirmed { place, segments_left: UNCONFIRMED_SEGMENTS };
+            }
             Choice::Foreign => return out.reject(),
+            Choice::Tunnel(protocol) => {
+                *self = Self::Wrapper(Box::new(Tunnel::new(protocol, inner(Outer::Tunnel), out)));
+            }
             Choice::Tls { from_hello } => {
-                *self = Self::Tls(Box::new(Tls::new(place, from_hello, out)));
-                if place.is_mqtt_port() {
+                *self = Self::Wrapper(Box::new(Tls::new(inner(Outer::Tls), from_hello, out)));
+                if out.port() != Port::Other {
                     out.recognise();
                 }
             }
-            Choice::Http => *self = Self::WebSocket(Box::new(WebSocket::new(place))),
-            Choice::MqttFrames => {
-                *self = Self::WebSocket(Box::new(WebSocket::new(place)));
-                out.recognise();
+            Choice::Http | Choice::MqttFrames => {
+                *self = Self::Wrapper(Box::new(WebSocket::new(inner(Outer::WebSocket))));
+                if let Choice::MqttFrames = choice {
+                    out.recognise();
+                }
             }
             Choice::Proxy(header, origin) => {
                 header.report(origin, out);
                 header_left = header.len;
-                *self = Self::Fresh(place.after_proxy());
+                *self = Self::Fresh(Place::inside(Outer::Proxy));
             }
         }
         for (side, event) in events {
@@ -140,32 +174,6 @@ impl Layer {
                 }
                 _ => self.take(side, event, out),
             }
-        }
-    }
-}
-
-/// The level inside a layer that unwraps. It is spared empty chunks, and gaps that add nothing to the last.
-pub struct Inner {
-    pub layer: Layer,
-    in_open_gap: BySide<bool>,
-}
-
-impl Inner {
-    pub fn new(place: Place) -> Self {
-        Self { layer: Layer::Fresh(place), in_open_gap: BySide::default() }
-    }
-
-    pub fn data(&mut self, side: Side, chunk: Chunk<'_>, out: &mut Outlet<'_>) {
-        if !chunk.bytes.is_empty() {
-            self.in_open_gap[side] = false;
-            self.layer.take(side, Event::Data(chunk), out);
-        }
-    }
-
-    pub fn gap(&mut self, side: Side, gap: Gap, out: &mut Outlet<'_>) {
-        if !self.in_open_gap[side] && gap.len != Some(0) {
-            self.in_open_gap[side] = gap.len.is_none();
-            self.layer.take(side, Event::Gap(gap), out);
         }
     }
 }

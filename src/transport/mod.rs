@@ -1,4 +1,4 @@
-//! What wraps MQTT: detection, PROXY, TLS and WebSocket. Bytes in, bytes out.
+//! What wraps MQTT: detection, proxies, TLS and WebSocket. Bytes in, bytes out.
 //!
 //! A connection is a stack of layers. Each one strips its own framing and hands the rest to the next,
 //! which is chosen from the first bytes that reach it.
@@ -7,70 +7,39 @@ mod context;
 mod detect;
 mod greeting;
 mod held;
+mod keylog;
 mod layer;
 mod outlet;
+mod port;
+mod prefix;
 mod proxy;
+mod receiver;
+mod socks;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tls;
+mod tunnel;
 mod websocket;
 
 pub use context::Context;
 pub use detect::opening;
+pub use port::Port;
+pub use receiver::{Receiver, Verdict};
 
-use crate::model::{Chunk, Gap, Notice, Overhead, Side, Time, Wrapping};
+use crate::model::{Chunk, Gap, Side, Time};
 use detect::Place;
 use held::Event;
 use layer::Layer;
 use outlet::{Outlet, Status};
-
-/// What the server's port promises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Port {
-    /// 1883, a port that the user named, or a listener that has already spoken MQTT.
-    Mqtt,
-    /// 8883 or 8084.
-    SecureMqtt,
-    /// Nothing.
-    Other,
-}
-
-/// Whether a connection carries MQTT.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verdict {
-    /// Too few bytes to tell. Nothing has reached the [`Receiver`].
-    #[default]
-    Undecided,
-    /// It does, even if it cannot be decrypted.
-    Mqtt,
-    /// Only the port says so. The bytes are passed on as they are.
-    Unproven,
-    /// It does not, and can be forgotten.
-    Foreign,
-}
-
-/// Takes what a [`Transport`] unwraps.
-pub trait Receiver {
-    /// The verdict became [`Verdict::Mqtt`]. Called once, and first.
-    fn recognised(&mut self);
-    /// More is known about the layers. Never called for a plain connection.
-    fn wrapping(&mut self, wrapping: &Wrapping);
-    /// The next bytes of the MQTT stream.
-    fn data(&mut self, side: Side, chunk: Chunk<'_>);
-    /// Bytes of the MQTT stream that cannot be shown.
-    fn gap(&mut self, side: Side, gap: Gap);
-    /// Bytes of the TCP stream that a layer used for itself.
-    fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32);
-    /// Something happened in a layer.
-    fn notice(&mut self, notice: Notice);
-}
+use stream::Stream;
 
 /// Turns one connection's TCP bytes into its MQTT bytes.
 pub struct Transport(State);
 
 enum State {
-    Fresh(Place),
+    Fresh(Port, Place),
     Plain(Verdict),
     Wrapped(Box<Stack>),
     Foreign,
@@ -97,7 +66,7 @@ impl Stack {
 impl Transport {
     /// `from_start` says that the TCP handshake was captured.
     pub fn new(port: Port, from_start: bool) -> Self {
-        Self(State::Fresh(Place::on_tcp(port, from_start)))
+        Self(State::Fresh(port, Place::on_tcp(from_start)))
     }
 
     /// Takes the next bytes that `side` sent.
@@ -170,7 +139,7 @@ impl Transport {
     #[inline]
     pub fn verdict(&self) -> Verdict {
         match &self.0 {
-            State::Fresh(_) => Verdict::Undecided,
+            State::Fresh(..) => Verdict::Undecided,
             State::Plain(verdict) => *verdict,
             State::Wrapped(stack) => stack.status.verdict(),
             State::Foreign => Verdict::Foreign,
@@ -189,10 +158,10 @@ impl Transport {
             stack.collapsed()
         };
         match &mut self.0 {
-            State::Fresh(place) => {
+            State::Fresh(port, place) => {
                 // Most connections collapse on their first bytes, and so never allocate.
                 let mut stack =
-                    Stack { outermost: Layer::Fresh(*place), status: Status::default() };
+                    Stack { outermost: Layer::Fresh(*place), status: Status::new(*port) };
                 self.0 = run(&mut stack).unwrap_or_else(|| State::Wrapped(Box::new(stack)));
             }
             State::Wrapped(stack) => {

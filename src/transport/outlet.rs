@@ -1,13 +1,15 @@
-//! The layers' way out to the [`Receiver`]. It keeps back what they say until there is a verdict.
+//! Passes what the layers find to the [`Receiver`], and holds it back until there is a verdict.
 
+use super::context::Context;
 use super::held::Event;
-use super::{Context, Receiver, Verdict};
+use super::port::Port;
+use super::receiver::{Receiver, Verdict};
 use crate::limits::transport::EARLY_NOTICES;
-use crate::model::{Notice, NoticeKind, Origin, Overhead, Side, Wrapping};
+use crate::model::{EncryptedRecord, Notice, NoticeKind, Origin, Overhead, Side, Tls, Wrapping};
 
 /// What is known about a connection as a whole.
-#[derive(Default)]
 pub struct Status {
+    port: Port,
     verdict: Verdict,
     wrapping: Wrapping,
     early_overhead: Vec<(Side, Overhead, u32)>,
@@ -15,6 +17,16 @@ pub struct Status {
 }
 
 impl Status {
+    pub fn new(port: Port) -> Self {
+        Self {
+            port,
+            verdict: Verdict::Undecided,
+            wrapping: Wrapping::default(),
+            early_overhead: Vec::new(),
+            early_notices: Vec::new(),
+        }
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -38,6 +50,16 @@ impl<'a> Outlet<'a> {
 
     pub fn verdict(&self) -> Verdict {
         self.status.verdict
+    }
+
+    /// What the broker's port promises.
+    pub fn port(&self) -> Port {
+        self.status.port
+    }
+
+    /// The connection is a tunnel to another port.
+    pub fn redirect(&mut self, port: Port) {
+        self.status.port = port;
     }
 
     pub fn wrapping(&self) -> &Wrapping {
@@ -96,6 +118,16 @@ impl<'a> Outlet<'a> {
         }
     }
 
+    pub fn encrypted(&mut self, side: Side, record: EncryptedRecord) {
+        if self.is_open() {
+            self.receiver.encrypted(side, record);
+        }
+    }
+
+    pub fn describe_tls(&mut self, change: impl FnOnce(&mut Tls)) {
+        self.describe(|wrapping| change(wrapping.tls.get_or_insert_default()));
+    }
+
     pub fn describe(&mut self, change: impl FnOnce(&mut Wrapping)) {
         change(&mut self.status.wrapping);
         if self.is_open() {
@@ -125,7 +157,10 @@ impl<'a> Outlet<'a> {
         origin: Origin,
         text: impl Into<String>,
     ) {
-        let notice = Notice { kind, sender, origin, text: text.into() };
+        self.report(Notice { kind, sender, origin, alert: None, text: text.into() });
+    }
+
+    pub fn report(&mut self, notice: Notice) {
         if self.is_open() {
             self.receiver.notice(notice);
         } else if self.status.early_notices.len() < EARLY_NOTICES {

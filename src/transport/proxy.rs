@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::greeting::{Match, starts_with};
 use super::outlet::Outlet;
+use super::prefix::{Match, starts_with};
 use crate::model::{NoticeKind, Origin, Overhead, Side};
 
 const V1_SIGNATURE: &[u8] = b"PROXY ";

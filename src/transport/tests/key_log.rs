@@ -1,6 +1,6 @@
 use super::kit::{key_log, looks_like_mqtt};
 use crate::transport::Context;
-use crate::transport::tls::keylog::{KeyLogProblem, KeyLogReport};
+use crate::transport::keylog::{KeyLogProblem, KeyLogReport};
 
 fn read(text: impl AsRef<[u8]>) -> (usize, Option<KeyLogProblem>) {
     let KeyLogReport { keys, problem } = Context::new(looks_like_mqtt).add_key_log(text.as_ref());

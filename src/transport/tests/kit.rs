@@ -7,7 +7,8 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 
 use crate::model::{
-    BySide, Chunk, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Seq, Side, Time, Wrapping,
+    BySide, Chunk, EncryptedRecord, Gap, GapCause, Notice, NoticeKind, Origin, Overhead, Seq, Side,
+    Time, Wrapping,
 };
 use crate::transport::{Context, Port, Receiver, Transport};
 
@@ -35,6 +36,7 @@ pub struct Seen {
     /// MQTT and overhead, less what compression saved.
     pub accounted: BySide<i64>,
     pub notices: Vec<(NoticeKind, String)>,
+    pub records: Vec<(Side, EncryptedRecord)>,
     /// The frame of each chunk, and whether it ends a write.
     pub chunks: Vec<(u64, bool)>,
 }
@@ -68,6 +70,10 @@ impl Receiver for Seen {
 
     fn gap(&mut self, side: Side, gap: Gap) {
         self.gaps[side].push((self.bytes[side].len(), gap.len));
+    }
+
+    fn encrypted(&mut self, side: Side, record: EncryptedRecord) {
+        self.records.push((side, record));
     }
 
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32) {
@@ -127,6 +133,21 @@ impl Wire {
             origin: self.next_origin(side, len),
         };
         self.transport.gap(side, gap, &mut self.context, &mut self.seen);
+        self
+    }
+
+    /// Sends one segment, of which the capture keeps `snap` bytes.
+    pub fn send_cut(&mut self, side: Side, bytes: &[u8], snap: usize) -> &mut Self {
+        let origin = self.next_origin(side, bytes.len());
+        let (bytes, cut) = bytes.split_at(snap.min(bytes.len()));
+        if !bytes.is_empty() {
+            let chunk = Chunk { bytes, origin, ends_write: cut.is_empty() };
+            self.transport.data(side, chunk, &mut self.context, &mut self.seen);
+        }
+        if !cut.is_empty() {
+            let gap = Gap { len: Some(cut.len() as u32), cause: GapCause::Cut, origin };
+            self.transport.gap(side, gap, &mut self.context, &mut self.seen);
+        }
         self
     }
 

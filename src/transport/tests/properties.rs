@@ -3,7 +3,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::kit::*;
-use crate::model::{BySide, Side};
+use super::tunnels::{HTTP_CONNECT, SOCKS4, SOCKS5};
+use crate::model::{BySide, NoticeKind, Side};
 use crate::transport::Port;
 
 /// Any nesting of the layers, on any port.
@@ -11,19 +12,29 @@ use crate::transport::Port;
 struct Layers {
     port: Port,
     proxy: bool,
+    /// What the client and the proxy say.
+    tunnel: &'static [(Side, &'static [u8])],
     tls: bool,
     /// The upgrade's headers.
     websocket: Option<&'static str>,
     segment_len: usize,
 }
 
+impl Layers {
+    fn exposed(self) -> Vec<NoticeKind> {
+        Vec::from_iter((self.tunnel.len() > 2).then_some(NoticeKind::CleartextCredentials))
+    }
+}
+
 fn layers() -> impl Strategy<Value = Layers> {
     let port = prop::sample::select(&[Port::Mqtt, Port::SecureMqtt, Port::Other][..]);
     let websocket = prop::option::of(prop::sample::select(&[MQTT_SUBPROTOCOL, DEFLATE][..]));
-    (port, any::<[bool; 2]>(), websocket, prop_oneof![1..8usize, 1..2000usize]).prop_map(
-        |(port, [proxy, tls], websocket, segment_len)| Layers {
+    let tunnel = prop::sample::select(&[&[], SOCKS4, SOCKS5, HTTP_CONNECT][..]);
+    (port, any::<[bool; 2]>(), tunnel, websocket, prop_oneof![1..8usize, 1..2000usize]).prop_map(
+        |(port, [proxy, tls], tunnel, websocket, segment_len)| Layers {
             port,
             proxy,
+            tunnel,
             tls,
             websocket,
             segment_len,
@@ -43,6 +54,9 @@ fn connect(layers: Layers) -> (Wire, impl FnMut(Side, &[u8]) -> Vec<u8>) {
     wire.context.add_key_log(key_log().concat().as_bytes());
     if layers.proxy {
         wire.send(Side::Client, b"PROXY TCP4 192.0.2.7 192.0.2.1 4711 1883\r\n");
+    }
+    for (side, bytes) in layers.tunnel {
+        wire.send(*side, bytes);
     }
     let mut tls = layers.tls.then(|| TlsPeers::connect(&mut wire, ""));
     let mut seal = move |side, bytes: Vec<u8>| {
@@ -77,9 +91,9 @@ proptest! {
             wire.send(side, &wrap(side, &bytes));
             meant[side].extend(bytes);
         }
-        let sent = wire.sent;
+        let (sent, exposed) = (wire.sent, layers.exposed());
         let seen = wire.finish();
-        prop_assert_eq!((seen.recognised, seen.remarks(), seen.accounted, &seen.bytes), (true, vec![], sent, &meant));
+        prop_assert_eq!((seen.recognised, seen.remarks(), seen.accounted, &seen.bytes), (true, exposed, sent, &meant));
         let wrapping = &seen.wrapping;
         prop_assert_eq!(
             [wrapping.proxied_client.is_some(), wrapping.tls.is_some(), wrapping.websocket.is_some()],
@@ -107,7 +121,7 @@ proptest! {
             wire.send(side, before).lose(side, lost.len()).send(side, after);
         }
         let seen = wire.finish();
-        prop_assert_eq!(seen.remarks(), []);
+        prop_assert_eq!(seen.remarks(), layers.exposed());
         for side in Side::BOTH {
             let intact = seen.gaps[side].first().map_or(meant[side].len(), |gap| gap.0);
             prop_assert_eq!(&seen.bytes[side][..intact], &meant[side][..intact]);

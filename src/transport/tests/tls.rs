@@ -147,10 +147,21 @@ fn alerts_are_read_in_the_clear_and_under_keys() {
 }
 
 #[test]
-fn without_the_handshake_only_headers_are_counted() {
+fn only_an_alert_that_ends_the_connection_badly_is_a_failure() {
+    let (mut wire, mut tls) = with_keys();
+    assert_eq!(wire.send(Client, &tls.seal(Client, 21, &[1, 90])).finish().remarks(), [Goodbye]);
+    let (mut wire, mut tls) = with_keys();
+    assert_eq!(wire.send(Client, &tls.seal(Client, 21, &[1, 48])).finish().remarks(), [TlsAlert]);
+    let mut wire = Wire::new(Port::SecureMqtt, true);
+    let seen = wire.send(Client, &client_hello("")).send(Server, &record(21, &[1, 112])).finish();
+    assert_eq!(seen.remarks(), []);
+}
+
+#[test]
+fn without_the_handshake_only_the_certain_overhead_is_counted() {
     let mut wire = Wire::new(Port::SecureMqtt, false);
     let seen = wire.send(Server, &record(23, &[9; 40]).repeat(3)).finish();
-    assert_eq!((seen.remarks(), seen.accounted[Server]), (vec![TlsUnreadable], 15));
+    assert_eq!((seen.remarks(), seen.accounted[Server]), (vec![TlsUnreadable], 3 * 21 + 2 * 8));
 }
 
 #[test]

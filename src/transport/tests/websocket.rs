@@ -109,3 +109,34 @@ fn a_message_that_inflates_without_end_is_cut_off() {
     assert_eq!(seen.remarks(), [LimitReached]);
     assert!(seen.bytes[Server].len() < INFLATED_MESSAGE_BYTES + (1 << 20));
 }
+
+/// A PUBLISH that takes three segments, with a topic too short to convince by itself.
+fn long_publish() -> Vec<u8> {
+    [&b"\x30\xb8\x17\0\x01t"[..], &[0xee; 2997]].concat()
+}
+
+#[test]
+fn a_late_start_keeps_a_long_first_publish_on_any_port_from_either_side() {
+    for (port, side) in
+        [(Port::Mqtt, Client), (Port::Mqtt, Server), (Port::Other, Client), (Port::Other, Server)]
+    {
+        let mut wire = Wire::new(port, false);
+        let seen = wire.send(side, &frame(side, 0x82, &long_publish())).finish();
+        assert_eq!((seen.remarks(), &seen.bytes[side]), (vec![], &long_publish()));
+    }
+}
+
+#[test]
+fn a_late_start_finds_frames_after_a_long_wait() {
+    let mut wire = Wire::new(Port::Mqtt, false);
+    wire.send(Client, b"the tail of a frame").wake(60).send(Client, &frame(Client, 0x82, PUBLISH));
+    assert!(wire.seen.wrapping.websocket.is_some() && wire.seen.bytes[Client].ends_with(PUBLISH));
+    assert_eq!(wire.seen.gaps[Client], [(19, None)]);
+}
+
+#[test]
+fn a_late_start_finds_a_client_that_writes_each_field_in_a_frame_of_its_own() {
+    let mut wire = Wire::new(Port::Mqtt, false);
+    PUBLISH.chunks(1).for_each(|byte| _ = wire.send(Client, &frame(Client, 0x82, byte)));
+    assert_eq!(wire.finish().bytes[Client], PUBLISH);
+}

@@ -1,27 +1,43 @@
 //! Alerts in plain words.
 
-use crate::model::NoticeKind;
+use crate::model::{ClientAuth, Notice, NoticeKind, Origin, Side, Tls};
 
-/// What the body of an alert record says.
-pub fn describe(alert: &[u8]) -> (NoticeKind, String) {
-    const WARNING: u8 = 1;
-    match *alert {
-        [_, 0] => (NoticeKind::Goodbye, "TLS close_notify: it has nothing more to send".into()),
-        [level, code] => {
-            let level = if level == WARNING { "warning" } else { "alert" };
-            let text = match ALERTS.iter().find(|(known, ..)| *known == code) {
-                Some((_, name, meaning)) => format!("TLS {level} {name}: {meaning}"),
-                None => format!("TLS {level} number {code}"),
-            };
-            (NoticeKind::TlsAlert, text)
+const WARNING: u8 = 1;
+const CLOSE_NOTIFY: u8 = 0;
+const HANDSHAKE_FAILURE: u8 = 40;
+const USER_CANCELED: u8 = 90;
+
+/// What an alert from `sender` says, on a connection of which `tls` is known.
+pub fn describe([level, code]: [u8; 2], sender: Side, origin: Origin, tls: &Tls) -> Notice {
+    let (name, meaning) = match ALERTS.iter().find(|(known, ..)| *known == code) {
+        Some(&(_, name, meaning)) => (name.to_owned(), meaning),
+        None => (format!("number {code}"), "it has no standard meaning"),
+    };
+    let meaning = match code {
+        HANDSHAKE_FAILURE
+            if sender == Side::Server && tls.client_auth == Some(ClientAuth::Empty) =>
+        {
+            "it wants a client certificate and got none".to_owned()
         }
-        // A goodbye looks the same as a complaint, so this is no ground for a finding.
-        _ => (NoticeKind::Step, "an encrypted TLS alert, most often the goodbye".into()),
-    }
+        _ => meaning.replace("the peer", &format!("the {}", sender.peer().noun())),
+    };
+    let (kind, text) = match code {
+        CLOSE_NOTIFY | USER_CANCELED => (NoticeKind::Goodbye, format!("TLS {name}: {meaning}")),
+        // The connection goes on after a warning, except in TLS 1.3, which ignores the level.
+        _ if level == WARNING && tls.version != Some("1.3") => {
+            (NoticeKind::Step, format!("TLS warning {name}: {meaning}"))
+        }
+        _ => (
+            NoticeKind::TlsAlert,
+            format!("the {} sent TLS alert {name}: {meaning}", sender.noun()),
+        ),
+    };
+    Notice { kind, sender, origin, alert: Some(code), text }
 }
 
-/// Each meaning is about the sender of the alert.
+/// In each meaning, "it" is the sender of the alert.
 const ALERTS: &[(u8, &str, &str)] = &[
+    (0, "close_notify", "it has nothing more to send"),
     (10, "unexpected_message", "it got a message that does not belong at this point"),
     (
         20,
@@ -54,7 +70,7 @@ const ALERTS: &[(u8, &str, &str)] = &[
     (71, "insufficient_security", "it wants stronger ciphers than were offered"),
     (80, "internal_error", "it failed for a reason of its own, such as a lack of memory"),
     (86, "inappropriate_fallback", "the client retried with an older version than both support"),
-    (90, "user_canceled", "it is giving the connection up, with no fault found"),
+    (90, "user_canceled", "it is closing the connection, and has found no fault"),
     (100, "no_renegotiation", "it will not repeat the handshake"),
     (109, "missing_extension", "the peer's hello lacks an extension that it needs"),
     (110, "unsupported_extension", "the peer answered with an extension that was not offered"),

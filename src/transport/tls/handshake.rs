@@ -1,14 +1,20 @@
 //! Handshake messages, as far as they matter to an observer.
 
-use super::keylog::Random;
-use crate::limits::transport::HELLO_BYTES;
+use super::suites::Suite;
+use crate::limits::transport::HANDSHAKE_MESSAGE_BYTES;
+use crate::transport::context::Context;
+use crate::transport::keylog::{KeyLog, Random, Secret, SessionKey};
 use crate::transport::text::{mentions, quote};
 
 const MESSAGE_HEADER_LEN: usize = 4;
-const CLIENT_HELLO: u8 = 1;
-const SERVER_HELLO: u8 = 2;
+pub const CLIENT_HELLO: u8 = 1;
+pub const SERVER_HELLO: u8 = 2;
+const NEW_SESSION_TICKET: u8 = 4;
 const END_OF_EARLY_DATA: u8 = 5;
 const ENCRYPTED_EXTENSIONS: u8 = 8;
+const CERTIFICATE: u8 = 11;
+const CERTIFICATE_REQUEST: u8 = 13;
+const SERVER_HELLO_DONE: u8 = 14;
 const FINISHED: u8 = 20;
 const KEY_UPDATE: u8 = 24;
 
@@ -21,17 +27,29 @@ pub enum Message {
     /// The server wants another ClientHello.
     RetryRequest,
     EncryptedExtensions(Extensions),
-    /// In TLS 1.3, the sender's next record has a new key.
-    LastUnderKey,
+    /// The message's body, whose layout depends on the version.
+    Certificate(Vec<u8>),
+    CertificateRequest,
+    /// Only a full handshake of TLS 1.2 has it.
+    ServerHelloDone,
+    /// The ticket, if read as TLS 1.2 lays it out.
+    NewSessionTicket(Option<SessionKey>),
+    EndOfEarlyData,
+    Finished,
+    KeyUpdate,
 }
 
 pub struct ClientHello {
     pub random: Random,
+    pub session_id: Option<SessionKey>,
+    /// It offers a suite that does not encrypt.
+    pub offers_null: bool,
     pub extensions: Extensions,
 }
 
 pub struct ServerHello {
     pub random: Random,
+    pub session_id: Option<SessionKey>,
     pub version: u16,
     pub suite: u16,
     pub compressed: bool,
@@ -47,6 +65,7 @@ pub struct Extensions {
     pub fragment_len: Option<usize>,
     pub encrypt_then_mac: bool,
     pub early_data: bool,
+    pub ticket: Option<SessionKey>,
     version: Option<u16>,
 }
 
@@ -63,7 +82,17 @@ impl Message {
                 })
             }
             (ENCRYPTED_EXTENSIONS, body) => Extensions::parse(body?).map(Self::EncryptedExtensions),
-            (END_OF_EARLY_DATA | FINISHED | KEY_UPDATE, _) => Some(Self::LastUnderKey),
+            (CERTIFICATE, body) => Some(Self::Certificate(body?.0.to_vec())),
+            (CERTIFICATE_REQUEST, _) => Some(Self::CertificateRequest),
+            (SERVER_HELLO_DONE, _) => Some(Self::ServerHelloDone),
+            (NEW_SESSION_TICKET, body) => {
+                let mut body = body?;
+                let _lifetime = body.number(4)?;
+                Some(Self::NewSessionTicket(SessionKey::of(body.vector(2)?.0)))
+            }
+            (END_OF_EARLY_DATA, _) => Some(Self::EndOfEarlyData),
+            (FINISHED, _) => Some(Self::Finished),
+            (KEY_UPDATE, _) => Some(Self::KeyUpdate),
             _ => None,
         }
     }
@@ -71,19 +100,34 @@ impl Message {
 
 impl ClientHello {
     fn parse(mut body: Fields<'_>) -> Option<Self> {
-        let (_version, random) = body.hello_start()?;
-        let (_suites, _compression) = (body.vector(2)?, body.vector(1)?);
-        Some(Self { random, extensions: Extensions::parse(body)? })
+        let (_version, random, session_id) = body.hello_start()?;
+        let (mut suites, _compression) = (body.vector(2)?, body.vector(1)?);
+        let offers_null =
+            std::iter::from_fn(|| suites.number(2)).any(|id| Suite::is_null(id as u16));
+        Some(Self { random, session_id, offers_null, extensions: Extensions::parse(body)? })
+    }
+
+    /// The master secret of the TLS 1.2 session that it asks to resume, if that is known.
+    pub fn resumed_master(&self, log: &KeyLog) -> Option<Secret> {
+        [self.extensions.ticket, self.session_id].into_iter().find_map(|key| log.master_of(key?))
+    }
+
+    /// Whether the records that follow may be readable.
+    pub fn may_be_readable(&self, context: &Context) -> bool {
+        self.offers_null
+            || context.may_have_keys(&self.random)
+            || self.resumed_master(&context.keys).is_some()
     }
 }
 
 impl ServerHello {
     fn parse(mut body: Fields<'_>) -> Option<Self> {
-        let (version, random) = body.hello_start()?;
+        let (version, random, session_id) = body.hello_start()?;
         let (suite, compressed) = (body.number(2)? as u16, body.number(1)? != 0);
         let extensions = Extensions::parse(body)?;
         Some(Self {
             random,
+            session_id,
             version: extensions.version.unwrap_or(version),
             suite,
             compressed,
@@ -120,6 +164,7 @@ impl Extensions {
         const ALPN: usize = 16;
         const ENCRYPT_THEN_MAC: usize = 22;
         const RECORD_SIZE_LIMIT: usize = 28;
+        const SESSION_TICKET: usize = 35;
         const EARLY_DATA: usize = 42;
         const SUPPORTED_VERSIONS: usize = 43;
         match kind {
@@ -137,6 +182,7 @@ impl Extensions {
             // TLS 1.3 counts the type byte in the limit.
             RECORD_SIZE_LIMIT => self.fragment_len = Some(body.number(2)?.saturating_sub(1)),
             ENCRYPT_THEN_MAC => self.encrypt_then_mac = true,
+            SESSION_TICKET => self.ticket = SessionKey::of(body.0),
             EARLY_DATA => self.early_data = true,
             SUPPORTED_VERSIONS => self.version = Some(body.number(2)? as u16),
             _ => {}
@@ -151,7 +197,7 @@ impl Extensions {
 
 /// The unread fields of a message.
 #[derive(Clone, Copy)]
-struct Fields<'a>(&'a [u8]);
+pub struct Fields<'a>(pub &'a [u8]);
 
 impl Fields<'_> {
     fn number(&mut self, len: usize) -> Option<usize> {
@@ -159,16 +205,15 @@ impl Fields<'_> {
     }
 
     /// A field that begins with its own length.
-    fn vector(&mut self, prefix_len: usize) -> Option<Self> {
+    pub fn vector(&mut self, prefix_len: usize) -> Option<Self> {
         let len = self.number(prefix_len)?;
         self.0.split_off(..len).map(Self)
     }
 
-    fn hello_start(&mut self) -> Option<(u16, Random)> {
+    fn hello_start(&mut self) -> Option<(u16, Random, Option<SessionKey>)> {
         let version = self.number(2).filter(|version| version >> 8 == 3)? as u16;
         let random = self.0.split_off(..size_of::<Random>())?.try_into().ok()?;
-        let _session_id = self.vector(1)?;
-        Some((version, random))
+        Some((version, random, SessionKey::of(self.vector(1)?.0)))
     }
 }
 
@@ -188,8 +233,15 @@ impl Messages {
                 self.to_come = Fields(&self.kept[1..]).number(3).unwrap_or(0);
             }
             let body = bytes.split_off(..self.to_come.min(bytes.len()))?;
-            let wanted = matches!(self.kept[0], CLIENT_HELLO | SERVER_HELLO | ENCRYPTED_EXTENSIONS);
-            if wanted && self.kept.len() + self.to_come <= HELLO_BYTES {
+            let wanted = matches!(
+                self.kept[0],
+                CLIENT_HELLO
+                    | SERVER_HELLO
+                    | ENCRYPTED_EXTENSIONS
+                    | CERTIFICATE
+                    | NEW_SESSION_TICKET
+            );
+            if wanted && self.kept.len() + self.to_come <= HANDSHAKE_MESSAGE_BYTES {
                 self.kept.extend_from_slice(body);
             }
             self.to_come -= body.len();

@@ -1,26 +1,27 @@
-//! TLS 1.2 and 1.3, opened with the secrets of a key log.
+//! TLS 1.2 and 1.3, opened with the secrets of a key log, or else judged by the sizes of its records.
 
 mod alert;
+mod certificates;
 mod cipher;
-mod conversation;
+mod classifier;
+mod decoder;
+mod decryptor;
+mod failures;
 mod handshake;
-pub(super) mod keylog;
 mod negotiation;
-mod opener;
 mod records;
 mod schedule;
+mod sizes;
 mod suites;
-mod trouble;
 
-pub use keylog::{KeyLog, KeyLogReport, Random};
-
-use super::Context;
-use super::detect::Place;
+use super::context::Context;
 use super::held::{Event, Held};
+use super::keylog::Random;
 use super::outlet::Outlet;
+use super::stream::{Inner, Stream};
 use crate::limits::transport::{KEY_WAIT, KEY_WAIT_BYTES};
 use crate::model::{BySide, Origin, Side, Time};
-use conversation::Conversation;
+use decoder::Decoder;
 use handshake::Message;
 use records::{Header, Record, Records};
 
@@ -29,7 +30,7 @@ pub fn hello_is_promising(segment: &[u8], context: &Context) -> bool {
     match Record::first(segment, Origin::default()).and_then(|record| Message::parse(record.body()))
     {
         Some(Message::ClientHello(hello)) => {
-            hello.extensions.names_mqtt() || context.may_have_keys(&hello.random)
+            hello.extensions.names_mqtt() || hello.may_be_readable(context)
         }
         _ => true,
     }
@@ -57,27 +58,24 @@ struct KeyWait {
 /// The TLS layer of one connection.
 pub struct Tls {
     records: BySide<Records>,
-    conversation: Conversation,
+    decoder: Decoder,
     wait: Option<Box<KeyWait>>,
     /// The hello whose keys have been waited for already.
     waited_for: Option<Random>,
 }
 
 impl Tls {
-    pub fn new(place: Place, from_hello: bool, out: &mut Outlet<'_>) -> Self {
-        out.describe(|wrapping| wrapping.tls = Some(crate::model::Tls::default()));
+    pub fn new(inner: Inner, from_hello: bool, out: &mut Outlet<'_>) -> Self {
+        out.describe(|wrapping| wrapping.tls = Some(Default::default()));
         let records = BySide(
             Side::BOTH.map(|_| if from_hello { Records::default() } else { Records::late() }),
         );
-        Self {
-            records,
-            conversation: Conversation::new(place.inside_tls()),
-            wait: None,
-            waited_for: None,
-        }
+        Self { records, decoder: Decoder::new(inner), wait: None, waited_for: None }
     }
+}
 
-    pub fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
+impl Stream for Tls {
+    fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
         if self.wait.is_none() && self.keys_are_due(out.context) {
             let deadline = event.origin().time + KEY_WAIT;
             self.wait = Some(Box::new(KeyWait { held: Held::default(), deadline }));
@@ -89,36 +87,38 @@ impl Tls {
                 self.end_wait_by(if full { Time::NEVER } else { event.origin().time }, out);
             }
             None => self.records[side]
-                .take(event, out, |piece, out| self.conversation.take(side, piece, out)),
+                .take(event, out, |piece, out| self.decoder.take(side, piece, out)),
         }
     }
 
-    pub fn is_waiting(&self) -> bool {
-        self.wait.is_some() || self.conversation.inner.layer.is_waiting()
+    fn is_waiting(&self) -> bool {
+        self.wait.is_some() || self.decoder.inner.stream.is_waiting()
     }
 
-    pub fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
+    fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
         self.end_wait_by(now, out);
-        self.conversation.inner.layer.wake(now, out);
+        self.decoder.inner.stream.wake(now, out);
     }
 
-    pub fn finish(&mut self, out: &mut Outlet<'_>) {
+    fn finish(&mut self, out: &mut Outlet<'_>) {
         self.end_wait_by(Time::NEVER, out);
         for side in Side::BOTH {
-            self.records[side].finish(out, |piece, out| self.conversation.take(side, piece, out));
+            self.records[side].finish(out, |piece, out| self.decoder.take(side, piece, out));
         }
-        self.conversation.finish(out);
+        self.decoder.finish(out);
     }
 
-    pub fn held_bytes(&self) -> usize {
+    fn held_bytes(&self) -> usize {
         let waiting = self.wait.as_ref().map_or(0, |wait| wait.held.held_bytes());
         let partial: usize = self.records.0.iter().map(Records::held_bytes).sum();
-        size_of::<Self>() + waiting + partial + self.conversation.held_bytes()
+        size_of::<Self>() + waiting + partial + self.decoder.held_bytes()
     }
+}
 
+impl Tls {
     /// Whether the keys of the latest hello are absent, and may yet be logged.
     fn keys_are_due(&mut self, context: &Context) -> bool {
-        let random = self.conversation.client_random();
+        let random = self.decoder.client_random();
         let Some(random) =
             random.filter(|_| context.keys_may_grow && random != self.waited_for.as_ref())
         else {
@@ -136,11 +136,10 @@ impl Tls {
         if now < deadline && self.keys_are_due(out.context) {
             return;
         }
-        self.waited_for = self.conversation.client_random().copied();
+        self.waited_for = self.decoder.client_random().copied();
         let held = self.wait.take().map(|wait| wait.held).unwrap_or_default();
         for (side, event) in held.events() {
-            self.records[side]
-                .take(event, out, |piece, out| self.conversation.take(side, piece, out));
+            self.records[side].take(event, out, |piece, out| self.decoder.take(side, piece, out));
         }
     }
 }

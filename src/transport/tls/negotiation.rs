@@ -1,13 +1,13 @@
 //! What the hellos say, and whether it allows decryption.
 
 use super::cipher::Protection;
+use super::decryptor::Decryptor;
 use super::handshake::{ClientHello, Extensions, ServerHello, TLS_1_2, TLS_1_3};
-use super::keylog::{Label, Random};
-use super::opener::Opener;
 use super::records::LONGEST_PLAINTEXT;
-use super::schedule::Agreement;
-use super::suites::Suite;
+use super::schedule::SecurityParameters;
+use super::suites::{Mode, Suite};
 use crate::model::{BySide, NoticeKind, Origin, Side};
+use crate::transport::keylog::{KeyLog, Label, Random, Secret, SessionKey};
 use crate::transport::outlet::Outlet;
 
 /// What a server chose that cannot be decrypted.
@@ -31,6 +31,11 @@ pub struct Negotiation {
     choice: Option<Choice>,
     offered_fragment_len: Option<usize>,
     fragment_len: Option<usize>,
+    /// The master secret of the session that the client asks to resume, until the server declines.
+    resumed_master: Option<Box<Secret>>,
+    /// The names under which this session can be resumed in its turn.
+    session_id: Option<SessionKey>,
+    ticket: Option<SessionKey>,
 }
 
 impl Negotiation {
@@ -42,6 +47,37 @@ impl Negotiation {
         self.choice.is_some_and(|choice| choice.version < TLS_1_3)
     }
 
+    /// Whether the server chose TLS 1.3, if its hello could be read.
+    pub fn is_tls13(&self) -> Option<bool> {
+        self.choice.map(|choice| choice.version == TLS_1_3)
+    }
+
+    pub fn protection(&self) -> Option<Protection> {
+        self.choice?.protection.ok()
+    }
+
+    /// The server makes a new session, and resumes none.
+    pub fn full_handshake(&mut self) {
+        self.resumed_master = None;
+    }
+
+    pub fn new_ticket(&mut self, ticket: Option<SessionKey>) {
+        self.ticket = ticket;
+    }
+
+    /// Keeps the master secret for connections that resume this TLS 1.2 session.
+    pub fn remember_session(&self, log: &mut KeyLog) {
+        if let Some(master) = self.master(log) {
+            for session in [self.session_id, self.ticket].into_iter().flatten() {
+                log.remember_session(session, master);
+            }
+        }
+    }
+
+    fn master(&self, log: &KeyLog) -> Option<Secret> {
+        log.get(self.client_random()?, Label::Master).or(self.resumed_master.as_deref().copied())
+    }
+
     /// A record this long was probably cut from a longer write.
     pub fn full_record_len(&self) -> usize {
         self.fragment_len.unwrap_or(LONGEST_PLAINTEXT)
@@ -49,6 +85,8 @@ impl Negotiation {
 
     pub fn client_hello(&mut self, hello: ClientHello, origin: Origin, out: &mut Outlet<'_>) {
         let repeated = self.client_random.replace(hello.random).is_some();
+        let readable = hello.may_be_readable(out.context);
+        self.resumed_master = hello.resumed_master(&out.context.keys).map(Box::new);
         let (names_mqtt, extensions) = (hello.extensions.names_mqtt(), hello.extensions);
         self.offered_fragment_len = extensions.fragment_len;
         let mut text = String::from("TLS hello");
@@ -62,15 +100,14 @@ impl Negotiation {
             text += ", to renegotiate";
         }
         if !repeated {
-            out.describe(|wrapping| {
-                let tls = wrapping.tls.get_or_insert_default();
+            out.describe_tls(|tls| {
                 (tls.server_name, tls.alpn) = (extensions.server_name, extensions.alpn);
             });
         }
         out.notice(NoticeKind::Step, Side::Client, origin, text);
         if names_mqtt {
             out.recognise();
-        } else if !out.context.may_have_keys(&hello.random) {
+        } else if !readable {
             out.reject();
         }
     }
@@ -88,10 +125,11 @@ impl Negotiation {
             }),
         };
         self.choice = Some(Choice { random: hello.random, version: hello.version, protection });
+        self.session_id = hello.session_id;
         let cipher = suite.map(|suite| suite.name);
-        out.describe(|wrapping| {
-            let tls = wrapping.tls.get_or_insert_default();
+        out.describe_tls(|tls| {
             (tls.version, tls.cipher) = (version, cipher);
+            tls.null_cipher = suite.is_some_and(|suite| suite.mode == Mode::Null);
         });
         let cipher =
             cipher.map_or_else(|| format!("cipher suite {:#06x}", hello.suite), String::from);
@@ -105,15 +143,15 @@ impl Negotiation {
         self.fragment_len = extensions.fragment_len.min(self.offered_fragment_len);
         let names_mqtt = extensions.names_mqtt();
         if let Some(alpn) = extensions.alpn {
-            out.describe(|wrapping| wrapping.tls.get_or_insert_default().alpn = Some(alpn));
+            out.describe_tls(|tls| tls.alpn = Some(alpn));
         }
         if names_mqtt {
             out.recognise();
         }
     }
 
-    /// An opener for the first records that `side` encrypts under the latest hellos.
-    pub fn opener(&self, side: Side, early_data: bool) -> Option<Opener> {
+    /// A decryptor for the first records that `side` encrypts under the latest hellos.
+    pub fn decryptor(&self, side: Side, early_data: bool, log: &KeyLog) -> Option<Decryptor> {
         let choice = self.choice?;
         let protection = choice.protection.ok()?;
         let label = match side {
@@ -123,11 +161,15 @@ impl Negotiation {
             Side::Server => Label::ServerHandshake,
         };
         let randoms = BySide([self.client_random?, choice.random]);
-        Some(Opener::new(side, Agreement { protection, randoms }, label))
+        let mut decryptor = Decryptor::new(side, SecurityParameters { protection, randoms }, label);
+        if label == Label::Master && self.resumed_master.is_some() {
+            decryptor.resume(self.master(log)?);
+        }
+        Some(decryptor)
     }
 
-    /// Why there is no [`opener`](Self::opener).
-    pub fn obstacle(&self) -> String {
+    /// Why there is no [`decryptor`](Self::decryptor).
+    pub fn why_unreadable(&self) -> String {
         match self.choice.and_then(|choice| choice.protection.err()) {
             Some(Unsupported::Version) => "only TLS 1.2 and 1.3 can be decrypted".into(),
             Some(Unsupported::Compression) => "TLS with compression cannot be decrypted".into(),

@@ -76,7 +76,7 @@ impl<'a> Record<'a> {
 pub enum Piece<'a> {
     Whole(Record<'a>),
     /// A record up to the hole in it.
-    Holed(Record<'a>, Gap),
+    Truncated(Record<'a>, Gap),
     /// Bytes whose records cannot be counted.
     Lost(Gap),
     /// A record should begin here, and none does.
@@ -93,9 +93,9 @@ pub fn find_record(bytes: &[u8]) -> Option<usize> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Footing {
+enum Alignment {
     #[default]
-    Sure,
+    Known,
     Searching,
     /// A header was found by searching, and the next has not confirmed it yet.
     Guessed,
@@ -103,18 +103,18 @@ enum Footing {
 
 #[derive(Default)]
 pub struct Records {
-    footing: Footing,
+    alignment: Alignment,
     /// The start of a record that straddles segments.
     partial: Vec<u8>,
     partial_origin: Origin,
-    /// What is still to come of a holed record.
+    /// What is still to come of a record with a hole.
     to_skip: usize,
 }
 
 impl Records {
     /// For a stream that may begin inside a record.
     pub fn late() -> Self {
-        Self { footing: Footing::Searching, ..Self::default() }
+        Self { alignment: Alignment::Searching, ..Self::default() }
     }
 
     pub fn take(
@@ -156,8 +156,8 @@ impl Records {
         self.to_skip -= skipped;
         let mut bytes = &chunk.bytes[skipped..];
         while !bytes.is_empty() {
-            let trusted = self.footing == Footing::Sure;
-            if self.footing == Footing::Searching {
+            let trusted = self.alignment == Alignment::Known;
+            if self.alignment == Alignment::Searching {
                 let found = find_record(bytes);
                 let passed = found.unwrap_or(bytes.len());
                 if passed > 0 {
@@ -169,9 +169,9 @@ impl Records {
                     emit(Piece::Lost(gap), out);
                 }
                 let Some(at) = found else { return };
-                (bytes, self.footing) = (&bytes[at..], Footing::Guessed);
+                (bytes, self.alignment) = (&bytes[at..], Alignment::Guessed);
             } else if self.partial.is_empty() && Header::parse(bytes).is_some() {
-                self.footing = Footing::Sure;
+                self.alignment = Alignment::Known;
             }
             if self.partial.is_empty() {
                 if let Some(record) = Record::first(bytes, chunk.origin) {
@@ -192,7 +192,7 @@ impl Records {
                     emit(Piece::Whole(Record { header, bytes: &self.partial, origin }), out);
                 }
                 None => {
-                    self.footing = Footing::Searching;
+                    self.alignment = Alignment::Searching;
                     if trusted {
                         emit(Piece::Stray(self.partial_origin), out);
                     }
@@ -227,13 +227,13 @@ impl Records {
         if let Some(header) = Header::parse(&self.partial) {
             self.to_skip = header.record_len() - self.partial.len();
             let start = Record { header, bytes: &self.partial, origin: self.partial_origin };
-            emit(Piece::Holed(start, gap), out);
+            emit(Piece::Truncated(start, gap), out);
         }
         self.recycle(out);
         match gap.len.and_then(|len| self.to_skip.checked_sub(len as usize)) {
             Some(left) => self.to_skip = left,
             None => {
-                (self.to_skip, self.footing) = (0, Footing::Searching);
+                (self.to_skip, self.alignment) = (0, Alignment::Searching);
                 emit(Piece::Lost(gap), out);
             }
         }

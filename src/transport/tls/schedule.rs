@@ -5,18 +5,18 @@ use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use sha2::{Sha256, Sha384};
 
 use super::cipher::{Key, Protection};
-use super::keylog::{Random, Secret};
 use super::suites::{Hash, Mode};
 use crate::model::{BySide, Side};
+use crate::transport::keylog::{Random, Secret};
 
 /// What the two hellos settled.
 #[derive(Clone, Copy)]
-pub struct Agreement {
+pub struct SecurityParameters {
     pub protection: Protection,
     pub randoms: BySide<Random>,
 }
 
-impl Agreement {
+impl SecurityParameters {
     /// The key with which `side` writes. A secret that does not suit the hash gives one that opens nothing.
     pub fn key(&self, side: Side, secret: &Secret) -> Key {
         let mut key = Key { cipher: [0; 32], iv: [0; 12], mac: [0; 48] };
@@ -33,7 +33,7 @@ impl Agreement {
         };
         let block = match suite.hash {
             Hash::Sha384 => self.key_block::<Sha384>(secret),
-            Hash::Sha1 | Hash::Sha256 => self.key_block::<Sha256>(secret),
+            Hash::Md5 | Hash::Sha1 | Hash::Sha256 => self.key_block::<Sha256>(secret),
         };
         // The block holds each part twice: the client's, then the server's.
         let mut at = 0;

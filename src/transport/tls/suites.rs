@@ -15,6 +15,8 @@ pub enum Mode {
 /// The hash of a suite's MAC and key derivation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hash {
+    /// Only with no encryption, where the MAC is taken off unchecked.
+    Md5,
     /// For the MAC only: keys are then derived with SHA-256.
     Sha1,
     Sha256,
@@ -24,6 +26,7 @@ pub enum Hash {
 impl Hash {
     pub const fn output_len(self) -> usize {
         match self {
+            Self::Md5 => 16,
             Self::Sha1 => 20,
             Self::Sha256 => 32,
             Self::Sha384 => 48,
@@ -49,10 +52,11 @@ impl Suite {
             ("_CCM", Mode::Ccm),
             ("_CHACHA20", Mode::ChaCha),
             ("_CBC", Mode::Cbc),
-            ("_NULL", Mode::Null),
         ];
-        let (_, mode) = modes.into_iter().find(|(word, _)| name.contains(word))?;
+        let mode = modes.into_iter().find(|(word, _)| name.contains(word));
+        let mode = mode.map_or(Mode::Null, |(_, mode)| mode);
         let hash = match name.rsplit('_').next() {
+            Some("MD5") => Hash::Md5,
             Some("SHA") => Hash::Sha1,
             Some("SHA384") => Hash::Sha384,
             _ => Hash::Sha256,
@@ -64,20 +68,43 @@ impl Suite {
         };
         Some(Self { name, mode, hash, key_len })
     }
+
+    /// Whether `id` is a suite of [`Mode::Null`]. It is asked of every suite in every hello.
+    pub fn is_null(id: u16) -> bool {
+        matches!(
+            id,
+            0x0001 | 0x0002 | 0x002c
+                ..=0x002e | 0x003b | 0x00b0 | 0x00b1 | 0x00b4 | 0x00b5 | 0x00b8 | 0x00b9
+        ) || matches!(
+            id,
+            0xc001 | 0xc006 | 0xc00b | 0xc010 | 0xc015 | 0xc039..=0xc03b | 0xc0b4 | 0xc0b5
+        )
+    }
 }
 
 const NAMES: &[(u16, &str)] = &[
+    (0x0001, "TLS_RSA_WITH_NULL_MD5"),
+    (0x0002, "TLS_RSA_WITH_NULL_SHA"),
     (0x002c, "TLS_PSK_WITH_NULL_SHA"),
     (0x002d, "TLS_DHE_PSK_WITH_NULL_SHA"),
     (0x002e, "TLS_RSA_PSK_WITH_NULL_SHA"),
     (0x002f, "TLS_RSA_WITH_AES_128_CBC_SHA"),
+    (0x0032, "TLS_DHE_DSS_WITH_AES_128_CBC_SHA"),
     (0x0033, "TLS_DHE_RSA_WITH_AES_128_CBC_SHA"),
+    (0x0034, "TLS_DH_anon_WITH_AES_128_CBC_SHA"),
     (0x0035, "TLS_RSA_WITH_AES_256_CBC_SHA"),
+    (0x0038, "TLS_DHE_DSS_WITH_AES_256_CBC_SHA"),
     (0x0039, "TLS_DHE_RSA_WITH_AES_256_CBC_SHA"),
+    (0x003a, "TLS_DH_anon_WITH_AES_256_CBC_SHA"),
+    (0x003b, "TLS_RSA_WITH_NULL_SHA256"),
     (0x003c, "TLS_RSA_WITH_AES_128_CBC_SHA256"),
     (0x003d, "TLS_RSA_WITH_AES_256_CBC_SHA256"),
+    (0x0040, "TLS_DHE_DSS_WITH_AES_128_CBC_SHA256"),
     (0x0067, "TLS_DHE_RSA_WITH_AES_128_CBC_SHA256"),
+    (0x006a, "TLS_DHE_DSS_WITH_AES_256_CBC_SHA256"),
     (0x006b, "TLS_DHE_RSA_WITH_AES_256_CBC_SHA256"),
+    (0x006c, "TLS_DH_anon_WITH_AES_128_CBC_SHA256"),
+    (0x006d, "TLS_DH_anon_WITH_AES_256_CBC_SHA256"),
     (0x008c, "TLS_PSK_WITH_AES_128_CBC_SHA"),
     (0x008d, "TLS_PSK_WITH_AES_256_CBC_SHA"),
     (0x0090, "TLS_DHE_PSK_WITH_AES_128_CBC_SHA"),
@@ -88,6 +115,10 @@ const NAMES: &[(u16, &str)] = &[
     (0x009d, "TLS_RSA_WITH_AES_256_GCM_SHA384"),
     (0x009e, "TLS_DHE_RSA_WITH_AES_128_GCM_SHA256"),
     (0x009f, "TLS_DHE_RSA_WITH_AES_256_GCM_SHA384"),
+    (0x00a2, "TLS_DHE_DSS_WITH_AES_128_GCM_SHA256"),
+    (0x00a3, "TLS_DHE_DSS_WITH_AES_256_GCM_SHA384"),
+    (0x00a6, "TLS_DH_anon_WITH_AES_128_GCM_SHA256"),
+    (0x00a7, "TLS_DH_anon_WITH_AES_256_GCM_SHA384"),
     (0x00a8, "TLS_PSK_WITH_AES_128_GCM_SHA256"),
     (0x00a9, "TLS_PSK_WITH_AES_256_GCM_SHA384"),
     (0x00aa, "TLS_DHE_PSK_WITH_AES_128_GCM_SHA256"),
@@ -111,14 +142,21 @@ const NAMES: &[(u16, &str)] = &[
     (0x1303, "TLS_CHACHA20_POLY1305_SHA256"),
     (0x1304, "TLS_AES_128_CCM_SHA256"),
     (0x1305, "TLS_AES_128_CCM_8_SHA256"),
+    (0xc001, "TLS_ECDH_ECDSA_WITH_NULL_SHA"),
     (0xc004, "TLS_ECDH_ECDSA_WITH_AES_128_CBC_SHA"),
     (0xc005, "TLS_ECDH_ECDSA_WITH_AES_256_CBC_SHA"),
+    (0xc006, "TLS_ECDHE_ECDSA_WITH_NULL_SHA"),
     (0xc009, "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA"),
     (0xc00a, "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA"),
+    (0xc00b, "TLS_ECDH_RSA_WITH_NULL_SHA"),
     (0xc00e, "TLS_ECDH_RSA_WITH_AES_128_CBC_SHA"),
     (0xc00f, "TLS_ECDH_RSA_WITH_AES_256_CBC_SHA"),
+    (0xc010, "TLS_ECDHE_RSA_WITH_NULL_SHA"),
     (0xc013, "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA"),
     (0xc014, "TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA"),
+    (0xc015, "TLS_ECDH_anon_WITH_NULL_SHA"),
+    (0xc018, "TLS_ECDH_anon_WITH_AES_128_CBC_SHA"),
+    (0xc019, "TLS_ECDH_anon_WITH_AES_256_CBC_SHA"),
     (0xc023, "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256"),
     (0xc024, "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA384"),
     (0xc025, "TLS_ECDH_ECDSA_WITH_AES_128_CBC_SHA256"),
@@ -162,6 +200,8 @@ const NAMES: &[(u16, &str)] = &[
     (0xc0ad, "TLS_ECDHE_ECDSA_WITH_AES_256_CCM"),
     (0xc0ae, "TLS_ECDHE_ECDSA_WITH_AES_128_CCM_8"),
     (0xc0af, "TLS_ECDHE_ECDSA_WITH_AES_256_CCM_8"),
+    (0xc0b4, "TLS_SHA256_SHA256"),
+    (0xc0b5, "TLS_SHA384_SHA384"),
     (0xc0ff, "TLS_ECJPAKE_WITH_AES_128_CCM_8"),
     (0xcca8, "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"),
     (0xcca9, "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"),
@@ -184,6 +224,9 @@ mod tests {
     fn every_listed_suite_is_found() {
         for (id, name) in NAMES {
             assert_eq!(Suite::find(*id).map(|suite| suite.name), Some(*name));
+            let is_null = name.contains("_NULL") || name.starts_with("TLS_SHA");
+            assert_eq!(Suite::find(*id).unwrap().mode == Mode::Null, is_null, "{name}");
+            assert_eq!(Suite::is_null(*id), is_null, "{name}");
         }
     }
 }

@@ -4,9 +4,9 @@ use super::header::{Header, LONGEST_HEADER, Opcode, find_frame};
 use super::inflate::{Failure, Inflater};
 use crate::limits::transport::INFLATED_MESSAGE_BYTES;
 use crate::model::{Chunk, Gap, GapCause, NoticeKind, Origin, Overhead, Side};
-use crate::transport::greeting::Match;
-use crate::transport::layer::Inner;
 use crate::transport::outlet::Outlet;
+use crate::transport::prefix::Match;
+use crate::transport::stream::Inner;
 use crate::transport::text::quote;
 
 #[derive(Clone, Copy)]
@@ -28,9 +28,9 @@ enum Message {
     Unreadable,
 }
 
-/// Things that are said once for each direction, however often they happen.
+/// What is reported once for each direction, however often it happens.
 #[derive(Clone, Copy)]
-enum Remark {
+enum Problem {
     TextFrame,
     Masking,
     Framing,
@@ -49,7 +49,7 @@ pub struct Frames {
     deflate: Option<bool>,
     inflater: Inflater,
     close_payload: Vec<u8>,
-    remarks_made: u8,
+    reported: u8,
 }
 
 impl Frames {
@@ -62,7 +62,7 @@ impl Frames {
             deflate: None,
             inflater: Inflater::default(),
             close_payload: Vec::new(),
-            remarks_made: 0,
+            reported: 0,
         }
     }
 
@@ -96,7 +96,7 @@ impl Frames {
                                 "no WebSocket frame begins {:02x} {:02x}",
                                 start[0], start[1]
                             );
-                            self.broken(Remark::Framing, origin, &text, out);
+                            self.broken(Problem::Framing, origin, &text, out);
                             self.lose_place(unreadable(origin), inner, out);
                             1
                         }
@@ -164,9 +164,9 @@ impl Frames {
                 Side::Client => "a WebSocket frame from the client is not masked",
                 Side::Server => "a WebSocket frame from the broker is masked",
             };
-            self.broken(Remark::Masking, origin, text, out);
+            self.broken(Problem::Masking, origin, text, out);
         }
-        if header.opcode == Opcode::Text && self.is_first(Remark::TextFrame) {
+        if header.opcode == Opcode::Text && self.is_first(Problem::TextFrame) {
             out.notice(
                 NoticeKind::TextFrame,
                 self.side,
@@ -178,7 +178,7 @@ impl Frames {
             (Opcode::Close | Opcode::Heartbeat, _) | (Opcode::Continuation, Some(_)) => {}
             (Opcode::Continuation, None) => {
                 self.broken(
-                    Remark::Framing,
+                    Problem::Framing,
                     origin,
                     "a WebSocket frame continues a message that never began",
                     out,
@@ -191,7 +191,7 @@ impl Frames {
             (Opcode::Text | Opcode::Binary, unfinished) => {
                 if unfinished.is_some() {
                     self.broken(
-                        Remark::Framing,
+                        Problem::Framing,
                         origin,
                         "a WebSocket message begins inside another",
                         out,
@@ -217,7 +217,7 @@ impl Frames {
         if self.deflate.is_some() {
             let text =
                 "a WebSocket message is compressed, though the upgrade agreed on no compression";
-            self.broken(Remark::Compression, origin, text, out);
+            self.broken(Problem::Compression, origin, text, out);
         } else {
             self.deflate = Some(true);
             out.describe(|wrapping| wrapping.websocket.get_or_insert_default().compressed = true);
@@ -274,18 +274,18 @@ impl Frames {
         match failure {
             Failure::Corrupt => {
                 self.broken(
-                    Remark::Compression,
+                    Problem::Compression,
                     origin,
                     "a compressed WebSocket message does not inflate",
                     out,
                 );
             }
-            Failure::HistoryMissing if self.is_first(Remark::HistoryMissing) => {
+            Failure::HistoryMissing if self.is_first(Problem::HistoryMissing) => {
                 let text =
                     "compressed WebSocket messages refer to earlier ones that could not be read";
                 out.notice(NoticeKind::Step, side, origin, text);
             }
-            Failure::TooLong if self.is_first(Remark::TooLong) => {
+            Failure::TooLong if self.is_first(Problem::TooLong) => {
                 let text = format!(
                     "a WebSocket message inflates to more than {} MiB; the rest of it is skipped",
                     INFLATED_MESSAGE_BYTES >> 20
@@ -312,16 +312,16 @@ impl Frames {
         }
     }
 
-    fn broken(&mut self, remark: Remark, origin: Origin, text: &str, out: &mut Outlet<'_>) {
-        if !self.guessed && self.is_first(remark) {
+    fn broken(&mut self, problem: Problem, origin: Origin, text: &str, out: &mut Outlet<'_>) {
+        if !self.guessed && self.is_first(problem) {
             out.notice(NoticeKind::WebSocketBroken, self.side, origin, text);
         }
     }
 
-    fn is_first(&mut self, remark: Remark) -> bool {
-        let bit = 1 << remark as u8;
-        let first = self.remarks_made & bit == 0;
-        self.remarks_made |= bit;
+    fn is_first(&mut self, problem: Problem) -> bool {
+        let bit = 1 << problem as u8;
+        let first = self.reported & bit == 0;
+        self.reported |= bit;
         first
     }
 }

@@ -2,12 +2,14 @@
 
 use crate::limits::transport::{FRAME_GUESSES, FRAMES_TO_CONFIRM};
 use crate::model::Side;
-use crate::transport::Context;
-use crate::transport::greeting::Match;
+use crate::transport::context::Context;
+use crate::transport::prefix::Match;
 
 pub const LONGEST_HEADER: usize = 14;
 /// The first byte of a binary message in one frame, which is how nearly all MQTT travels.
 const WHOLE_BINARY: u8 = 0x82;
+/// The same, of a message in fragments.
+const FIRST_FRAGMENT: u8 = 0x02;
 const COMPRESSED: u8 = 0x40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +115,7 @@ fn frames(mut bytes: &[u8], side: Side) -> impl Iterator<Item = Option<(Header, 
 /// Who sent `bytes`, if they begin with binary frames that hold MQTT.
 #[inline]
 pub fn sender_of_mqtt_frames(bytes: &[u8], context: &Context) -> Option<Side> {
-    let &[WHOLE_BINARY, second, ..] = bytes else { return None };
+    let &[WHOLE_BINARY | FIRST_FRAGMENT, second, ..] = bytes else { return None };
     let side = if second & 0x80 == 0 { Side::Server } else { Side::Client };
     if !frames(bytes, side).all(|frame| frame.is_some()) {
         return None;
@@ -131,7 +133,27 @@ pub fn sender_of_mqtt_frames(bytes: &[u8], context: &Context) -> Option<Side> {
         }
         header.unmask(0, payload, &mut stream);
     }
-    (!stream.is_empty() && (context.looks_like_mqtt)(&stream)).then_some(side)
+    let frame_len = frames(bytes, side).flatten().next()?.0.payload_len;
+    let is_mqtt = || (context.looks_like_mqtt)(&stream) || begins_long_publish(&stream, frame_len);
+    (!stream.is_empty() && is_mqtt()).then_some(side)
+}
+
+/// Whether `stream` is the start of a PUBLISH that goes on in later segments. A short topic is too little
+/// to tell MQTT from chance by itself, but it is enough behind a frame's header.
+fn begins_long_publish(stream: &[u8], frame_len: u64) -> bool {
+    let [0x30..=0x3d, rest @ ..] = stream else { return false };
+    let Some(last) = rest.iter().take(4).position(|byte| byte & 0x80 == 0) else { return false };
+    let (digits, body) = rest.split_at(last + 1);
+    let body_len = digits.iter().rfold(0, |sum, digit| sum << 7 | usize::from(digit & 0x7f));
+    let Some((&topic_len, after)) = body.split_first_chunk() else { return false };
+    let topic = after.get(..u16::from_be_bytes(topic_len).into());
+    body.len() < body_len
+        && match topic.map(str::from_utf8) {
+            // A topic alias leaves only the lengths to go by.
+            Some(Ok("")) => (1 + digits.len() + body_len) as u64 == frame_len,
+            Some(Ok(topic)) => !topic.contains(char::is_control),
+            _ => false,
+        }
 }
 
 /// Whether whole messages from `side` fill the bytes exactly.
@@ -142,14 +164,16 @@ fn are_whole_frames(bytes: &[u8], side: Side) -> bool {
     frames(bytes, side).all(|frame| frame.is_some_and(is_whole))
 }
 
-/// The same, for bytes that begin with a compressed message, whose content cannot be checked.
-pub fn are_compressed_frames(bytes: &[u8], side: Side) -> bool {
-    bytes.first() == Some(&(WHOLE_BINARY | COMPRESSED)) && are_whole_frames(bytes, side)
+/// The same, beginning with a binary message. That is all there is to go by where the message
+/// is compressed, or is only a piece of a packet.
+pub fn are_binary_frames(bytes: &[u8], side: Side) -> bool {
+    bytes.first().is_some_and(|first| first & !COMPRESSED == WHOLE_BINARY)
+        && are_whole_frames(bytes, side)
 }
 
 /// Where the next frame from `side` begins, in bytes that begin anywhere.
 pub fn find_frame(bytes: &[u8], side: Side, context: &Context) -> Option<usize> {
-    if are_whole_frames(bytes, side) {
+    if are_whole_frames(bytes, side) || sender_of_mqtt_frames(bytes, context) == Some(side) {
         return Some(0);
     }
     let mut guesses = memchr::memchr_iter(WHOLE_BINARY, bytes).take(FRAME_GUESSES);

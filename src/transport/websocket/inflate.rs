@@ -4,8 +4,8 @@ use flate2::{Decompress, FlushDecompress, Status};
 
 use crate::limits::transport::INFLATED_MESSAGE_BYTES;
 use crate::model::{Chunk, Overhead, Side};
-use crate::transport::layer::Inner;
 use crate::transport::outlet::Outlet;
+use crate::transport::stream::Inner;
 
 /// How far back a message can refer.
 const WINDOW: usize = 32 * 1024;

@@ -6,18 +6,17 @@ mod header;
 mod inflate;
 mod upgrade;
 
-pub use header::{are_compressed_frames, sender_of_mqtt_frames};
-pub use upgrade::request_is_promising;
+pub use header::{are_binary_frames, sender_of_mqtt_frames};
+pub use upgrade::{Request, Response, request_is_promising};
 
-use super::detect::Place;
-use super::greeting::{Match, http_request, http_response};
+use super::greeting::{http_request, http_response};
 use super::held::Event;
-use super::layer::Inner;
 use super::outlet::Outlet;
+use super::prefix::Match;
+use super::stream::{Inner, Stream};
 use crate::limits::transport::HTTP_HEAD_BYTES;
-use crate::model::{BySide, Chunk, NoticeKind, Origin, Overhead, Side};
+use crate::model::{BySide, Chunk, NoticeKind, Origin, Overhead, Side, Time};
 use frames::Frames;
-use upgrade::{Request, Response};
 
 /// What one side is sending.
 enum Stage {
@@ -36,7 +35,7 @@ impl Default for Stage {
 
 /// What the request asked for.
 #[derive(Clone, Copy)]
-struct Asked {
+struct Wanted {
     websocket: bool,
     mqtt: bool,
 }
@@ -45,26 +44,28 @@ struct Asked {
 pub struct WebSocket {
     stages: BySide<Stage>,
     frames: BySide<Frames>,
-    asked: Option<Asked>,
-    /// The path alone says MQTT. That counts only if no message ever shows what the connection was for.
-    hinted: bool,
+    wanted: Option<Wanted>,
+    /// The path names MQTT. That makes it a session only if it never carries a message to judge by.
+    path_names_mqtt: bool,
     latest: Origin,
-    pub inner: Inner,
+    inner: Inner,
 }
 
 impl WebSocket {
-    pub fn new(place: Place) -> Self {
+    pub fn new(inner: Inner) -> Self {
         Self {
             stages: BySide::default(),
             frames: BySide(Side::BOTH.map(Frames::new)),
-            asked: None,
-            hinted: false,
+            wanted: None,
+            path_names_mqtt: false,
             latest: Origin::default(),
-            inner: Inner::new(place.inside_websocket()),
+            inner,
         }
     }
+}
 
-    pub fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
+impl Stream for WebSocket {
+    fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
         self.latest = event.origin();
         match event {
             Event::Data(chunk) => self.data(side, chunk, out),
@@ -78,7 +79,15 @@ impl WebSocket {
         }
     }
 
-    pub fn finish(&mut self, out: &mut Outlet<'_>) {
+    fn is_waiting(&self) -> bool {
+        self.inner.stream.is_waiting()
+    }
+
+    fn wake(&mut self, now: Time, out: &mut Outlet<'_>) {
+        self.inner.stream.wake(now, out);
+    }
+
+    fn finish(&mut self, out: &mut Outlet<'_>) {
         for side in Side::BOTH {
             if let Stage::Head(head, Some(_)) = &self.stages[side] {
                 out.overhead(side, Overhead::WebSocket, head.len());
@@ -86,20 +95,22 @@ impl WebSocket {
             }
             self.frames[side].finish(self.latest, &mut self.inner, out);
         }
-        if self.hinted && self.inner.layer.is_fresh() {
+        if self.path_names_mqtt && !self.inner.is_used() {
             out.recognise();
         }
-        self.inner.layer.finish(out);
+        self.inner.stream.finish(out);
     }
 
-    pub fn held_bytes(&self) -> usize {
+    fn held_bytes(&self) -> usize {
         let held = |side| match &self.stages[side] {
             Stage::Head(head, _) => head.capacity(),
             Stage::Body | Stage::Frames => self.frames[side].held_bytes(),
         };
-        size_of::<Self>() + held(Side::Client) + held(Side::Server) + self.inner.layer.held_bytes()
+        size_of::<Self>() + held(Side::Client) + held(Side::Server) + self.inner.stream.held_bytes()
     }
+}
 
+impl WebSocket {
     fn data(&mut self, side: Side, mut chunk: Chunk<'_>, out: &mut Outlet<'_>) {
         while !chunk.bytes.is_empty() {
             match self.stages[side] {
@@ -134,7 +145,7 @@ impl WebSocket {
                 self.stages[side] = Stage::Head(head, Some(origin));
                 return chunk.bytes.len();
             }
-            Match::No if !is_http && (side == Side::Client || self.asked.is_none()) => {
+            Match::No if !is_http && (side == Side::Client || self.wanted.is_none()) => {
                 self.join_late(side, out);
                 had
             }
@@ -164,8 +175,9 @@ impl WebSocket {
 
     fn request(&mut self, request: Request, origin: Origin, out: &mut Outlet<'_>) -> usize {
         let side = Side::Client;
-        self.asked = Some(Asked { websocket: request.wants_websocket, mqtt: request.offers_mqtt });
-        self.hinted = request.path_names_mqtt;
+        self.wanted =
+            Some(Wanted { websocket: request.wants_websocket, mqtt: request.offers_mqtt });
+        self.path_names_mqtt = request.path_names_mqtt;
         let purpose = if request.wants_websocket { "WebSocket upgrade" } else { "HTTP request" };
         let mut text = format!("{purpose}: {} {}", request.method, request.target.text);
         request.private_headers.iter().for_each(|header| text.extend([", ", &header.text]));
@@ -222,7 +234,7 @@ impl WebSocket {
         out.notice(NoticeKind::Step, Side::Server, origin, text);
         if response.chose_mqtt {
             out.recognise();
-        } else if self.asked.is_some_and(|asked| asked.mqtt) {
+        } else if self.wanted.is_some_and(|wanted| wanted.mqtt) {
             let text = "the broker's answer does not choose the mqtt subprotocol";
             out.notice(NoticeKind::SubprotocolMissing, Side::Server, origin, text);
         }
@@ -231,12 +243,12 @@ impl WebSocket {
 
     fn refused(&mut self, how: &str, origin: Origin, out: &mut Outlet<'_>) {
         self.stages = BySide([Stage::Body, Stage::Body]);
-        if self.hinted {
+        if self.path_names_mqtt {
             out.recognise();
         }
         out.reject();
-        let (kind, what) = match self.asked {
-            Some(Asked { websocket: true, .. }) => {
+        let (kind, what) = match self.wanted {
+            Some(Wanted { websocket: true, .. }) => {
                 (NoticeKind::UpgradeRefused, "the WebSocket upgrade")
             }
             _ => (NoticeKind::Step, "the request"),

@@ -5,7 +5,7 @@ use httparse::{EMPTY_HEADER, Header, Status};
 use super::credentials::{Shown, show_header, show_target};
 use crate::limits::transport::HTTP_HEADERS;
 use crate::model::BySide;
-use crate::transport::greeting::Match;
+use crate::transport::prefix::Match;
 use crate::transport::text::{mentions, quote};
 
 const SUBPROTOCOL: &str = "sec-websocket-protocol";
@@ -24,6 +24,7 @@ pub struct Request {
 
 pub struct Response {
     pub len: usize,
+    pub code: u16,
     /// The code and its reason.
     pub status: String,
     pub upgraded: bool,
@@ -77,6 +78,7 @@ impl Response {
             let extension = |word| has(response.headers, "sec-websocket-extensions", word);
             Match::Yes(Self {
                 len,
+                code,
                 status: quote(format!("{code} {reason}").trim_end().as_bytes()),
                 upgraded: code == 101 && has(response.headers, "upgrade", "websocket"),
                 chose_mqtt: has(response.headers, SUBPROTOCOL, "mqtt"),

@@ -1,9 +1,9 @@
 //! Says why records do not open: a missing key, a wrong key or a damaged record.
 
-use super::keylog::{KeyLog, Label};
-use super::opener::Opener;
+use super::decryptor::Decryptor;
 use crate::limits::transport::FAILURES_OF_A_WRONG_KEY;
 use crate::model::{BySide, NoticeKind, Origin, Side};
+use crate::transport::keylog::{KeyLog, Label};
 use crate::transport::outlet::Outlet;
 
 /// Records of one direction that failed in a row, with no gap to explain it.
@@ -16,24 +16,30 @@ struct Run {
 }
 
 #[derive(Default)]
-pub struct Trouble {
+pub struct Failures {
     runs: BySide<Option<Run>>,
-    /// A cause that lasts is given once.
-    lasting_cause_given: bool,
+    has_given_up: bool,
 }
 
-impl Trouble {
-    pub fn failed(&mut self, side: Side, origin: Origin, opener: &Opener, out: &mut Outlet<'_>) {
-        let new = Run { first: origin, count: 0, had_key: opener.has_key(), explained: false };
+impl Failures {
+    pub fn failed(
+        &mut self,
+        side: Side,
+        origin: Origin,
+        decryptor: &Decryptor,
+        out: &mut Outlet<'_>,
+    ) {
+        let new = Run { first: origin, count: 0, had_key: decryptor.has_key(), explained: false };
         let run = self.runs[side].get_or_insert(new);
         run.count = run.count.saturating_add(1);
         if run.explained {
             return;
         }
         // One failure under an untried key could be damage, which the next record will show.
-        let certain = opener.is_proven() || (run.had_key && run.count >= FAILURES_OF_A_WRONG_KEY);
-        if certain || (!run.had_key && opener.lacks_last_key(&out.context.keys)) {
-            self.explain(side, opener, out);
+        let certain =
+            decryptor.is_proven() || (run.had_key && run.count >= FAILURES_OF_A_WRONG_KEY);
+        if certain || (!run.had_key && decryptor.lacks_last_key(&out.context.keys)) {
+            self.explain(side, decryptor, out);
         }
     }
 
@@ -45,26 +51,26 @@ impl Trouble {
     }
 
     /// Gives the likeliest cause of the failures so far, without waiting for more evidence.
-    pub fn explain(&mut self, side: Side, opener: &Opener, out: &mut Outlet<'_>) {
+    pub fn explain(&mut self, side: Side, decryptor: &Decryptor, out: &mut Outlet<'_>) {
         let Some(run) = self.runs[side].as_mut().filter(|run| !run.explained) else { return };
         run.explained = true;
-        let (run, label) = (*run, opener.label());
+        let (run, label) = (*run, decryptor.label());
         let lone = run.count == 1 && out.wrapping().tls.as_ref().is_some_and(|tls| tls.decrypted);
-        if opener.is_proven() || (lone && run.had_key) {
+        if decryptor.is_proven() || (lone && run.had_key) {
             damaged(side, run.first, out);
         } else if run.had_key {
-            self.lasting(NoticeKind::TlsKeyWrong, side, run.first, out, |_| {
+            self.give_up(NoticeKind::TlsKeyWrong, side, run.first, out, |_| {
                 format!("the key log's {} for this connection does not open it", label.name())
             });
         } else {
-            self.lasting(NoticeKind::TlsKeyMissing, side, run.first, out, |log| {
-                missing(log, opener, label)
+            self.give_up(NoticeKind::TlsKeyMissing, side, run.first, out, |log| {
+                missing(log, decryptor, label)
             });
         }
     }
 
-    /// Gives a reason why the rest cannot be read. A connection that is not known to be MQTT by now never will be.
-    pub fn lasting(
+    /// Says once why the rest cannot be read, and drops the connection unless it is known to be MQTT.
+    pub fn give_up(
         &mut self,
         kind: NoticeKind,
         side: Side,
@@ -72,7 +78,7 @@ impl Trouble {
         out: &mut Outlet<'_>,
         text: impl FnOnce(&KeyLog) -> String,
     ) {
-        if !std::mem::replace(&mut self.lasting_cause_given, true) {
+        if !std::mem::replace(&mut self.has_given_up, true) {
             let text = text(&out.context.keys);
             out.notice(kind, side, origin, text);
             out.reject();
@@ -85,8 +91,8 @@ fn damaged(side: Side, origin: Origin, out: &mut Outlet<'_>) {
     out.notice(NoticeKind::TlsUnreadable, side, origin, text);
 }
 
-fn missing(log: &KeyLog, opener: &Opener, label: Label) -> String {
-    let random = opener.client_random();
+fn missing(log: &KeyLog, decryptor: &Decryptor, label: Label) -> String {
+    let random = decryptor.client_random();
     if log.is_empty() {
         "it is encrypted and no keys were read; --keylog FILE shows what is inside".into()
     } else if log.knows(random) {

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, RandomState};
 
-use crate::limits::transport::SECRETS;
+use crate::limits::transport::{RESUMABLE_SESSIONS, SECRETS};
 use crate::model::Side;
 
 /// The 32 bytes of a hello that make a connection unique.
@@ -111,10 +111,23 @@ impl fmt::Display for KeyLogProblem {
     }
 }
 
+/// The hash of a session id or a ticket. A collision only gives a key that opens nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SessionKey(u64);
+
+impl SessionKey {
+    /// Nothing for an empty id or ticket, which names no session.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self(RandomState::with_seeds(1, 2, 3, 4).hash_one(bytes)))
+    }
+}
+
 /// Every secret that has been added.
 #[derive(Default)]
 pub struct KeyLog {
     secrets: AHashMap<(Random, Label), Secret>,
+    /// The master secrets of TLS 1.2 sessions that a later connection may resume.
+    resumable: AHashMap<SessionKey, Secret>,
 }
 
 impl KeyLog {
@@ -135,6 +148,16 @@ impl KeyLog {
     pub fn is_complete(&self, client_random: &Random) -> bool {
         let has = |label| self.get(client_random, label).is_some();
         has(Label::Master) || (has(Label::ClientTraffic) && has(Label::ServerTraffic))
+    }
+
+    pub fn remember_session(&mut self, session: SessionKey, master: Secret) {
+        if self.resumable.len() < RESUMABLE_SESSIONS {
+            self.resumable.insert(session, master);
+        }
+    }
+
+    pub fn master_of(&self, session: SessionKey) -> Option<Secret> {
+        self.resumable.get(&session).copied()
     }
 
     pub fn add(&mut self, text: &[u8]) -> KeyLogReport {

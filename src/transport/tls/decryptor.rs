@@ -3,18 +3,19 @@
 use std::iter::{once, successors};
 
 use super::cipher::{Key, Opened, Protection};
-use super::keylog::{KeyLog, Label, Random, Secret};
 use super::records::Record;
-use super::schedule::{Agreement, updated};
+use super::schedule::{SecurityParameters, updated};
+use super::suites::Mode;
 use crate::limits::transport::{FAILED_SEARCHES, RECORD_SEARCH_BYTES, RECORDS_INTO_NEXT_KEY};
 use crate::model::Side;
+use crate::transport::keylog::{KeyLog, Label, Random, Secret};
 
 /// A header, one byte of text and the shortest tag.
 const SHORTEST_RECORD: u64 = 14;
 /// Setting a cipher up takes about as long as decrypting this many bytes.
 const ATTEMPT_COST: usize = 512;
 
-/// The life of one key.
+/// One key, and the number of the next record under it.
 #[derive(Clone, Copy)]
 struct Epoch {
     label: Label,
@@ -22,9 +23,9 @@ struct Epoch {
     next_record: u64,
 }
 
-pub struct Opener {
+pub struct Decryptor {
     side: Side,
-    agreement: Agreement,
+    parameters: SecurityParameters,
     epoch: Epoch,
     /// The secret has opened a record, so it is the right one.
     proven: bool,
@@ -35,14 +36,19 @@ pub struct Opener {
     failed_searches: u8,
 }
 
-impl Opener {
-    pub fn new(side: Side, agreement: Agreement, label: Label) -> Self {
+impl Decryptor {
+    pub fn new(side: Side, parameters: SecurityParameters, label: Label) -> Self {
         let epoch = Epoch { label, keys: None, next_record: 0 };
-        Self { side, agreement, epoch, proven: false, unopened: 0, unseen: 0, failed_searches: 0 }
+        Self { side, parameters, epoch, proven: false, unopened: 0, unseen: 0, failed_searches: 0 }
+    }
+
+    /// Uses the master secret of a resumed session, which the log has under another connection's name.
+    pub fn resume(&mut self, master: Secret) {
+        self.epoch = self.with_secret(Label::Master, Some(master));
     }
 
     pub fn protection(&self) -> Protection {
-        self.agreement.protection
+        self.parameters.protection
     }
 
     /// The secret that the next record should need.
@@ -51,7 +57,7 @@ impl Opener {
     }
 
     pub fn client_random(&self) -> &Random {
-        &self.agreement.randoms[Side::Client]
+        &self.parameters.randoms[Side::Client]
     }
 
     pub fn has_given_up(&self) -> bool {
@@ -112,6 +118,11 @@ impl Opener {
         }
         let expected = self.epoch.next_record + self.unopened;
         let protection = self.protection();
+        if protection.suite.mode == Mode::Null && (protection.tls13 || !self.has_key()) {
+            self.epoch.next_record = expected + 1;
+            (self.unopened, self.unseen) = (0, 0);
+            return protection.open_unverified(record, plaintext);
+        }
         let direct = self
             .epoch
             .keys
@@ -180,7 +191,7 @@ impl Opener {
     }
 
     fn with_secret(&self, label: Label, secret: Option<Secret>) -> Epoch {
-        let keys = secret.map(|secret| (secret, self.agreement.key(self.side, &secret)));
+        let keys = secret.map(|secret| (secret, self.parameters.key(self.side, &secret)));
         Epoch { label, keys, next_record: 0 }
     }
 }

@@ -1,19 +1,19 @@
 //! Follows a connection's records: the handshake, then the application data, which goes to the next layer.
 
-use super::alert;
 use super::cipher::Opened;
+use super::classifier::Classifier;
+use super::decryptor::Decryptor;
+use super::failures::Failures;
 use super::handshake::{ClientHello, Message, Messages};
-use super::keylog::Random;
 use super::negotiation::Negotiation;
-use super::opener::Opener;
 use super::records::{Content, HEADER_LEN, Header, LONGEST_BODY, Piece, Record};
-use super::trouble::Trouble;
+use super::{alert, certificates};
 use crate::limits::transport::EARLY_DATA_BYTES;
-use crate::model::{BySide, Chunk, Gap, GapCause, NoticeKind, Origin, Overhead, Side};
-use crate::transport::detect::Place;
+use crate::model::{BySide, Chunk, ClientAuth, Gap, GapCause, NoticeKind, Origin, Overhead, Side};
 use crate::transport::held::{Event, Held};
-use crate::transport::layer::Inner;
+use crate::transport::keylog::Random;
 use crate::transport::outlet::Outlet;
+use crate::transport::stream::Inner;
 
 /// A key update, the longest record that TLS 1.3 commonly slips in between application data.
 const KEY_UPDATE_LEN: usize = 5;
@@ -21,13 +21,13 @@ const KEY_UPDATE_LEN: usize = 5;
 #[derive(Default)]
 struct Direction {
     messages: Messages,
-    opener: Option<Opener>,
+    decryptor: Option<Decryptor>,
     /// Records of every type are encrypted, as in TLS 1.2 after ChangeCipherSpec.
     all_encrypted: bool,
     /// No record has opened since a gap, so one that fails may be no record at all.
-    adrift: bool,
-    /// Records went unread that may have been only the handshake, so no gap has been reported.
-    unread_start: bool,
+    after_gap: bool,
+    /// Records went unread before the first that opened. They are a gap unless they prove to be the handshake.
+    owes_gap: bool,
     carried_data: bool,
     padded: bool,
 }
@@ -42,24 +42,27 @@ enum EarlyData {
     Ignored,
 }
 
-pub struct Conversation {
+pub struct Decoder {
     negotiation: Negotiation,
     directions: BySide<Direction>,
     early: EarlyData,
-    trouble: Trouble,
+    failures: Failures,
+    /// Dropped once application data has been decrypted.
+    classifier: Option<Box<Classifier>>,
     decrypted: bool,
     pub inner: Inner,
 }
 
-impl Conversation {
-    pub fn new(inside: Place) -> Self {
+impl Decoder {
+    pub fn new(inner: Inner) -> Self {
         Self {
             negotiation: Negotiation::default(),
             directions: BySide::default(),
             early: EarlyData::Settled,
-            trouble: Trouble::default(),
+            failures: Failures::default(),
+            classifier: Some(Box::default()),
             decrypted: false,
-            inner: Inner::new(inside),
+            inner,
         }
     }
 
@@ -70,7 +73,7 @@ impl Conversation {
     pub fn take(&mut self, side: Side, piece: Piece<'_>, out: &mut Outlet<'_>) {
         match piece {
             Piece::Whole(record) => self.record(side, record, out),
-            Piece::Holed(start, gap) => self.holed(side, start, gap, out),
+            Piece::Truncated(start, gap) => self.truncated(side, start, gap, out),
             Piece::Lost(gap) => self.lost(side, gap, out),
             Piece::Stray(origin) => {
                 out.notice(
@@ -86,19 +89,23 @@ impl Conversation {
 
     pub fn finish(&mut self, out: &mut Outlet<'_>) {
         self.settle_early_data(None, out);
+        if let Some(classifier) = &mut self.classifier {
+            classifier.release(out);
+        }
         for side in Side::BOTH {
-            if let Some(opener) = &self.directions[side].opener {
-                self.trouble.explain(side, opener, out);
+            if let Some(decryptor) = &self.directions[side].decryptor {
+                self.failures.explain(side, decryptor, out);
             }
         }
-        self.inner.layer.finish(out);
+        self.inner.stream.finish(out);
     }
 
     pub fn held_bytes(&self) -> usize {
         let early = if let EarlyData::Offered(held) = &self.early { held.held_bytes() } else { 0 };
         let messages: usize =
             self.directions.0.iter().map(|direction| direction.messages.held_bytes()).sum();
-        early + messages + self.inner.layer.held_bytes()
+        let classifier = self.classifier.as_ref().map_or(0, |_| size_of::<Classifier>());
+        early + messages + classifier + self.inner.stream.held_bytes()
     }
 
     fn record(&mut self, side: Side, record: Record<'_>, out: &mut Outlet<'_>) {
@@ -113,33 +120,44 @@ impl Conversation {
             if held.held_bytes() > EARLY_DATA_BYTES {
                 self.settle_early_data(None, out);
             }
-        } else if self.is_encrypted(side, content) {
+        } else if self.is_encrypted(side, record.header) {
             self.encrypted(side, record, out);
             if side == Side::Server && !self.decrypted {
                 self.settle_early_data(None, out);
             }
         } else {
             out.overhead(side, Overhead::TlsHandshake, record.bytes.len());
-            self.control(side, content, record.body(), record.origin, out);
+            self.cleartext(side, record, out);
         }
     }
 
-    fn is_encrypted(&mut self, side: Side, content: Content) -> bool {
+    fn cleartext(&mut self, side: Side, record: Record<'_>, out: &mut Outlet<'_>) {
+        if let Some(classifier) = &mut self.classifier {
+            classifier.cleartext(side, record, out);
+        }
+        self.control(side, record.header.content, record.body(), record.origin, out);
+    }
+
+    fn is_encrypted(&mut self, side: Side, Header { content, len }: Header) -> bool {
         let direction = &mut self.directions[side];
         if content == Content::Application {
             // ChangeCipherSpec may have fallen into a gap.
             direction.all_encrypted =
-                direction.opener.as_ref().is_some_and(|opener| !opener.protection().tls13)
+                direction.decryptor.as_ref().is_some_and(|decryptor| !decryptor.protection().tls13)
                     || direction.all_encrypted;
         }
-        content == Content::Application || direction.all_encrypted
+        content == Content::Application
+            || direction.all_encrypted
+            || (content == Content::Alert && len > 2)
     }
 
     fn encrypted(&mut self, side: Side, record: Record<'_>, out: &mut Outlet<'_>) {
         let mut plaintext = std::mem::take(&mut out.context.scratch.plaintext);
         plaintext.resize(LONGEST_BODY, 0);
-        let opener = self.directions[side].opener.as_mut();
-        match opener.and_then(|opener| opener.open(record, &out.context.keys, &mut plaintext)) {
+        let decryptor = self.directions[side].decryptor.as_mut();
+        match decryptor
+            .and_then(|decryptor| decryptor.open(record, &out.context.keys, &mut plaintext))
+        {
             Some(opened) => self.opened(side, record, opened, &plaintext[..opened.len], out),
             None => self.unopened(side, record, out),
         }
@@ -156,24 +174,27 @@ impl Conversation {
     ) {
         let origin = record.origin;
         if !std::mem::replace(&mut self.decrypted, true) {
-            out.describe(|wrapping| wrapping.tls.get_or_insert_default().decrypted = true);
+            out.describe_tls(|tls| tls.decrypted = true);
         }
         if side == Side::Client {
             self.early = EarlyData::Settled;
         }
-        self.trouble.opened(side, out);
+        self.failures.opened(side, out);
         let direction = &mut self.directions[side];
-        let Some(opener) = &direction.opener else { return };
-        direction.adrift = false;
-        direction.padded |= opener.protection().unpadded_len(record.header) != Some(text.len());
-        if std::mem::take(&mut direction.unread_start)
-            && !opener.is_in_handshake()
-            && !opener.is_at_start()
+        let Some(decryptor) = &direction.decryptor else { return };
+        direction.after_gap = false;
+        direction.padded |= decryptor.protection().unpadded_len(record.header) != Some(text.len());
+        if std::mem::take(&mut direction.owes_gap)
+            && !decryptor.is_in_handshake()
+            && !decryptor.is_at_start()
         {
             self.inner.gap(side, Gap { len: None, cause: GapCause::Unreadable, origin }, out);
         }
         if opened.content == Content::Application {
             direction.carried_data = true;
+            if let Some(mut classifier) = self.classifier.take() {
+                classifier.finished(out);
+            }
             out.overhead(side, Overhead::TlsRecord, record.bytes.len() - text.len());
             let ends_write = text.len() < self.negotiation.full_record_len();
             self.inner.data(side, Chunk { bytes: text, origin, ends_write }, out);
@@ -188,45 +209,48 @@ impl Conversation {
         if let (Side::Client, EarlyData::Ignored) = (side, &self.early) {
             return out.overhead(side, Overhead::TlsHandshake, record.bytes.len());
         }
-        match header.content {
-            Content::Application => out.overhead(side, Overhead::TlsRecord, HEADER_LEN),
-            _ => out.overhead(side, Overhead::TlsHandshake, record.bytes.len()),
-        }
-        if header.content == Content::Alert {
-            self.control(side, Content::Alert, &[], origin, out);
+        match &mut self.classifier {
+            Some(classifier) => classifier.encrypted(side, record, &self.negotiation, out),
+            None if header.content == Content::Application => {
+                out.overhead(side, Overhead::TlsRecord, HEADER_LEN)
+            }
+            None => out.overhead(side, Overhead::TlsHandshake, record.bytes.len()),
         }
         let direction = &self.directions[side];
-        match &direction.opener {
-            Some(opener) if direction.adrift && opener.is_proven() => {
-                if opener.has_given_up() {
+        match &direction.decryptor {
+            Some(decryptor) if direction.after_gap && decryptor.is_proven() => {
+                if decryptor.has_given_up() {
                     let text =
                         |_: &_| "too many TLS records are missing to find the place again".into();
-                    self.trouble.lasting(NoticeKind::TlsUnreadable, side, origin, out, text);
+                    self.failures.give_up(NoticeKind::TlsUnreadable, side, origin, out, text);
                 }
             }
-            Some(opener) => self.trouble.failed(side, origin, opener, out),
-            None => self.trouble.lasting(NoticeKind::TlsUnreadable, side, origin, out, |_| {
-                self.negotiation.obstacle()
+            Some(decryptor) => self.failures.failed(side, origin, decryptor, out),
+            None => self.failures.give_up(NoticeKind::TlsUnreadable, side, origin, out, |_| {
+                self.negotiation.why_unreadable()
             }),
         }
         self.unread(side, header, Gap { len: None, cause: GapCause::Unreadable, origin }, out);
     }
 
-    fn holed(&mut self, side: Side, start: Record<'_>, gap: Gap, out: &mut Outlet<'_>) {
+    fn truncated(&mut self, side: Side, start: Record<'_>, gap: Gap, out: &mut Outlet<'_>) {
         let content = start.header.content;
         if content == Content::Application {
             self.settle_early_data(None, out);
         }
-        if self.is_encrypted(side, content) {
-            self.directions[side].opener.iter_mut().for_each(Opener::miss_record);
+        if self.is_encrypted(side, start.header) {
+            self.directions[side].decryptor.iter_mut().for_each(Decryptor::miss_record);
+            if let Some(classifier) = &mut self.classifier {
+                classifier.encrypted(side, start, &self.negotiation, out);
+            }
         } else if content == Content::Handshake {
             // Some servers put their hello in one record with the certificates, where a hole is likelier.
-            self.control(side, content, start.body(), start.origin, out);
+            self.cleartext(side, start, out);
         }
         self.unread(side, start.header, gap, out);
     }
 
-    /// One record's text is not to be had.
+    /// Reports the gap that a record leaves when it cannot be read.
     fn unread(&mut self, side: Side, header: Header, gap: Gap, out: &mut Outlet<'_>) {
         let direction = &mut self.directions[side];
         direction.messages = Messages::default();
@@ -234,16 +258,14 @@ impl Conversation {
             return;
         }
         // Where the last record left the handshake unfinished, this one held no MQTT.
-        let in_handshake = direction.opener.as_ref().is_some_and(Opener::is_in_handshake);
-        if in_handshake
-            && !direction.adrift
-            && !std::mem::replace(&mut direction.unread_start, true)
+        let in_handshake = direction.decryptor.as_ref().is_some_and(Decryptor::is_in_handshake);
+        if in_handshake && !direction.after_gap && !std::mem::replace(&mut direction.owes_gap, true)
         {
             return;
         }
         // A wrong length would misframe all that follows, so give one only where it is safe.
-        let steady = direction.carried_data && !direction.padded && !direction.adrift;
-        let protection = direction.opener.as_ref().filter(|_| steady).map(Opener::protection);
+        let steady = direction.carried_data && !direction.padded && !direction.after_gap;
+        let protection = direction.decryptor.as_ref().filter(|_| steady).map(Decryptor::protection);
         let len = protection.and_then(|protection| {
             protection.unpadded_len(header).filter(|&len| !protection.tls13 || len > KEY_UPDATE_LEN)
         });
@@ -252,10 +274,13 @@ impl Conversation {
 
     fn lost(&mut self, side: Side, gap: Gap, out: &mut Outlet<'_>) {
         self.settle_early_data(None, out);
+        if let Some(classifier) = &mut self.classifier {
+            classifier.lost(side, gap, &self.negotiation, out);
+        }
         let direction = &mut self.directions[side];
-        (direction.adrift, direction.messages) = (true, Messages::default());
-        if let Some(opener) = &mut direction.opener {
-            opener.miss_bytes(gap.len);
+        (direction.after_gap, direction.messages) = (true, Messages::default());
+        if let Some(decryptor) = &mut direction.decryptor {
+            decryptor.miss_bytes(gap.len);
         }
         self.hide(side, Gap { len: None, ..gap }, out);
     }
@@ -264,7 +289,7 @@ impl Conversation {
         if self.decrypted {
             self.inner.gap(side, gap, out);
         } else {
-            self.directions[side].unread_start = true;
+            self.directions[side].owes_gap = true;
         }
     }
 
@@ -279,8 +304,9 @@ impl Conversation {
     ) {
         match content {
             Content::Alert => {
-                let (kind, words) = alert::describe(text);
-                out.notice(kind, side, origin, words);
+                if let (Ok(alert), Some(tls)) = (text.try_into(), &out.wrapping().tls) {
+                    out.report(alert::describe(alert, side, origin, tls));
+                }
             }
             Content::Handshake => {
                 while let Some(message) = self.directions[side].messages.next(&mut text) {
@@ -290,7 +316,8 @@ impl Conversation {
             Content::ChangeCipherSpec if self.negotiation.is_before_tls13() => {
                 let direction = &mut self.directions[side];
                 direction.all_encrypted = true;
-                direction.opener = self.negotiation.opener(side, false);
+                direction.decryptor = self.negotiation.decryptor(side, false, &out.context.keys);
+                self.negotiation.remember_session(&mut out.context.keys);
             }
             Content::ChangeCipherSpec | Content::Application | Content::Heartbeat => {}
         }
@@ -301,7 +328,7 @@ impl Conversation {
             (Side::Client, Message::ClientHello(hello)) => self.client_hello(hello, origin, out),
             (Side::Server, Message::ServerHello(hello)) => {
                 self.negotiation.server_hello(hello, origin, out);
-                self.make_openers();
+                self.make_decryptors(out);
                 if self.negotiation.is_before_tls13() {
                     self.settle_early_data(Some(false), out);
                 }
@@ -320,12 +347,39 @@ impl Conversation {
                 self.negotiation.server_extensions(extensions, out);
                 self.settle_early_data(Some(accepted), out);
             }
-            (_, Message::LastUnderKey) => {
-                if let Some(opener) = &mut self.directions[side].opener {
-                    opener.advance(&out.context.keys);
+            (_, Message::Certificate(body)) => {
+                if let Some(tls13) = self.negotiation.is_tls13() {
+                    certificates::report(side, body, tls13, origin, out);
+                }
+            }
+            (Side::Server, Message::CertificateRequest) => {
+                out.describe_tls(|tls| tls.client_auth = Some(ClientAuth::Wanted));
+                out.notice(NoticeKind::Step, side, origin, "TLS request for a client certificate");
+            }
+            (Side::Server, Message::ServerHelloDone) => self.negotiation.full_handshake(),
+            (Side::Server, Message::NewSessionTicket(ticket)) => {
+                self.negotiation.new_ticket(ticket)
+            }
+            (_, Message::Finished) => self.finished(side, out),
+            (_, Message::EndOfEarlyData | Message::KeyUpdate) => {
+                if let Some(decryptor) = &mut self.directions[side].decryptor {
+                    decryptor.advance(&out.context.keys);
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Only the first Finished changes the key. Authentication after the handshake ends in another.
+    fn finished(&mut self, side: Side, out: &mut Outlet<'_>) {
+        let Some(decryptor) =
+            self.directions[side].decryptor.as_mut().filter(|it| it.is_in_handshake())
+        else {
+            return;
+        };
+        decryptor.advance(&out.context.keys);
+        if let (Side::Client, Some(classifier)) = (side, &mut self.classifier) {
+            classifier.finished(out);
         }
     }
 
@@ -334,15 +388,15 @@ impl Conversation {
             self.early = EarlyData::Offered(Box::default());
         }
         self.negotiation.client_hello(hello, origin, out);
-        self.make_openers();
+        self.make_decryptors(out);
     }
 
-    /// Once both hellos are in. A renegotiation leaves the old keys in use until ChangeCipherSpec.
-    fn make_openers(&mut self) {
+    /// Does nothing until both hellos are in. A renegotiation leaves the old keys in use until ChangeCipherSpec.
+    fn make_decryptors(&mut self, out: &Outlet<'_>) {
         for side in Side::BOTH {
             let direction = &mut self.directions[side];
-            if direction.opener.is_none() {
-                direction.opener = self.negotiation.opener(side, false);
+            if direction.decryptor.is_none() {
+                direction.decryptor = self.negotiation.decryptor(side, false, &out.context.keys);
             }
         }
     }
@@ -353,7 +407,8 @@ impl Conversation {
         let held = std::mem::take(&mut **held);
         self.early = if accepted == Some(false) { EarlyData::Ignored } else { EarlyData::Settled };
         if accepted == Some(true) {
-            self.directions[Side::Client].opener = self.negotiation.opener(Side::Client, true);
+            self.directions[Side::Client].decryptor =
+                self.negotiation.decryptor(Side::Client, true, &out.context.keys);
         }
         if let (Some(accepted), Some((side, first))) = (accepted, held.events().next()) {
             let fate = if accepted { "accepted" } else { "ignored, so it is not shown" };
