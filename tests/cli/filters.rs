@@ -93,3 +93,14 @@ fn a_bad_value_is_wrong_usage() {
         assert!(outcome.stderr.contains(filter.split(' ').next().unwrap()), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn check_fails_when_there_is_no_session_to_check() {
+    let (empty, healthy) = (Capture::new().save(), CaptureFile::at("captures/mosquitto.pcap"));
+    for (file, filter) in [(&empty, ""), (&healthy, "--client-id nobody")] {
+        let outcome = file.run(&format!("check {filter}"));
+        assert_eq!((outcome.status, &*outcome.stdout), (Some(2), ""), "{outcome:?}");
+        assert_eq!(file.run(&format!("sessions {filter}")).status, Some(0));
+    }
+    assert_eq!(healthy.run("check --ignore cleartext-password").status, Some(0));
+}

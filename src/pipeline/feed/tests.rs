@@ -145,3 +145,28 @@ fn a_silent_pipe_goes_live_ticks_and_obeys_the_stop_flag() {
     let (_, summary) = drain(feed);
     assert!(summary.frames == 1 && summary.warnings.is_empty() && summary.error.is_none());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_live_pipe_is_read_while_nobody_takes_its_batches() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+    use std::time::Duration;
+
+    const FRAMES: u32 = 8000;
+    let payload = |seq: u32| seq.to_be_bytes().repeat(250);
+    let frame = |seq| (1, Tcp { seq, payload: &payload(seq), ..HELLO }.ethernet());
+    let (first, all) = (pcap(1, [frame(1)]), pcap(1, (1..=FRAMES).map(frame)));
+    let (pipe, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(&first).unwrap();
+    let source = Source::Files(vec![format!("/dev/fd/{}", pipe.as_raw_fd()).into()]);
+    let mut feed = Feed::open(source, Until::default()).unwrap();
+    while !feed.next_batch().unwrap().is_live() {}
+
+    let (done, written) = sync_channel(1);
+    thread::spawn(move || done.send(writer.write_all(&all[first.len()..]).is_ok()));
+    assert_eq!(written.recv_timeout(Duration::from_secs(60)), Ok(true), "the writer is blocked");
+    let (segments, summary) = drain(feed);
+    assert!(segments.into_iter().eq((2..=FRAMES).map(|seq| (seq.into(), payload(seq)))));
+    assert!(summary.warnings.is_empty() && summary.error.is_none());
+}

@@ -1,10 +1,11 @@
 //! Capture on the loopback interface, filtered to the port of the test's own broker.
 
-use std::fs;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -152,7 +153,37 @@ fn signals_end_the_capture_cleanly_with_the_kernel_counts() {
 fn duration_ends_the_capture_on_an_idle_link() {
     let mut process = Process::start(&mut live("check --duration 1", &Broker::start()));
     let stderr = process.stderr().until_end();
-    assert_eq!(process.status(), Some(0), "{stderr}");
+    assert_eq!(process.status(), Some(2), "{stderr}");
+    assert!(stderr.contains("no session to check"), "{stderr}");
+}
+
+#[test]
+#[ignore = "needs root and Mosquitto"]
+fn no_frame_is_lost_while_the_output_is_blocked() {
+    // At this pace each message takes a block of the kernel's ring, which has 256.
+    const MESSAGES: usize = 400;
+    const PAUSE: Duration = Duration::from_millis(30);
+    let broker = Broker::start();
+    let mut process = Process::start(&mut live("timeline --format json", &broker));
+    let mut stdout = BufReader::new(process.0.stdout.take().unwrap());
+    let mut socket = broker.session(V311, "steady", 60);
+    thread::scope(|scope| {
+        let first_row = scope.spawn(|| stdout.read_line(&mut String::new()).unwrap());
+        while !first_row.is_finished() {
+            broker.session(V311, "probe", 60).send(V311.disconnect());
+            thread::sleep(PAUSE);
+        }
+    });
+    for _ in 0..MESSAGES {
+        socket.send(V311.publish("unread", "x".repeat(4000)));
+        thread::sleep(PAUSE);
+    }
+    process.signal("TERM");
+
+    let rows = json_lines(&io::read_to_string(stdout).unwrap());
+    let stderr = process.stderr().until_end();
+    assert_eq!(publishes(&rows, Client, "unread"), MESSAGES, "{stderr}");
+    assert!(stderr.contains("dropped 0"), "{stderr}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Secrets stay masked in every output, however broken the packet around them.
 
+#[cfg(unix)]
+mod page_file;
 mod planted;
 
 use planted::jwt;
