@@ -99,8 +99,8 @@ pub fn run(args: Args) -> Result<Status> {
     // Even a failure must be told on the ordinary screen.
     printed(output.leave_view())?;
     let finished = finished?;
-    if let Some(remark) = printed(output.finish())? {
-        tell(Severity::Warning, &remark);
+    for omission in printed(output.finish(&finished.outcome.input.census.other_tls))? {
+        tell(Severity::Warning, &omission);
     }
     finished.conclude().map(|()| Status::Done)
 }

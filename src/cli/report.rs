@@ -10,7 +10,7 @@ use super::Status;
 use super::args::{Filter, Input};
 use super::bandwidth::basis;
 use super::run::{self, Prints, printed};
-use crate::output::html::{Destination, Provenance, Report};
+use crate::output::html::{Destination, Provenance, Report, write_page};
 use crate::output::units::counted;
 use crate::pipeline::feed::Source;
 use crate::pipeline::{KeyLog, Outcome, Selection};
@@ -55,12 +55,12 @@ pub fn run(args: Args) -> Result<Status> {
     match destination {
         // Input that is no capture at all must not cost the user an earlier page.
         _ if finished.outcome.input.frames == 0 && finished.outcome.input.error.is_some() => {}
-        Some(file) => {
-            file.write(|writer| report.finish(&provenance, writer)).with_context(cannot_write)?
-        }
+        Some(file) => file
+            .write(|writer| write_page(report, &provenance, writer))
+            .with_context(cannot_write)?,
         None => {
             let mut stdout = BufWriter::new(io::stdout().lock());
-            printed(report.finish(&provenance, &mut stdout).and_then(|()| stdout.flush()))?;
+            printed(write_page(report, &provenance, &mut stdout).and_then(|()| stdout.flush()))?;
         }
     }
     finished.conclude().map(|()| Status::Done)
@@ -104,5 +104,6 @@ fn provenance(input: &Input, selection: &Selection, outcome: &Outcome) -> Proven
             format!("The capture could not be read past {}.", counted(read.frames, "frame"))
         }),
     ];
-    Provenance { source, remarks: remarks.into_iter().flatten().collect() }
+    let remarks = remarks.into_iter().flatten().collect();
+    Provenance { source, remarks, other_tls: read.census.other_tls.clone() }
 }

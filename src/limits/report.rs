@@ -22,8 +22,6 @@ pub const PROJECTED_CAPTURE: Elapsed = Elapsed::seconds(300);
 pub const PROJECTED_CLIENT: Elapsed = Elapsed::seconds(60);
 /// Rows of a text table, at 3 kB each while it is laid out.
 pub const TEXT_ROWS: usize = 10_000;
-/// JSON and CSV are sorted by name in batches of this size: about 200,000 rows.
-pub const NAME_SORT_MEMORY: usize = 32 << 20;
 /// The seconds that the live view takes its rates over.
 pub const RECENT_SECONDS: usize = 10;
 /// The names of clients, and of topics, that the live view holds for each second: about 10,000.
@@ -51,10 +49,8 @@ pub const TREE_UPPER_BRANCHES: usize = 200;
 pub const TREE_BRANCHES: usize = 1500;
 /// Levels of the tree. The rest of a deeper topic is its last level.
 pub const TREE_DEPTH: usize = 8;
-/// Clients whose latency the page tells apart. Later ones count only overall.
-pub const LATENCY_CLIENTS: usize = 16_384;
-/// The same for `sessions --latency`, at about 500 bytes each.
-pub const LISTED_LATENCY_CLIENTS: usize = 100_000;
+/// Clients whose latency is told apart, at about 500 bytes each. Later ones count only overall.
+pub const LATENCY_CLIENTS: usize = 2_000_000;
 /// The page lists this many sessions from the start of the capture, beside those with findings.
 pub const FIRST_SESSIONS: usize = 1000;
 /// It also lists this many of the heaviest.
@@ -67,8 +63,8 @@ pub const SHARED_STEPS: usize = 6000;
 pub const SESSION_STEPS: usize = 1500;
 /// Packets drawn on each side of a finding, and at the end of a session. A live session holds 32 bytes for each.
 pub const CONTEXT_STEPS: usize = 5;
-/// Live sessions that hold them. Any more are drawn only from a finding onwards.
-pub const TRACED_SESSIONS: usize = 25_000;
+/// Open sessions that hold them. Any more are drawn only from a finding onwards.
+pub const CONTEXT_SESSIONS: usize = 2_000_000;
 /// Findings of one problem that are drawn in one session.
 pub const DRAWN_PER_SESSION: usize = 5;
 /// Sessions in which one problem is drawn.

@@ -7,7 +7,7 @@ use super::rows::{IfSome, Prefixed, row};
 use super::table::{lay_out, push_lines, push_note};
 use super::units::{counted, grouped};
 use super::{Out, RowFormat, Screen};
-use crate::limits::report::{LISTED_LATENCY_CLIENTS, TEXT_ROWS};
+use crate::limits::report::{LATENCY_CLIENTS, TEXT_ROWS};
 use crate::model::Elapsed;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
 use crate::session::{Event, Exchange, Session, Sink};
@@ -118,7 +118,7 @@ pub struct LatencyOutput(Delays);
 
 impl Default for LatencyOutput {
     fn default() -> Self {
-        Self(Delays::new(LISTED_LATENCY_CLIENTS))
+        Self(Delays::new(LATENCY_CLIENTS))
     }
 }
 
@@ -154,7 +154,7 @@ impl LatencyOutput {
             push_note(&mut out.buffer, screen, &note);
         }
         out.flush()?;
-        let limit = grouped(LISTED_LATENCY_CLIENTS as u64);
+        let limit = grouped(LATENCY_CLIENTS as u64);
         Ok(is_full
             .then(|| format!("clients after the first {limit} count only in the overall rows")))
     }

@@ -1,6 +1,6 @@
 //! Puts more records in order than memory holds, through a temporary file.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -11,28 +11,71 @@ use super::worker::Worker;
 use crate::limits::output::{SPOOL_MEMORY, WRITE_BUFFER};
 use crate::report::Overflow;
 
-/// Records under numeric keys. They come back by key, and within a key in the order they were added.
+/// What records are ordered by.
+pub trait SortKey: Ord + Default + Send + 'static {
+    fn heap_size(&self) -> usize;
+    fn write(&self, file: &mut impl Write) -> io::Result<()>;
+    fn read(file: &mut impl Read) -> io::Result<Self>;
+}
+
+impl SortKey for u64 {
+    fn heap_size(&self) -> usize {
+        0
+    }
+
+    fn write(&self, file: &mut impl Write) -> io::Result<()> {
+        file.write_all(&self.to_le_bytes())
+    }
+
+    fn read(file: &mut impl Read) -> io::Result<Self> {
+        let mut bytes = [0; 8];
+        file.read_exact(&mut bytes).map(|()| Self::from_le_bytes(bytes))
+    }
+}
+
+impl SortKey for Box<[u8]> {
+    fn heap_size(&self) -> usize {
+        self.len()
+    }
+
+    fn write(&self, file: &mut impl Write) -> io::Result<()> {
+        (self.len() as u64).write(file)?;
+        file.write_all(self)
+    }
+
+    fn read(file: &mut impl Read) -> io::Result<Self> {
+        let mut name = vec![0; u64::read(file)? as usize];
+        file.read_exact(&mut name).map(|()| name.into())
+    }
+}
+
+/// Records under keys. They come back by key, and within a key in the order they were added.
 #[derive(Default)]
-pub struct Spool {
-    held: Held,
+pub struct Spool<K = u64> {
+    held: Held<K>,
     /// From the first time that memory is full.
-    disk: Option<(Worker<Held>, Arc<Mutex<Runs>>)>,
+    disk: Option<Disk<K>>,
+}
+
+struct Disk<K> {
+    writer: Worker<Held<K>>,
+    runs: Arc<Mutex<Runs>>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Held<K> {
     bytes: Vec<u8>,
-    records: Vec<Record>,
+    records: Vec<Record<K>>,
+    key_bytes: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Record {
-    key: u64,
+struct Record<K> {
+    key: K,
     start: u32,
     len: u32,
 }
 
-/// Stretches of a file, each in order.
+/// Sorted runs of records in a file.
 #[derive(Default)]
 struct Runs {
     /// Unnamed and private, so it vanishes with the process.
@@ -42,47 +85,48 @@ struct Runs {
     is_text: bool,
 }
 
-impl Spool {
+impl<K: SortKey> Spool<K> {
     /// Adds whatever `write` appends, under `key`.
     #[inline]
-    pub fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn add(&mut self, key: K, write: impl FnOnce(&mut Vec<u8>)) {
         self.put(key, false, write);
     }
 
     /// The same in a spool of text, which may come back joined to other text of its key.
     #[inline]
-    pub fn add_text(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn add_text(&mut self, key: K, write: impl FnOnce(&mut Vec<u8>)) {
         self.put(key, true, write);
     }
 
     #[inline(always)]
-    fn put(&mut self, key: u64, is_text: bool, write: impl FnOnce(&mut Vec<u8>)) {
-        let Held { bytes, records } = &mut self.held;
+    fn put(&mut self, key: K, is_text: bool, write: impl FnOnce(&mut Vec<u8>)) {
+        let Held { bytes, records, key_bytes } = &mut self.held;
         let start = bytes.len();
         write(bytes);
         let len = (bytes.len() - start) as u32;
+        *key_bytes += key.heap_size();
         match records.last_mut() {
             Some(last) if is_text && last.key == key => last.len += len,
             _ => records.push(Record { key, start: start as u32, len }),
         }
-        if bytes.len() + records.len() * size_of::<Record>() >= SPOOL_MEMORY {
+        if bytes.len() + records.len() * size_of::<Record<K>>() + *key_bytes >= SPOOL_MEMORY {
             self.write_run(is_text);
         }
     }
 
     /// The first write that failed since the last call.
     pub fn check(&mut self) -> io::Result<()> {
-        self.disk.as_mut().map_or(Ok(()), |(worker, _)| worker.check())
+        self.disk.as_mut().map_or(Ok(()), |disk| disk.writer.check())
     }
 
     /// Visits every record in order, and leaves the spool empty.
-    pub fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        let Self { held: Held { bytes, mut records }, disk } = std::mem::take(self);
-        records.sort_by_key(|record| record.key);
-        let mut held = records.iter().map(|record| (record.key, record.of(&bytes))).peekable();
+    pub fn drain(&mut self, mut visit: impl FnMut(&K, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        let Self { held: Held { bytes, mut records, .. }, disk } = std::mem::take(self);
+        records.sort_by(Record::order);
+        let mut held = records.iter().map(|record| (&record.key, record.of(&bytes))).peekable();
         let written = match disk {
-            Some((mut worker, runs)) => {
-                worker.finish()?;
+            Some(Disk { mut writer, runs }) => {
+                writer.finish()?;
                 std::mem::take(&mut *runs.lock().expect("a panic aborts"))
             }
             None => Runs::default(),
@@ -95,20 +139,22 @@ impl Spool {
             let mut runs: Vec<_> = written.spans.iter().map(open).collect();
             let mut heads = BinaryHeap::new();
             for (index, run) in runs.iter_mut().enumerate() {
-                heads.extend(next_head(run)?.map(|(key, len)| Reverse((key, index, len))));
+                heads.extend(next_head::<K>(run)?.map(|(key, len)| Reverse((key, index, len))));
             }
             let mut record = Vec::new();
-            while let Some(Reverse((key, index, len))) = heads.pop() {
-                while let Some((earlier, bytes)) = held.next_if(|&(held_key, _)| held_key < key) {
+            while let Some(Reverse((key, index, mut len))) = heads.pop() {
+                while let Some((earlier, bytes)) = held.next_if(|&(held_key, _)| *held_key < key) {
                     visit(earlier, bytes)?;
                 }
-                let mut head = Some((key, len));
-                while let Some((_, len)) = head.filter(|&(next, _)| next == key) {
+                let head = loop {
                     record.resize(len, 0);
                     runs[index].read_exact(&mut record)?;
-                    visit(key, &record)?;
-                    head = next_head(&mut runs[index])?;
-                }
+                    visit(&key, &record)?;
+                    match next_head(&mut runs[index])? {
+                        Some((next, next_len)) if key == next => len = next_len,
+                        head => break head,
+                    }
+                };
                 heads.extend(head.map(|(key, len)| Reverse((key, index, len))));
             }
         }
@@ -117,19 +163,20 @@ impl Spool {
 
     #[cold]
     fn write_run(&mut self, is_text: bool) {
-        let (worker, _) = self.disk.get_or_insert_with(|| {
+        let disk = self.disk.get_or_insert_with(|| {
             let runs = Arc::new(Mutex::new(Runs { is_text, ..Runs::default() }));
             let shared = Arc::clone(&runs);
-            let work = move |held: &mut Held| {
-                held.records.sort_by_key(|record| record.key);
+            let work = move |held: &mut Held<K>| {
+                held.records.sort_by(Record::order);
                 let written = shared.lock().expect("a panic aborts").add(held);
                 held.records.clear();
                 held.bytes.clear();
-                written.map_err(blame_temporary_file)
+                held.key_bytes = 0;
+                written.map_err(name_temporary_file)
             };
-            (Worker::spawn(1, work), runs)
+            Disk { writer: Worker::spawn(1, work), runs }
         });
-        worker.swap(&mut self.held);
+        disk.writer.swap(&mut self.held);
     }
 }
 
@@ -142,17 +189,17 @@ impl Overflow for Spool {
         Spool::check(self)
     }
 
-    fn drain(&mut self, visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        Spool::drain(self, visit)
+    fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        Spool::drain(self, |&key, record| visit(key, record))
     }
 }
 
 impl Runs {
-    fn add(&mut self, held: &Held) -> io::Result<()> {
+    fn add<K: SortKey>(&mut self, held: &Held<K>) -> io::Result<()> {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let mut writer = BufWriter::with_capacity(WRITE_BUFFER, self.file.insert(file));
         for joined in held.records.chunk_by(|one, next| self.is_text && one.key == next.key) {
-            writer.write_all(&joined[0].key.to_le_bytes())?;
+            joined[0].key.write(&mut writer)?;
             writer.write_all(&joined.iter().map(|record| record.len).sum::<u32>().to_le_bytes())?;
             joined.iter().try_for_each(|record| writer.write_all(record.of(&held.bytes)))?;
         }
@@ -162,13 +209,17 @@ impl Runs {
     }
 }
 
-impl Record {
+impl<K: Ord> Record<K> {
+    fn order(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+
     fn of<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[self.start as usize..][..self.len as usize]
     }
 }
 
-fn blame_temporary_file(error: io::Error) -> io::Error {
+fn name_temporary_file(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
     io::Error::other(format!(
         "a temporary file in {} failed: {error}. TMPDIR names another folder",
@@ -177,14 +228,13 @@ fn blame_temporary_file(error: io::Error) -> io::Error {
 }
 
 /// The key and the length of a run's next record.
-fn next_head(run: &mut BufReader<Run<'_>>) -> io::Result<Option<(u64, usize)>> {
+fn next_head<K: SortKey>(run: &mut BufReader<Run<'_>>) -> io::Result<Option<(K, usize)>> {
     if run.buffer().is_empty() && run.get_ref().left.is_empty() {
         return Ok(None);
     }
-    let (mut key, mut len) = ([0; 8], [0; 4]);
-    run.read_exact(&mut key)?;
+    let (key, mut len) = (K::read(run)?, [0; 4]);
     run.read_exact(&mut len)?;
-    Ok(Some((u64::from_le_bytes(key), u32::from_le_bytes(len) as usize)))
+    Ok(Some((key, u32::from_le_bytes(len) as usize)))
 }
 
 /// What is left to read of one run. All runs share the file.
@@ -215,7 +265,7 @@ mod tests {
         }
         assert!(spool.disk.is_some());
         let mut seen = Vec::new();
-        let note = |key, bytes: &[u8]| {
+        let note = |&key: &u64, bytes: &[u8]| {
             seen.push((key, u64::from_le_bytes(*bytes.last_chunk().unwrap())));
             Ok(())
         };

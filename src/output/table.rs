@@ -44,7 +44,7 @@ pub fn push_lines(out: &mut Vec<u8>, screen: Screen, lines: &[String]) {
     }
 }
 
-/// Appends small print.
+/// Appends a faint paragraph.
 pub fn push_note(out: &mut Vec<u8>, screen: Screen, text: &str) {
     screen.styled(out, style::FAINT, |out| {
         screen.paragraph(out, "", "", text);
@@ -55,7 +55,7 @@ pub fn push_note(out: &mut Vec<u8>, screen: Screen, text: &str) {
 
 /// Text in at most `room` columns. The middle goes, since names differ at either end.
 pub fn shortened(text: &str, room: usize) -> String {
-    // Characters of no width count too, or they would bound nothing.
+    // Zero-width characters count too, or a name made of them could be any length.
     fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
         let fits = |c: &char| {
             room.checked_sub(c.width().unwrap_or(1).max(1)).map(|left| room = left).is_some()

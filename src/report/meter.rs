@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::io;
 
+use super::omissions::{Coverage, Omissions};
 use super::partition::Partition;
 use super::table::{Overflow, RowId, Table, Tally};
-use super::usage::{Habit, Usage};
+use super::usage::{Counter, Usage};
 use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Volume, client_key};
 use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
 use crate::model::{Elapsed, Side};
@@ -35,6 +36,7 @@ pub struct Meter<O> {
     pub sessions: u64,
     /// Their total.
     pub total: Volume,
+    pub omissions: Omissions,
     /// The row of the latest PUBLISH.
     pub latest_topic: RowId,
     partition: Partition,
@@ -50,6 +52,7 @@ pub struct Meter<O> {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     usage: Usage,
+    coverage: Coverage,
     /// The first topics that the client published, which aliases would go to.
     aliased: [RowId; ALIASES],
 }
@@ -61,6 +64,7 @@ impl<O: Overflow> Meter<O> {
             series: Series::new(scope.interval),
             sessions: 0,
             total: Volume::default(),
+            omissions: Omissions::default(),
             latest_topic: RowId::default(),
             partition: Partition::default(),
             types: Default::default(),
@@ -77,7 +81,7 @@ impl<O: Overflow> Meter<O> {
         if session.slot >= self.slots.len() {
             self.slots.resize(session.slot + 1, Slot::default());
         }
-        let usage = &mut self.slots[session.slot].usage;
+        let Slot { usage, coverage, .. } = &mut self.slots[session.slot];
         match event {
             Event::Packet(sent) => self.packet(session.slot, sent),
             Event::Traffic(traffic) => {
@@ -89,6 +93,8 @@ impl<O: Overflow> Meter<O> {
                 self.series.add(traffic.time, sender, counts);
                 self.partition.add(sender, part, headers);
                 self.partition.add(sender, Part::Retransmissions, traffic.retransmitted);
+                coverage.unread[sender] +=
+                    i64::from(traffic.tcp_payload) - i64::from(traffic.retransmitted);
                 usage.add(traffic.time, sender, counts);
                 usage.add_overhead(part, headers);
                 if part == Part::Headers {
@@ -96,9 +102,13 @@ impl<O: Overflow> Meter<O> {
                 }
             }
             Event::Overhead { sender, kind, bytes, .. } => {
-                self.partition.add(sender, Part::of_overhead(kind), bytes);
-                usage.add_overhead(Part::of_overhead(kind), bytes);
+                let part = Part::of_overhead(kind);
+                self.partition.add(sender, part, bytes);
+                usage.add_overhead(part, bytes);
+                coverage.unread[sender] +=
+                    i64::from(bytes) * if part == Part::Compression { 1 } else { -1 };
             }
+            Event::Gap(_, gap) => self.omissions.add_gap(&gap, coverage, usage),
             Event::Released => self.release(session),
             _ => {}
         }
@@ -109,7 +119,9 @@ impl<O: Overflow> Meter<O> {
         let (slot, packet, counts) =
             (&mut self.slots[slot], &sent.framed.packet, Counts::of_packet(sent));
         self.types[packet.kind as usize - 1][sent.sender] += counts;
-        self.partition.add_packet(sent.sender, sent.framed, self.scope.basis);
+        let divided = self.partition.add_packet(sent.sender, sent.framed, self.scope.basis);
+        slot.coverage.unread[sent.sender] -= divided as i64;
+        self.omissions.guessed_publishes += u64::from(sent.framed.version_guessed);
         self.series.add(sent.framed.origin.time, sent.sender, counts);
         slot.usage.add(sent.framed.origin.time, sent.sender, counts);
         slot.usage.add_packet(packet, counts);
@@ -125,7 +137,7 @@ impl<O: Overflow> Meter<O> {
         volume[sent.sender] += counts;
         self.latest_topic = id;
 
-        // Rolled up, rows are not topics, so they cannot tell a repeat.
+        // Under `--depth` a row holds many topics, so it cannot show that one was repeated.
         if sent.sender == Side::Client
             && packet.alias.is_none()
             && self.scope.depth.is_none()
@@ -135,20 +147,21 @@ impl<O: Overflow> Meter<O> {
         {
             // An alias takes three bytes, and before MQTT 5 a property length is new too.
             let price = if packet.version.has_properties() { 3 } else { 4 };
-            slot.usage[Habit::RepeatedTopicBytes] += topic.len().saturating_sub(price) as u64;
+            slot.usage[Counter::RepeatedTopicBytes] += topic.len().saturating_sub(price) as u64;
         }
     }
 
     fn release(&mut self, session: &Session) {
-        let mut usage = std::mem::take(&mut self.slots[session.slot]).usage;
+        let Slot { mut usage, coverage, .. } = std::mem::take(&mut self.slots[session.slot]);
         if usage.volume.is_empty() {
             return;
         }
+        self.omissions.add_session(session, &coverage, &mut usage, &mut self.partition);
         self.sessions += 1;
         self.total.merge(&usage.volume);
         if self.scope.clients {
-            usage[Habit::Sessions] = 1;
-            usage[Habit::Online] = usage.active().0.unsigned_abs() / 1_000_000;
+            usage[Counter::Sessions] = 1;
+            usage[Counter::Online] = usage.active().0.unsigned_abs() / 1_000_000;
             usage.keep_alive = session.keep_alive.map_or(0, u64::from);
             let key = client_key(session);
             self.client_name.clear();
@@ -182,6 +195,10 @@ impl<O: Overflow> Meter<O> {
 
     pub fn shares(&self) -> [Share; Part::ALL.len()] {
         self.partition.shares(&self.total, self.scope.basis)
+    }
+
+    pub fn unknown_bytes(&self) -> u64 {
+        self.shares()[Part::Unknown as usize].both().unsigned_abs()
     }
 
     pub fn type_rows(&self) -> impl Iterator<Item = Row<'static>> + use<O> {
@@ -231,7 +248,7 @@ impl<O: Overflow> Meter<O> {
             let client = Client {
                 name: Cow::Borrowed(&name[1..]),
                 is_address: name[0] != 0,
-                sessions: usage[Habit::Sessions],
+                sessions: usage[Counter::Sessions],
                 projection: Projection::of(usage, &span),
             };
             visit(client, usage)

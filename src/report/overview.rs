@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::savings::{advise, rank};
+use super::savings::{advise, can_advise, rank};
 use super::{
     Advice, Basis, Key, Meter, Order, Overflow, Plot, Projection, Ranking, Row, Share, Span, Top,
     Volume,
@@ -44,13 +44,17 @@ impl Overview {
     ) -> io::Result<Self> {
         let (basis, span) = (meter.scope.basis, meter.series.span());
         let (mut top, mut advice) = (Top::new(clients, order), Vec::new());
+        let mut unadvised = 0;
         meter.drain_usage(|client, usage| {
-            if basis == Basis::Ip {
-                advise(&mut advice, &client, usage);
+            match basis {
+                Basis::Ip if can_advise(usage) => advise(&mut advice, &client, usage),
+                Basis::Ip => unadvised += 1,
+                Basis::Mqtt => {}
             }
             top.offer(Row { key: Key::Client(client), volume: usage.volume });
             Ok(())
         })?;
+        meter.omissions.unadvised_clients = unadvised;
         rank(&mut advice);
         Ok(Self {
             basis,

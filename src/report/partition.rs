@@ -21,6 +21,8 @@ pub enum Part {
     WebSocket,
     Headers,
     Retransmissions,
+    /// The capture lacks the headers that would tell.
+    Unknown,
     Undecoded,
     /// The only part that is negative.
     Compression,
@@ -28,7 +30,7 @@ pub enum Part {
 
 impl Part {
     /// From the innermost layer outwards.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Payload,
         Self::TopicNames,
         Self::Properties,
@@ -42,6 +44,7 @@ impl Part {
         Self::WebSocket,
         Self::Headers,
         Self::Retransmissions,
+        Self::Unknown,
         Self::Undecoded,
         Self::Compression,
     ];
@@ -62,6 +65,7 @@ impl Part {
             Self::WebSocket => ("websocket", "WebSocket overhead"),
             Self::Headers => ("tcp-ip-headers", "TCP/IP headers, bare ACKs"),
             Self::Retransmissions => ("retransmissions", "Retransmissions"),
+            Self::Unknown => ("unknown", "Unknown: not all captured"),
             Self::Undecoded => ("undecoded", "Encrypted or not decoded"),
             Self::Compression => ("compression", "Saved by compression"),
         }
@@ -124,31 +128,38 @@ pub(super) struct Partition(BySide<[u64; Part::ALL.len()]>);
 
 impl Partition {
     #[inline]
-    pub fn add(&mut self, sender: Side, part: Part, bytes: u32) {
-        self.0[sender][part as usize] += u64::from(bytes);
+    pub fn add(&mut self, sender: Side, part: Part, bytes: impl Into<u64>) {
+        self.0[sender][part as usize] += bytes.into();
     }
 
+    /// Divides a packet among the parts. Returns how many of its bytes that was.
     #[inline]
-    pub fn add_packet(&mut self, sender: Side, framed: &Framed<'_>, basis: Basis) {
+    pub fn add_packet(&mut self, sender: Side, framed: &Framed<'_>, basis: Basis) -> usize {
         let packet = &framed.packet;
         let absent = if basis == Basis::Ip { framed.missed } else { 0 };
-        let mut left = framed.size.saturating_sub(absent);
+        let present = framed.size.saturating_sub(absent);
+        let mut left = present;
         let mut give = |part: Part, wanted: usize| {
             let given = wanted.min(left);
             self.0[sender][part as usize] += given as u64;
             left -= given;
         };
-        if packet.kind != PacketType::Publish {
-            return give(Part::of_packet(packet.kind), usize::MAX);
-        }
-        let PublishSizes { topic, properties, payload } = framed.publish_sizes();
-        give(Part::TopicNames, topic);
-        give(Part::Properties, properties);
-        if let Some(payload) = payload {
+        if packet.kind == PacketType::Publish {
+            let PublishSizes { topic, properties, payload } = framed.publish_sizes();
+            give(Part::TopicNames, topic);
+            give(Part::Properties, properties);
             // The payload is last and longest, so it is taken to hold what was missed.
-            give(Part::Payload, payload.saturating_sub(absent));
-            give(Part::Framing, usize::MAX);
+            give(Part::Payload, payload.unwrap_or(0).saturating_sub(absent));
+            let rest = match payload {
+                Some(_) => Part::Framing,
+                None if framed.partial => Part::Unknown,
+                None => Part::Undecoded,
+            };
+            give(rest, usize::MAX);
+        } else {
+            give(Part::of_packet(packet.kind), usize::MAX);
         }
+        present
     }
 
     /// Every part. They add up to `total` each way, because what was given to none is undecoded.
@@ -158,7 +169,7 @@ impl Partition {
             let given = &self.0[side];
             let saved = given[Part::Compression as usize];
             let mut left = total[side].bytes(basis) + saved;
-            // A window of time can hold a packet's start without its end. Payload, taken last, bears that.
+            // A window of time can hold a packet's start without its end. Payload is taken last, so it shrinks to fit.
             for share in shares[..Part::Undecoded as usize].iter_mut().rev() {
                 let bytes = given[share.part as usize].min(left);
                 share.bytes[side] = bytes.cast_signed();

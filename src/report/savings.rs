@@ -1,10 +1,9 @@
-//! Estimates: what a client would spend in a month, and what it could spare.
+//! Estimates of what a client could save.
 
 use std::cmp::Reverse;
 
-use super::usage::{Habit, Usage};
-use super::{Client, Span};
-use crate::limits::report::{PROJECTED_CAPTURE, PROJECTED_CLIENT};
+use super::Client;
+use super::usage::{Counter, Usage};
 
 /// The keep-alive that is proposed, in seconds. Most NAT gateways keep an idle connection this long.
 const LONG_KEEP_ALIVE: f64 = 300.0;
@@ -12,36 +11,10 @@ const LONG_KEEP_ALIVE: f64 = 300.0;
 const WORTHWHILE_SHARE: f64 = 0.1;
 /// and from this many bytes in the capture, over all the clients that it matters to.
 const WORTHWHILE_BYTES: u64 = 1000;
-/// Fewer pings or connections than this are no habit.
-const HABITUAL: f64 = 3.0;
-
-/// Scales bytes in the capture to longer times.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Projection {
-    pub(super) captured_millis: u64,
-}
-
-impl Projection {
-    /// Exists only where the capture is long enough.
-    pub fn over(span: &Span) -> Option<Self> {
-        (span.duration >= PROJECTED_CAPTURE)
-            .then_some(Self { captured_millis: span.duration.0.unsigned_abs() / 1_000_000 })
-    }
-
-    /// The same, unless the client was seen too briefly.
-    pub(super) fn of(usage: &Usage, span: &Span) -> Option<Self> {
-        Self::over(span).filter(|_| usage.active() >= PROJECTED_CLIENT)
-    }
-
-    pub fn day(self, bytes: u64) -> u64 {
-        (bytes as f64 * 86_400_000.0 / self.captured_millis as f64).round() as u64
-    }
-
-    /// Thirty days.
-    pub fn month(self, bytes: u64) -> u64 {
-        self.day(bytes).saturating_mul(30)
-    }
-}
+/// Fewer pings or connections than this are no pattern.
+const LEAST_REPEATS: f64 = 3.0;
+/// With more of a client's bytes unknown than this, they could hold much of a saving, or undo it.
+const UNKNOWN_SHARE: f64 = WORTHWHILE_SHARE / 2.0;
 
 /// Something that a client could do differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +47,16 @@ pub struct Advice {
     pub others_saved: u64,
 }
 
+/// Whether the capture holds enough of a client's traffic to count its packets.
+pub(super) fn can_advise(usage: &Usage) -> bool {
+    usage[Counter::UnseenBytes] as f64 <= UNKNOWN_SHARE * usage.volume.both().ip as f64
+}
+
 /// Adds what one client could spare to the advice so far.
 pub(super) fn advise(all: &mut Vec<Advice>, client: &Client<'_>, usage: &Usage) {
     let total = usage.volume.both().ip as f64;
     for (change, cost, saved) in estimates(usage).into_iter().flatten() {
-        // With part of a connection missing from the capture, an estimate can exceed what was seen.
+        // A window of time can hold packets without their datagrams, so an estimate can exceed the total.
         if saved <= WORTHWHILE_SHARE * total || cost > total {
             continue;
         }
@@ -116,38 +94,39 @@ pub(super) fn rank(all: &mut Vec<Advice>) {
 
 /// Each change that applies, what the habit costs in IP bytes, and how many of them it would spare.
 fn estimates(usage: &Usage) -> [Option<(Change, f64, f64)>; 5] {
-    let count = |habit| usage[habit] as f64;
-    let data = count(Habit::DataDatagrams);
+    let count = |counter| usage[counter] as f64;
+    let data = count(Counter::DataDatagrams);
     // A small packet costs its datagram and its share of bare ACKs; less where packets share datagrams.
     let with_ack =
-        count(Habit::CarryingBytes) / data.max(usage.volume.both().packets as f64).max(1.0);
-    let alone = with_ack * data / (data + count(Habit::BareAcks)).max(1.0);
+        count(Counter::CarryingBytes) / data.max(usage.volume.both().packets as f64).max(1.0);
+    let alone = with_ack * data / (data + count(Counter::BareAcks)).max(1.0);
     let (ping, ack) = (2.0 + with_ack, 4.0 + alone);
-    let (online, active) = (count(Habit::Online) / 1000.0, usage.active().as_seconds());
+    let (online, active) = (count(Counter::Online) / 1000.0, usage.active().as_seconds());
 
-    let (pings, ping_cost) = (count(Habit::PingPackets) / 2.0, count(Habit::PingPackets) * ping);
+    let (pings, ping_cost) =
+        (count(Counter::PingPackets) / 2.0, count(Counter::PingPackets) * ping);
     let period = if usage.keep_alive > 0 {
         usage.keep_alive as f64
     } else {
         (online / pings).round().max(1.0)
     };
-    let keep_alive = (pings >= HABITUAL && period <= LONG_KEEP_ALIVE / 2.0).then(|| {
+    let keep_alive = (pings >= LEAST_REPEATS && period <= LONG_KEEP_ALIVE / 2.0).then(|| {
         let change =
             Change::LongerKeepAlive { now: period as u64, proposed: LONG_KEEP_ALIVE as u64 };
         (change, ping_cost, ping_cost * (1.0 - period / LONG_KEEP_ALIVE))
     });
 
     // Connections that overlap are several programs behind one address.
-    let accepted = count(Habit::Accepted);
-    let reconnects = (accepted >= HABITUAL && online <= active).then(|| {
-        let cost = count(Habit::SetupBytes) + count(Habit::SetupPackets) * with_ack;
+    let accepted = count(Counter::Accepted);
+    let reconnects = (accepted >= LEAST_REPEATS && online <= active).then(|| {
+        let cost = count(Counter::SetupBytes) + count(Counter::SetupPackets) * with_ack;
         let pings_instead = (active - online) / LONG_KEEP_ALIVE * 2.0 * ping;
-        let change = Change::StayConnected { connections: usage[Habit::Accepted] };
-        (change, cost, cost * (accepted - 1.0) / count(Habit::Sessions) - pings_instead)
+        let change = Change::StayConnected { connections: usage[Counter::Accepted] };
+        (change, cost, cost * (accepted - 1.0) / count(Counter::Sessions) - pings_instead)
     });
 
     let (topics, qos1, qos2) =
-        (count(Habit::RepeatedTopicBytes), count(Habit::Pubacks), count(Habit::Pubrels));
+        (count(Counter::RepeatedTopicBytes), count(Counter::Pubacks), count(Counter::Pubrels));
     [
         keep_alive,
         reconnects,

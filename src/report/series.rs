@@ -1,4 +1,4 @@
-//! Traffic over time. Only intervals with traffic take room, so the clock may hold anything.
+//! Traffic over time. Only intervals with traffic take room, so a clock that jumps costs nothing.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! What a session or a client spent, with the habits that savings are worked out from.
+//! What a session or a client spent, with the counters that savings are worked out from.
 
 use std::ops::{Index, IndexMut};
 
@@ -10,7 +10,7 @@ use crate::session::Traffic;
 
 /// Something that adds up over the sessions of a client.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Habit {
+pub(super) enum Counter {
     Sessions,
     /// Connections that the broker accepted.
     Accepted,
@@ -28,18 +28,21 @@ pub(super) enum Habit {
     PingPackets,
     Pubacks,
     Pubrels,
+    /// Bytes that may hold packets that were not counted: missed, cut off, or in a direction that is absent.
+    UnseenBytes,
     /// Bytes that topic aliases would have spared.
     RepeatedTopicBytes,
 }
 
-const HABITS: usize = Habit::RepeatedTopicBytes as usize + 1;
+const COUNTERS: usize = Counter::RepeatedTopicBytes as usize + 1;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
     pub volume: Volume,
-    habits: [u64; HABITS],
-    /// How far the first and the last traffic are from the two ends of time, so that both merge by maximum.
-    reach: [u64; 2],
+    counters: [u64; COUNTERS],
+    /// The first traffic's distance from the latest possible time, and the last's from the earliest.
+    /// In this form both start at zero and merge by maximum.
+    extremes: [u64; 2],
     /// The longest keep-alive in seconds, or zero.
     pub keep_alive: u64,
 }
@@ -52,23 +55,23 @@ impl Usage {
     }
 
     #[inline]
-    fn extend(&mut self, reach: [u64; 2]) {
-        self.reach = [self.reach[0].max(reach[0]), self.reach[1].max(reach[1])];
+    fn extend(&mut self, extremes: [u64; 2]) {
+        self.extremes = [self.extremes[0].max(extremes[0]), self.extremes[1].max(extremes[1])];
     }
 
     /// From the first traffic to the last.
     pub fn active(&self) -> Elapsed {
-        Time(i64::MIN.wrapping_add_unsigned(self.reach[1]))
-            - Time(i64::MAX.wrapping_sub_unsigned(self.reach[0]))
+        Time(i64::MIN.wrapping_add_unsigned(self.extremes[1]))
+            - Time(i64::MAX.wrapping_sub_unsigned(self.extremes[0]))
     }
 
     /// Takes bytes around the MQTT packets.
     #[inline]
     pub fn add_overhead(&mut self, part: Part, bytes: u32) {
         match part {
-            Part::Setup | Part::TlsHandshake => self[Habit::SetupBytes] += u64::from(bytes),
+            Part::Setup | Part::TlsHandshake => self[Counter::SetupBytes] += u64::from(bytes),
             Part::Headers | Part::TlsRecords | Part::WebSocket => {
-                self[Habit::CarryingBytes] += u64::from(bytes)
+                self[Counter::CarryingBytes] += u64::from(bytes)
             }
             _ => {}
         }
@@ -77,53 +80,55 @@ impl Usage {
     /// Counts a datagram whose headers are [`Part::Headers`].
     #[inline]
     pub fn add_datagram(&mut self, traffic: &Traffic) {
-        self[if traffic.tcp_payload == 0 { Habit::BareAcks } else { Habit::DataDatagrams }] += 1;
+        self[if traffic.tcp_payload == 0 { Counter::BareAcks } else { Counter::DataDatagrams }] +=
+            1;
     }
 
     #[inline]
     pub fn add_packet(&mut self, packet: &Packet<'_>, counts: Counts) {
         match (packet.kind, Part::of_packet(packet.kind)) {
-            (PacketType::Puback, _) => self[Habit::Pubacks] += 1,
-            (PacketType::Pubrel, _) => self[Habit::Pubrels] += 1,
-            (_, Part::KeepAlive) => self[Habit::PingPackets] += 1,
+            (PacketType::Puback, _) => self[Counter::Pubacks] += 1,
+            (PacketType::Pubrel, _) => self[Counter::Pubrels] += 1,
+            (_, Part::KeepAlive) => self[Counter::PingPackets] += 1,
             (kind, Part::Setup | Part::Subscriptions) => {
-                self[Habit::Accepted] += u64::from(kind == PacketType::Connack && packet.code == 0);
-                self[Habit::SetupPackets] += 1;
-                self[Habit::SetupBytes] += counts.mqtt;
+                self[Counter::Accepted] +=
+                    u64::from(kind == PacketType::Connack && packet.code == 0);
+                self[Counter::SetupPackets] += 1;
+                self[Counter::SetupBytes] += counts.mqtt;
             }
             _ => {}
         }
     }
 }
 
-impl Index<Habit> for Usage {
+impl Index<Counter> for Usage {
     type Output = u64;
-    fn index(&self, habit: Habit) -> &u64 {
-        &self.habits[habit as usize]
+    fn index(&self, counter: Counter) -> &u64 {
+        &self.counters[counter as usize]
     }
 }
 
-impl IndexMut<Habit> for Usage {
-    fn index_mut(&mut self, habit: Habit) -> &mut u64 {
-        &mut self.habits[habit as usize]
+impl IndexMut<Counter> for Usage {
+    fn index_mut(&mut self, counter: Counter) -> &mut u64 {
+        &mut self.counters[counter as usize]
     }
 }
 
 impl Tally for Usage {
     fn merge(&mut self, other: &Self) {
         self.volume.merge(&other.volume);
-        for (ours, theirs) in self.habits.iter_mut().zip(other.habits) {
+        for (ours, theirs) in self.counters.iter_mut().zip(other.counters) {
             *ours = ours.saturating_add(theirs);
         }
-        self.extend(other.reach);
+        self.extend(other.extremes);
         self.keep_alive = self.keep_alive.max(other.keep_alive);
     }
 
     fn words(&mut self) -> impl Iterator<Item = &mut u64> {
         self.volume
             .words()
-            .chain(&mut self.habits)
-            .chain(&mut self.reach)
+            .chain(&mut self.counters)
+            .chain(&mut self.extremes)
             .chain([&mut self.keep_alive])
     }
 }

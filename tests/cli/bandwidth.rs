@@ -33,13 +33,13 @@ pub fn plant() -> Capture {
 }
 
 /// A connected client.
-fn client(capture: &Capture, id: &str) -> Connection {
+pub fn client(capture: &Capture, id: &str) -> Connection {
     let mut connection = capture.connect();
     connection.client(V5.connect(id).keep_alive(0)).server(V5.connack(0));
     connection
 }
 
-fn sum(rows: &[Value], column: &str) -> i64 {
+pub fn sum(rows: &[Value], column: &str) -> i64 {
     rows.iter().map(|row| row[column].as_i64().unwrap()).sum()
 }
 
@@ -48,7 +48,7 @@ fn column(rows: &[Value], name: &str) -> Value {
 }
 
 /// The parts that are not empty.
-fn parts(file: &CaptureFile, arguments: &str) -> BTreeMap<String, i64> {
+pub fn parts(file: &CaptureFile, arguments: &str) -> BTreeMap<String, i64> {
     let rows = file.rows(&format!("bandwidth --by part {arguments}"));
     let part =
         |row: &Value| (row["key"].as_str().unwrap().to_owned(), row["bytes"].as_i64().unwrap());
@@ -211,18 +211,19 @@ fn captured_names_stay_text() {
 }
 
 #[test]
-fn more_topics_than_memory_holds_are_all_listed_exactly() {
+fn more_topics_than_memory_holds_are_all_listed_exactly_and_in_order() {
     const TOPICS: usize = 700;
     let capture = Capture::new();
     let mut device = client(&capture, "d");
     for number in (0..TOPICS).chain(0..TOPICS) {
         device.send(Client, V5.publish(format!("{number:030000}"), vec![0; number]));
     }
-    let rows = capture.save().rows("bandwidth --by topic");
-    assert_eq!(
-        column(&rows, "payload_bytes"),
-        (0..TOPICS).rev().map(|number| 2 * number).collect::<Value>()
-    );
+    let (file, sizes) = (capture.save(), (0..TOPICS).map(|number| 2 * number));
+    let payloads = |order| {
+        column(&file.rows(&format!("bandwidth --by topic --sort {order}")), "payload_bytes")
+    };
+    assert_eq!(payloads("bytes"), sizes.clone().rev().collect::<Value>());
+    assert_eq!(payloads("key"), sizes.collect::<Value>());
 }
 
 /// Three clients talk at random; then frames are lost, swapped, repeated and doubled.
@@ -300,7 +301,7 @@ proptest! {
             captured.extend(filler.map(|(offset, _)| (frame.from, frame.to, frame.seq.wrapping_add(offset))));
         }
         // A segment that comes after its gap was given up counts as a retransmission.
-        let unread: i64 = ["undecoded", "retransmissions"].iter().filter_map(|&part| parts.get(part)).sum();
+        let unread: i64 = ["unknown", "retransmissions"].iter().filter_map(|&part| parts.get(part)).sum();
         // A byte of a length may look like filler.
         let beyond_payload = captured.len() as i64 - parts["payload"];
         prop_assert!((0..=unread + publishes.len() as i64).contains(&beyond_payload), "{:?}", parts);

@@ -16,6 +16,7 @@ mod latency;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;
+mod omissions;
 mod random;
 mod report;
 mod round_trip;

@@ -6,10 +6,9 @@ use super::request::{Grouping, Request};
 use super::rows::{push_header, push_part_rows, push_row};
 use super::table::{self, Layout};
 use super::wording;
-use crate::limits::report::{NAME_SORT_MEMORY, TEXT_ROWS};
+use crate::limits::report::TEXT_ROWS;
 use crate::model::Elapsed;
 use crate::output::table::push_note;
-use crate::output::units::grouped;
 use crate::output::{Out, Spool};
 use crate::report::{Basis, Key, Order, Row, Share, Span, Top};
 
@@ -29,10 +28,8 @@ pub struct Listing {
 enum Held {
     /// Text shows only the first.
     Top(Top),
-    /// Any number of rows can be sorted by a number.
-    Ranked(Spool),
-    /// Names are sorted in memory, a batch at a time.
-    Named { rows: Vec<Row<'static>>, memory: usize },
+    ByNumber(Spool),
+    ByName(Spool<Box<[u8]>>),
     /// They come in order.
     Nowhere,
 }
@@ -46,10 +43,8 @@ impl Listing {
                 Held::Top(Top::new(request.top.unwrap_or(default), order))
             }
             (_, Order::Key, Grouping::Time | Grouping::Type) => Held::Nowhere,
-            (_, Order::Key, Grouping::Client | Grouping::Topic) => {
-                Held::Named { rows: Vec::new(), memory: 0 }
-            }
-            _ => Held::Ranked(Spool::default()),
+            (_, Order::Key, Grouping::Client | Grouping::Topic) => Held::ByName(Spool::default()),
+            _ => Held::ByNumber(Spool::default()),
         };
         Self { request, layout: Layout::new(&request, by), order, held, printed: 0 }
     }
@@ -65,10 +60,8 @@ impl Listing {
 
     /// Takes a row, and prints whatever need not wait.
     pub fn add(&mut self, out: &mut Out, row: Row<'_>) -> io::Result<()> {
-        match &self.held {
-            Held::Nowhere => return self.print(out, &row),
-            Held::Named { memory, .. } if *memory >= NAME_SORT_MEMORY => self.print_batch(out)?,
-            _ => {}
+        if let Held::Nowhere = self.held {
+            return self.print(out, &row);
         }
         self.hold(row);
         Ok(())
@@ -78,23 +71,24 @@ impl Listing {
     pub fn hold(&mut self, row: Row<'_>) {
         match &mut self.held {
             Held::Top(top) => top.offer(row),
-            Held::Ranked(spool) => {
+            Held::ByNumber(spool) => {
                 let rank = match (self.order, &row.key) {
                     (Order::Key, Key::Session { number, .. }) => *number,
                     (order, _) => u64::MAX - order.weight(&row.volume),
                 };
                 spool.add(rank, |out| row.save(out));
             }
-            Held::Named { rows, memory } => {
-                *memory += size_of::<Row<'_>>() + row.key.text().len();
-                rows.push(row.into_owned());
-            }
+            Held::ByName(spool) => spool.add(row.key.text().into(), |out| row.save(out)),
             Held::Nowhere => {}
         }
     }
 
     pub fn check(&mut self) -> io::Result<()> {
-        if let Held::Ranked(spool) = &mut self.held { spool.check() } else { Ok(()) }
+        match &mut self.held {
+            Held::ByNumber(spool) => spool.check(),
+            Held::ByName(spool) => spool.check(),
+            Held::Top(_) | Held::Nowhere => Ok(()),
+        }
     }
 
     fn print(&mut self, out: &mut Out, row: &Row<'_>) -> io::Result<()> {
@@ -112,18 +106,8 @@ impl Listing {
         out.check()
     }
 
-    fn print_batch(&mut self, out: &mut Out) -> io::Result<()> {
-        let Held::Named { rows, memory } = &mut self.held else { return Ok(()) };
-        let mut rows = std::mem::take(rows);
-        *memory = 0;
-        rows.sort_unstable_by(|first, second| first.key.cmp(&second.key));
-        rows.iter().try_for_each(|row| self.print(out, row))
-    }
-
-    /// Prints the rows that waited. The result is a remark for standard error, if one is due.
-    pub fn finish(mut self, out: &mut Out, span: &Span) -> io::Result<Option<String>> {
-        let in_batches = matches!(self.held, Held::Named { .. }) && self.printed > 0;
-        self.print_batch(out)?;
+    /// Prints the rows that waited.
+    pub fn finish(mut self, out: &mut Out, span: &Span) -> io::Result<()> {
         match std::mem::replace(&mut self.held, Held::Nowhere) {
             Held::Top(top) => {
                 let ranking = top.finish();
@@ -135,20 +119,18 @@ impl Listing {
                     );
                 }
             }
-            Held::Ranked(mut spool) => {
+            Held::ByNumber(mut spool) => {
                 spool.drain(|_, record| self.print(out, &Row::load(record)?))?
             }
-            Held::Named { .. } | Held::Nowhere => {}
+            Held::ByName(mut spool) => {
+                spool.drain(|_, record| self.print(out, &Row::load(record)?))?
+            }
+            Held::Nowhere => {}
         }
         if let (Some(format), 0) = (self.request.format, self.printed) {
             push_header(&mut out.buffer, format, self.layout.by);
         }
-        Ok(in_batches.then(|| {
-            format!(
-                "{} rows are too many to sort by name at once, so they are sorted in batches",
-                grouped(self.printed)
-            )
-        }))
+        Ok(())
     }
 
     /// Prints the partition, whose rows have other columns and one order.

@@ -3,6 +3,7 @@
 mod chart;
 mod listing;
 mod live;
+pub(super) mod omissions;
 mod overview;
 mod request;
 mod rows;
@@ -14,6 +15,7 @@ use std::io;
 use self::listing::Listing;
 use self::live::LiveView;
 pub use self::request::{Grouping, Request, Sort};
+use super::table::push_note;
 use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
 use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
@@ -53,8 +55,10 @@ impl Bandwidth {
         self.view.take().map_or(Ok(()), |_| LiveView::leave(&mut self.out))
     }
 
-    /// Prints what is left to print. The result is a remark for standard error, if one is due.
-    pub fn finish(mut self) -> io::Result<Option<String>> {
+    /// Prints what is left to print. `other_tls` is the bytes of TLS on each port that nobody named.
+    ///
+    /// Text ends with what the totals leave out. For JSON and CSV that is returned, for standard error.
+    pub fn finish(mut self, other_tls: &[(u16, u64)]) -> io::Result<Vec<String>> {
         let Self { request, meter, listing, last_interval, out, .. } = &mut self;
         meter.check()?;
         match request.by {
@@ -70,11 +74,16 @@ impl Bandwidth {
                 meter.series.drain(list_intervals(listing, out, last_interval, step))?;
             }
         }
-        let remark = match request.by {
-            None | Some(Grouping::Part) => None,
-            Some(_) => self.listing.finish(&mut self.out, &self.meter.series.span())?,
-        };
-        self.out.flush().map(|()| remark)
+        let Self { request, meter, listing, mut out, .. } = self;
+        if !matches!(request.by, None | Some(Grouping::Part)) {
+            listing.finish(&mut out, &meter.series.span())?;
+        }
+        let mut notes = omissions::describe(&meter, other_tls);
+        if request.format.is_none() && !notes.is_empty() {
+            out.push("\n");
+            notes.drain(..).for_each(|note| push_note(&mut out.buffer, request.screen, &note));
+        }
+        out.flush().map(|()| notes)
     }
 }
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use askama::Template;
 
-use super::stories::{Claim, Mark, Step, Story};
-use super::{filters, name};
+use super::filters;
+use super::sessions::{ListedSession, Note, Priority, Step};
+use super::text::name;
 use crate::limits::report::PAGE_SESSION_BYTES;
 use crate::model::{Elapsed, Side, Time};
 use crate::report::Basis;
@@ -16,7 +17,7 @@ use crate::session::End;
 #[derive(Template)]
 #[template(path = "session.html", config = "src/output/html/askama.toml")]
 struct Diagram<'a> {
-    story: &'a Story,
+    listed: &'a ListedSession,
     basis: Basis,
     /// When the capture began.
     origin: Time,
@@ -24,67 +25,69 @@ struct Diagram<'a> {
 
 enum Line<'a> {
     Step(&'a Step),
-    Mark(&'a Mark),
+    Note(&'a Note),
     /// So many packets are not drawn.
     Omitted(u64),
 }
 
 /// The markup of as many sessions as fit, by number. Those with the gravest findings get room first.
 pub fn render_all(
-    mut stories: Vec<Story>,
+    mut sessions: Vec<ListedSession>,
     basis: Basis,
     origin: Time,
 ) -> askama::Result<BTreeMap<u64, String>> {
-    stories.sort_by_key(|story| Reverse(story.claim));
+    sessions.sort_by_key(|listed| Reverse(listed.priority));
     let (mut rendered, mut room) = (BTreeMap::new(), PAGE_SESSION_BYTES);
-    for mut story in stories {
-        story.marks.sort_by_key(|mark| mark.frame);
-        let markup = Diagram { story: &story, basis, origin }.render()?;
+    for mut listed in sessions {
+        listed.notes.sort_by_key(|note| note.frame);
+        let markup = Diagram { listed: &listed, basis, origin }.render()?;
         if let Some(left) = room.checked_sub(markup.len()) {
             room = left;
-            rendered.insert(story.session.number, markup);
+            rendered.insert(listed.session.number, markup);
         }
     }
     Ok(rendered)
 }
 
 impl<'a> Diagram<'a> {
-    /// Packets in their order, with each mark after the packets of its frame.
+    /// Packets in their order, with each note after the packets of its frame.
     fn lines(&self) -> Vec<Line<'a>> {
         let (mut lines, mut next) = (Vec::new(), 0);
-        let mut marks = self.story.marks.iter().peekable();
-        for step in &self.story.steps {
-            while let Some(mark) = marks.next_if(|mark| mark.frame < step.trace.frame) {
-                lines.push(Line::Mark(mark));
+        let mut notes = self.listed.notes.iter().peekable();
+        for step in &self.listed.steps {
+            while let Some(note) = notes.next_if(|note| note.frame < step.head.frame) {
+                lines.push(Line::Note(note));
             }
             lines.extend((step.ordinal > next).then(|| Line::Omitted(step.ordinal - next)));
             lines.push(Line::Step(step));
             next = step.ordinal + 1;
         }
-        lines.extend(marks.map(Line::Mark));
-        lines.extend((self.story.packets > next).then(|| Line::Omitted(self.story.packets - next)));
+        lines.extend(notes.map(Line::Note));
+        lines.extend(
+            (self.listed.packets > next).then(|| Line::Omitted(self.listed.packets - next)),
+        );
         lines
     }
 
     fn client_id(&self) -> String {
-        self.story.session.client_id.as_deref().map(name).unwrap_or_default()
+        self.listed.session.client_id.as_deref().map(name).unwrap_or_default()
     }
 
     fn bytes(&self) -> u64 {
-        self.story.volume.both().bytes(self.basis)
+        self.listed.volume.both().bytes(self.basis)
     }
 
     fn start(&self) -> Elapsed {
-        self.story.session.started - self.origin
+        self.listed.session.started - self.origin
     }
 
     fn duration(&self) -> Elapsed {
-        self.story.end.map_or(Elapsed::ZERO, |(_, time)| time - self.story.session.started)
+        self.listed.end.map_or(Elapsed::ZERO, |(_, time)| time - self.listed.session.started)
     }
 
     /// Seconds into the session, to the millisecond.
     fn offset(&self, time: &Time) -> String {
-        let millis = (*time - self.story.session.started).0 / 1_000_000;
+        let millis = (*time - self.listed.session.started).0 / 1_000_000;
         format!(
             "{}{}.{:03}",
             if millis < 0 { "-" } else { "" },
@@ -94,22 +97,22 @@ impl<'a> Diagram<'a> {
     }
 
     fn end(&self) -> &'static str {
-        self.story.end.map_or("", |(end, _)| end.name())
+        self.listed.end.map_or("", |(end, _)| end.name())
     }
 
     fn ended_badly(&self) -> bool {
         let is_ordinary = |end| matches!(end, End::Disconnect | End::Open | End::ClientClosed);
-        self.story.end.is_some_and(|(end, _)| !is_ordinary(end))
+        self.listed.end.is_some_and(|(end, _)| !is_ordinary(end))
     }
 
     /// The severity of its gravest finding, as a number to sort by.
-    fn gravity(&self) -> u8 {
-        if let Claim::Finding(severity) = self.story.claim { severity as u8 + 1 } else { 0 }
+    fn worst_severity(&self) -> u8 {
+        if let Priority::Finding(severity) = self.listed.priority { severity as u8 + 1 } else { 0 }
     }
 
     /// The rules of the findings that it draws, the gravest first.
     fn rules(&self) -> Vec<(Severity, &'static str)> {
-        let findings = self.story.marks.iter().filter_map(|mark| mark.finding);
+        let findings = self.listed.notes.iter().filter_map(|note| note.finding);
         let mut rules: Vec<_> = findings.map(|(severity, rule, _)| (severity, rule)).collect();
         rules.sort_by_key(|&(severity, rule)| (Reverse(severity), rule));
         rules.dedup();

@@ -9,12 +9,15 @@ use sha2::{Digest, Sha256};
 
 use super::charts::{self, Timeline};
 use super::problems::Fold;
+use super::report::Report;
 use super::tables::{self, ClientRow, LatencyTable, TopicRow};
-use super::{Provenance, Report, diagram, filters, sentence};
+use super::text::sentence;
+use super::{diagram, filters};
 use crate::limits::report::{
     FIRST_SESSIONS, HEAVIEST_SESSIONS, LATENCY_CLIENTS, PAGE_CLIENTS, PAGE_PROBLEMS,
 };
 use crate::model::Side;
+use crate::output::bandwidth::omissions;
 use crate::output::bandwidth::wording::{self, fraction, percent};
 use crate::output::finding::ExcerptLine;
 use crate::report::{Basis, Order, Overview, TopicTree};
@@ -23,10 +26,23 @@ use crate::rules::Severity;
 const STYLE: &str = include_str!("templates/page.css");
 const SCRIPT: &str = include_str!("templates/page.js");
 
+/// What the page says about where its contents came from.
+#[derive(Clone, Debug)]
+pub struct Provenance {
+    /// The names of the captures, or of the interface.
+    pub source: String,
+    /// Whole sentences: what the capture held, and what was left out on request.
+    pub remarks: Vec<String>,
+    /// The IP bytes of TLS on each port that nobody named.
+    pub other_tls: Vec<(u16, u64)>,
+}
+
 #[derive(Template)]
 #[template(path = "page.html", config = "src/output/html/askama.toml")]
 struct Page<'a> {
     provenance: &'a Provenance,
+    /// What the totals leave out.
+    omissions: Vec<String>,
     overview: Overview,
     folds: &'a [Fold],
     /// The problems that there is no room for.
@@ -40,10 +56,10 @@ struct Page<'a> {
     sessions: BTreeMap<u64, String>,
 }
 
-pub fn write(report: Report, provenance: &Provenance, out: &mut impl Write) -> io::Result<()> {
-    let Report { mut meter, problems, stories, delays } = report;
-    let (stories, latency) =
-        (stories.into_listed(), tables::latency(&delays.summarise(PAGE_CLIENTS)));
+pub fn write_page(report: Report, provenance: &Provenance, out: &mut impl Write) -> io::Result<()> {
+    let Report { mut meter, problems, sessions, delays } = report;
+    let (sessions, latency) =
+        (sessions.into_listed(), tables::latency(&delays.summarise(PAGE_CLIENTS)));
     let basis = meter.scope.basis;
     let overview = Overview::of(&mut meter, PAGE_CLIENTS, Order::Bytes(basis), charts::COLUMNS)?;
     let tree = TopicTree::of(&mut meter)?;
@@ -51,6 +67,7 @@ pub fn write(report: Report, provenance: &Provenance, out: &mut impl Write) -> i
     let (folds, more_folds) = folds.split_at(folds.len().min(PAGE_PROBLEMS));
     let page = Page {
         provenance,
+        omissions: omissions::describe(&meter, &provenance.other_tls),
         folds,
         more_folds,
         timeline: Timeline::of(&overview.plot, basis),
@@ -58,7 +75,7 @@ pub fn write(report: Report, provenance: &Provenance, out: &mut impl Write) -> i
         topic_count: tree.topics,
         topics: tables::topics(&tree),
         latency,
-        sessions: diagram::render_all(stories, basis, overview.span.first)
+        sessions: diagram::render_all(sessions, basis, overview.span.first)
             .map_err(askama::Error::into_io_error)?,
         overview,
     };

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::sentence;
+use super::text::sentence;
 use crate::limits::report::{DRAWN_FINDINGS, DRAWN_PER_SESSION, DRAWN_SESSIONS};
 use crate::model::Time;
 use crate::mqtt::Redacted;

@@ -1,6 +1,6 @@
 //! The rows of the page's tables, ready for the template.
 
-use super::name;
+use super::text::name;
 use crate::limits::report::PAGE_NAME_CHARS;
 use crate::model::{Elapsed, Side};
 use crate::output::bandwidth::wording::{fraction, label};

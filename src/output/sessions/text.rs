@@ -30,7 +30,7 @@ const COLUMNS: [(&str, bool, usize); 9] = [
 ];
 const ID_COLUMN: usize = 1;
 const BROKER_COLUMN: usize = 3;
-/// A longer client id pushes its own row out, and not every row.
+/// A longer client id widens only its own row.
 const WIDEST_COLUMN: usize = 47;
 /// With more clients than this, only the overall latency follows the table.
 const FEW_CLIENTS: usize = 5;
@@ -38,7 +38,7 @@ const FEW_CLIENTS: usize = 5;
 pub struct Table {
     screen: Screen,
     widths: [usize; COLUMNS.len()],
-    /// Rows have been printed, so the widths stand.
+    /// Rows have been printed, so the widths are fixed.
     is_fixed: bool,
     first_broker: Option<SocketAddr>,
     several_brokers: bool,

@@ -1,14 +1,14 @@
 //! Chooses the sessions that the page lists, and the packets that their diagrams draw.
 //!
-//! Wording a packet costs more than analysing it, so most packets only leave a trace in their session's slot.
+//! Wording a packet costs more than analysing it, so most packets are only noted in a small ring for their session.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::sentence;
+use super::text::sentence;
 use crate::limits::report::{
-    CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS, SESSION_STEPS, SHARED_STEPS,
-    TRACED_SESSIONS,
+    CONTEXT_SESSIONS, CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS,
+    SESSION_STEPS, SHARED_STEPS,
 };
 use crate::model::{GapCause, Origin, Side, Time};
 use crate::mqtt::PacketType;
@@ -23,50 +23,50 @@ use crate::session::{End, Event, Sent, Session};
 const PAYLOAD_PREVIEW: usize = 80;
 
 #[derive(Default)]
-pub struct Stories {
+pub struct SessionList {
     /// By session number.
-    listed: BTreeMap<u64, Story>,
+    listed: BTreeMap<u64, ListedSession>,
     slots: Vec<Slot>,
-    /// For the first slots.
-    trails: Vec<Trail>,
+    /// For the first [`CONTEXT_SESSIONS`] slots.
+    recent_packets: Vec<RecentPackets>,
     /// Bytes and number, the lightest on top.
     heaviest: BinaryHeap<Reverse<(u64, u64)>>,
     opened: usize,
     shared_steps_taken: usize,
 }
 
-/// Why a session is listed, from the weakest claim on the page's room to the strongest.
+/// Why a session is listed, in rising order of priority for the page's room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Claim {
+pub enum Priority {
     Heavy,
     Early,
     Finding(Severity),
 }
 
 /// A session on the page.
-pub struct Story {
+pub struct ListedSession {
     pub session: Session,
-    pub claim: Claim,
+    pub priority: Priority,
     pub volume: Volume,
     /// How many packets it had, drawn or not.
     pub packets: u64,
     pub end: Option<(End, Time)>,
     pub reason: String,
     pub steps: Vec<Step>,
-    pub marks: Vec<Mark>,
+    pub notes: Vec<Note>,
 }
 
 /// A packet in a diagram.
 pub struct Step {
     /// Its place among the session's packets, from 0.
     pub ordinal: u64,
-    pub trace: Trace,
+    pub head: PacketHead,
     pub text: String,
     pub payload: String,
 }
 
 /// Something in a diagram that is not a packet.
-pub struct Mark {
+pub struct Note {
     pub frame: u64,
     pub time: Time,
     pub text: String,
@@ -76,7 +76,7 @@ pub struct Mark {
 
 /// What is kept of a packet in case a finding, or the end, comes soon after it.
 #[derive(Clone, Copy)]
-pub struct Trace {
+pub struct PacketHead {
     pub frame: u64,
     pub time: Time,
     pub size: u32,
@@ -89,31 +89,32 @@ pub struct Trace {
 }
 
 /// A session's latest packets, by ordinal and wrapping round.
-type Trail = [Option<Trace>; CONTEXT_STEPS];
+type RecentPackets = [Option<PacketHead>; CONTEXT_STEPS];
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
     /// The session that holds it, or zero.
     number: u64,
     packets: u64,
-    /// The next steps that are drawn in any case.
+    /// How many more steps are drawn in any case.
     own_steps: u16,
-    /// Those after them that are drawn while the shared ones last.
+    /// How many after those are drawn, until all sessions together have used [`SHARED_STEPS`].
     shared_steps: u16,
     end: Option<(End, Time)>,
 }
 
-impl Stories {
+impl SessionList {
     #[inline]
     pub fn event(&mut self, session: &Session, event: Event<'_>, meter: &Meter<Spool>) {
         if session.slot >= self.slots.len() {
             self.slots.resize(session.slot + 1, Slot::default());
-            self.trails.resize(self.slots.len().min(TRACED_SESSIONS), Trail::default());
+            self.recent_packets
+                .resize(self.slots.len().min(CONTEXT_SESSIONS), RecentPackets::default());
         }
         match event {
             Event::Packet(sent) => self.packet(session, sent, meter),
             Event::Opened => self.open(session),
-            Event::Gap(sender, gap) => self.remark(session, gap.origin, || {
+            Event::Gap(sender, gap) => self.note(session, gap.origin, || {
                 let bytes = gap.len.map_or("Bytes".to_owned(), |len| counted(len.into(), "byte"));
                 let cause = if gap.cause == GapCause::Unreadable {
                     "could not be unwrapped"
@@ -122,28 +123,31 @@ impl Stories {
                 };
                 format!("{bytes} from the {}: {cause}", sender.noun())
             }),
-            Event::Skipped { sender, origin, bytes } => self.remark(session, origin, || {
+            Event::Skipped { sender, origin, bytes } => self.note(session, origin, || {
                 format!(
                     "{} from the {}: in no packet",
                     counted(bytes as u64, "byte"),
                     sender.noun()
                 )
             }),
-            Event::Notice(notice) => self.remark(session, notice.origin, || sentence(&notice.text)),
+            Event::Notice(notice) => self.note(session, notice.origin, || sentence(&notice.text)),
             Event::Ended(ending) => {
                 self.slots[session.slot].end = Some((ending.end, ending.time));
-                self.weigh(session, meter.volume_of(session).both().bytes(meter.scope.basis));
-                if let Some(story) = self.listed.get_mut(&session.number) {
-                    story.reason = sentence(&ending.reason);
+                self.list_if_heavy(
+                    session,
+                    meter.volume_of(session).both().bytes(meter.scope.basis),
+                );
+                if let Some(listed) = self.listed.get_mut(&session.number) {
+                    listed.reason = sentence(&ending.reason);
                 }
             }
             Event::Released => {
                 let slot = std::mem::take(&mut self.slots[session.slot]);
-                if let Some(story) = self.listed.get_mut(&session.number) {
-                    story.catch_up(slot.packets, self.trails.get(session.slot), meter);
-                    (story.volume, story.packets, story.end) =
+                if let Some(listed) = self.listed.get_mut(&session.number) {
+                    listed.draw_recent(slot.packets, self.recent_packets.get(session.slot), meter);
+                    (listed.volume, listed.packets, listed.end) =
                         (meter.volume_of(session), slot.packets, slot.end);
-                    story.session = session.clone();
+                    listed.session = session.clone();
                 }
             }
             Event::Traffic(_) | Event::Overhead { .. } => {}
@@ -156,27 +160,27 @@ impl Stories {
         self.opened += 1;
         if self.opened <= FIRST_SESSIONS {
             (slot.own_steps, slot.shared_steps) = (OPENING_STEPS as u16, SESSION_STEPS as u16);
-            self.list(session, Claim::Early);
+            self.list(session, Priority::Early);
         }
     }
 
-    fn list(&mut self, session: &Session, claim: Claim) -> &mut Story {
-        let story = self.listed.entry(session.number).or_insert_with(|| Story {
+    fn list(&mut self, session: &Session, priority: Priority) -> &mut ListedSession {
+        let listed = self.listed.entry(session.number).or_insert_with(|| ListedSession {
             session: session.clone(),
-            claim,
+            priority,
             volume: Volume::default(),
             packets: 0,
             end: None,
             reason: String::new(),
             steps: Vec::new(),
-            marks: Vec::new(),
+            notes: Vec::new(),
         });
-        story.claim = story.claim.max(claim);
-        story
+        listed.priority = listed.priority.max(priority);
+        listed
     }
 
     /// Lists a session for as long as it is among the heaviest.
-    fn weigh(&mut self, session: &Session, bytes: u64) {
+    fn list_if_heavy(&mut self, session: &Session, bytes: u64) {
         if self.heaviest.len() == HEAVIEST_SESSIONS {
             let Some(&Reverse((_, lightest))) =
                 self.heaviest.peek().filter(|Reverse((least, _))| bytes > *least)
@@ -184,17 +188,17 @@ impl Stories {
                 return;
             };
             self.heaviest.pop();
-            if self.listed.get(&lightest).is_some_and(|story| story.claim == Claim::Heavy) {
+            if self.listed.get(&lightest).is_some_and(|listed| listed.priority == Priority::Heavy) {
                 self.listed.remove(&lightest);
             }
         }
         self.heaviest.push(Reverse((bytes, session.number)));
-        self.list(session, Claim::Heavy);
+        self.list(session, Priority::Heavy);
     }
 
-    /// The story of a session, if its next step is to be drawn.
+    /// The listed session, if its next step is to be drawn.
     #[inline]
-    fn take_step(&mut self, session: &Session) -> Option<&mut Story> {
+    fn take_step(&mut self, session: &Session) -> Option<&mut ListedSession> {
         let slot = &mut self.slots[session.slot];
         if slot.own_steps > 0 {
             slot.own_steps -= 1;
@@ -210,7 +214,7 @@ impl Stories {
     #[inline]
     fn packet(&mut self, session: &Session, sent: &Sent<'_>, meter: &Meter<Spool>) {
         let (framed, slot) = (sent.framed, &mut self.slots[session.slot]);
-        let trace = Trace {
+        let head = PacketHead {
             frame: framed.origin.frame,
             time: framed.origin.time,
             size: framed.size as u32,
@@ -222,18 +226,18 @@ impl Stories {
             code: framed.packet.code,
         };
         let ordinal = slot.packets;
-        if let Some(trail) = self.trails.get_mut(session.slot) {
-            trail[ordinal as usize % CONTEXT_STEPS] = Some(trace);
+        if let Some(recent) = self.recent_packets.get_mut(session.slot) {
+            recent[ordinal as usize % CONTEXT_STEPS] = Some(head);
         }
         slot.packets += 1;
-        if let Some(story) = self.take_step(session) {
-            story.steps.push(Step::worded(ordinal, trace, sent));
+        if let Some(listed) = self.take_step(session) {
+            listed.steps.push(Step::of_packet(ordinal, head, sent));
         }
     }
 
-    fn remark(&mut self, session: &Session, origin: Origin, text: impl FnOnce() -> String) {
-        if let Some(story) = self.take_step(session) {
-            story.marks.push(Mark {
+    fn note(&mut self, session: &Session, origin: Origin, text: impl FnOnce() -> String) {
+        if let Some(listed) = self.take_step(session) {
+            listed.notes.push(Note {
                 frame: origin.frame,
                 time: origin.time,
                 text: text(),
@@ -260,10 +264,12 @@ impl Stories {
                 },
             );
         if packets.is_some() || self.listed.contains_key(&session.number) {
-            let trail = self.trails.get(session.slot).copied();
-            let story = self.list(session, Claim::Finding(finding.severity));
-            packets.into_iter().for_each(|packets| story.catch_up(packets, trail.as_ref(), meter));
-            story.marks.push(Mark {
+            let recent = self.recent_packets.get(session.slot).copied();
+            let listed = self.list(session, Priority::Finding(finding.severity));
+            packets
+                .into_iter()
+                .for_each(|packets| listed.draw_recent(packets, recent.as_ref(), meter));
+            listed.notes.push(Note {
                 frame: finding.frame,
                 time: finding.time,
                 text: sentence(&finding.message),
@@ -273,25 +279,25 @@ impl Stories {
     }
 
     /// In the order of their numbers.
-    pub fn into_listed(self) -> Vec<Story> {
-        self.listed.into_values().filter(|story| !story.volume.is_empty()).collect()
+    pub fn into_listed(self) -> Vec<ListedSession> {
+        self.listed.into_values().filter(|listed| !listed.volume.is_empty()).collect()
     }
 }
 
-impl Story {
-    /// Draws the latest of so many packets, unless they are drawn already.
-    fn catch_up(&mut self, packets: u64, trail: Option<&Trail>, meter: &Meter<Spool>) {
+impl ListedSession {
+    /// Draws the session's latest packets, unless they are drawn already. `packets` is how many it has had.
+    fn draw_recent(&mut self, packets: u64, recent: Option<&RecentPackets>, meter: &Meter<Spool>) {
         let drawn = self.steps.last().map_or(0, |step| step.ordinal + 1);
         for ordinal in drawn.max(packets.saturating_sub(CONTEXT_STEPS as u64))..packets {
-            let trace = trail.and_then(|trail| trail[ordinal as usize % CONTEXT_STEPS]);
-            self.steps.extend(trace.map(|trace| Step::recalled(ordinal, trace, meter)));
+            let head = recent.and_then(|recent| recent[ordinal as usize % CONTEXT_STEPS]);
+            self.steps.extend(head.map(|head| Step::of_head(ordinal, head, meter)));
         }
     }
 }
 
 impl Step {
     #[cold]
-    fn worded(ordinal: u64, trace: Trace, sent: &Sent<'_>) -> Self {
+    fn of_packet(ordinal: u64, head: PacketHead, sent: &Sent<'_>) -> Self {
         let (mut text, mut payload) = (Vec::new(), Vec::new());
         push_summary(&mut text, sent, Screen::default());
         push_preview(
@@ -300,20 +306,20 @@ impl Step {
             sent.framed.payload_size(),
             PAYLOAD_PREVIEW,
         );
-        Self { ordinal, trace, text: sentence(text), payload: sentence(payload) }
+        Self { ordinal, head, text: sentence(text), payload: sentence(payload) }
     }
 
-    fn recalled(ordinal: u64, trace: Trace, meter: &Meter<Spool>) -> Self {
-        let is_publish = trace.kind == PacketType::Publish;
+    fn of_head(ordinal: u64, head: PacketHead, meter: &Meter<Spool>) -> Self {
+        let is_publish = head.kind == PacketType::Publish;
         let words = [
-            meter.topic(trace.topic).filter(|_| is_publish).map(sentence),
-            is_publish.then(|| format!("QoS {}", trace.qos)),
-            trace.id.map(|id| format!("id {id}")),
-            (trace.code != 0).then(|| format!("code 0x{:02x}", trace.code)),
+            meter.topic(head.topic).filter(|_| is_publish).map(sentence),
+            is_publish.then(|| format!("QoS {}", head.qos)),
+            head.id.map(|id| format!("id {id}")),
+            (head.code != 0).then(|| format!("code 0x{:02x}", head.code)),
         ];
         Self {
             ordinal,
-            trace,
+            head,
             text: words.into_iter().flatten().collect::<Vec<_>>().join("  "),
             payload: String::new(),
         }
