@@ -1,68 +1,16 @@
 //! Tells what an encrypted record probably holds, from its size and its place.
-//!
-//! TLS 1.2 shows each record's type. TLS 1.3 calls them all application data, but keeps to an order:
-//!
-//! ```text
-//! client   hello                 [Certificate [CertificateVerify]] Finished   data
-//! server          hello, flight                                     [tickets]       data
-//! ```
+//! TLS 1.2 shows each record's type. For TLS 1.3, `flights` follows the handshake.
 
+use super::flights::{ALERT, ClientStep, FirstData, ServerStep};
 use super::handshake::{CLIENT_HELLO, SERVER_HELLO};
 use super::negotiation::Negotiation;
 use super::records::{Content, HEADER_LEN, Header, LONGEST_BODY, Record};
 use super::sizes::{JDK_PADDING, Sizes};
 use crate::model::{
     BySide, ClientAuth, EncryptedRecord, Gap, GapCause, Handshake, Origin, Overhead, RecordKind,
-    Seq, Side, SizeRange,
+    Side, SizeRange,
 };
 use crate::transport::outlet::Outlet;
-
-// The sizes of messages, with their headers.
-const ALERT: u32 = 2;
-const END_OF_EARLY_DATA: u32 = 4;
-const EMPTY_CERTIFICATE: u32 = 8;
-const FINISHED_SHA256: u32 = 36;
-const FINISHED_SHA384: u32 = 52;
-const SHORTEST_CERTIFICATE: u32 = 150;
-/// A ticket that is only a number to look up. A CONNACK can be as long.
-const SHORTEST_TICKET: u32 = 33;
-/// Longer than a CONNACK of MQTT 5 with an assigned client id and a broker's usual limits.
-const UNMISTAKABLE_TICKET: u32 = 80;
-/// A server's tickets differ by no more than a block of padding.
-const TICKET_SPREAD: u32 = 16;
-
-/// What a TLS 1.3 client sends next.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum ClientStep {
-    /// The first record after its hello, at which it had acknowledged this much.
-    Flight(Seq),
-    /// More of its certificate, after a record of the greatest length.
-    MoreCertificate,
-    /// CertificateVerify or Finished, unless they shared a record with the certificate.
-    Finished,
-    #[default]
-    Data,
-}
-
-/// What a TLS 1.3 server sends next.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum ServerStep {
-    /// The rest of the flight that began with a hello, at which it had acknowledged this much.
-    Flight(Seq),
-    /// Tickets, and the size of the latest.
-    Tickets(Option<u32>),
-    #[default]
-    Data,
-}
-
-/// The client's first data, before which a broker has nothing to say.
-#[derive(Clone, Copy, Default)]
-enum FirstData {
-    #[default]
-    Unknown,
-    Awaited,
-    Sent(Origin),
-}
 
 #[derive(Default)]
 pub struct Classifier {
@@ -231,127 +179,43 @@ impl Classifier {
         negotiation: &Negotiation,
         out: &mut Outlet<'_>,
     ) -> RecordKind {
-        let size = record.size;
-        let finished = match negotiation.protection() {
-            Some(protection) => [4 + protection.suite.hash.output_len() as u32; 2],
-            None => [FINISHED_SHA256, FINISHED_SHA384],
-        };
-        let is_finished_after = |extra: u32| finished.iter().any(|len| size.allows(len + extra));
-        let is_full = size.max as usize >= negotiation.full_record_len();
-        match self.client {
-            ClientStep::Data => data_or_alert(size),
-            // Early data leaves before the server has answered.
-            ClientStep::Flight(heard) if record.origin.heard == heard => RecordKind::Data,
-            ClientStep::MoreCertificate if is_full => RecordKind::Handshake,
-            ClientStep::MoreCertificate => {
-                self.client = ClientStep::Finished;
-                RecordKind::Handshake
-            }
-            ClientStep::Finished if is_finished_after(0) => {
-                if let Some((held, countable)) = self.held.take() {
-                    if held.kind == RecordKind::Alert {
-                        authenticates(ClientAuth::Empty, out);
-                    }
-                    self.report(
-                        Side::Client,
-                        EncryptedRecord { kind: RecordKind::Handshake, ..held },
-                        countable,
-                        out,
-                    );
-                }
-                self.finished(out);
-                RecordKind::Handshake
-            }
-            ClientStep::Finished => {
-                if self.held.is_some() || !is_certificate_verify(size) {
-                    self.release(out);
-                    self.client = ClientStep::Data;
-                }
-                data_or_alert(size)
-            }
-            ClientStep::Flight(_) if size.exact() == Some(END_OF_EARLY_DATA) => {
-                RecordKind::Handshake
-            }
-            ClientStep::Flight(_) if size.exact() == Some(EMPTY_CERTIFICATE) => {
-                authenticates(ClientAuth::Empty, out);
-                self.client = ClientStep::Finished;
-                RecordKind::Handshake
-            }
-            ClientStep::Flight(_) if size.max < FINISHED_SHA256 => {
-                // Padding makes an empty certificate look the same.
-                let padded = size.allows(EMPTY_CERTIFICATE);
-                self.client = if padded { ClientStep::Finished } else { ClientStep::Data };
-                RecordKind::Alert
-            }
-            ClientStep::Flight(_) if size.min >= SHORTEST_CERTIFICATE => {
-                authenticates(ClientAuth::Sent, out);
-                self.client =
-                    if is_full { ClientStep::MoreCertificate } else { ClientStep::Finished };
-                RecordKind::Handshake
-            }
-            ClientStep::Flight(_) => {
-                if !is_finished_after(0) {
-                    if is_finished_after(EMPTY_CERTIFICATE)
-                        || is_finished_after(EMPTY_CERTIFICATE + JDK_PADDING)
-                    {
-                        authenticates(ClientAuth::Empty, out);
-                    }
-                    if is_finished_after(JDK_PADDING)
-                        || is_finished_after(EMPTY_CERTIFICATE + JDK_PADDING)
-                    {
-                        self.sizes.learn_jdk_padding(Side::Client);
-                    }
-                }
-                self.finished(out);
-                RecordKind::Handshake
-            }
+        let reading = self.client.read(record, self.held.is_some(), negotiation);
+        if let Some(auth) = reading.auth {
+            out.describe_tls(|tls| tls.client_auth = Some(auth));
         }
+        if reading.is_padded_by_jdk {
+            self.sizes.learn_jdk_padding(Side::Client);
+        }
+        if reading.is_finished {
+            if let Some((held, countable)) = self.held.take() {
+                if held.kind == RecordKind::Alert {
+                    out.describe_tls(|tls| tls.client_auth = Some(ClientAuth::Empty));
+                }
+                self.report(
+                    Side::Client,
+                    EncryptedRecord { kind: RecordKind::Handshake, ..held },
+                    countable,
+                    out,
+                );
+            }
+            self.finished(out);
+        } else {
+            self.release(out);
+        }
+        reading.kind
     }
 
     fn server_kind(&mut self, record: &mut EncryptedRecord, out: &mut Outlet<'_>) -> RecordKind {
-        let (size, origin) = (record.size, record.origin);
-        if self.held.is_some_and(|(held, _)| origin.had_heard(&held.origin)) {
+        if self.held.is_some_and(|(held, _)| record.origin.had_heard(&held.origin)) {
             self.release(out);
         }
-        let latest_ticket = match self.server {
-            ServerStep::Data => {
-                if self.pinged
-                    && size.exact() == Some(ALERT + JDK_PADDING)
-                    && self.sizes.learn_jdk_padding(Side::Server)
-                {
-                    record.size = SizeRange { min: ALERT, max: ALERT };
-                }
-                return data_or_alert(record.size);
-            }
-            _ if size.exact() == Some(ALERT) => return RecordKind::Alert,
-            ServerStep::Flight(heard) => {
-                let sends_early_data = matches!(
-                    (self.client, self.first_data),
-                    (ClientStep::Flight(_), FirstData::Sent(_))
-                );
-                if origin.heard - heard < FINISHED_SHA256 as i32 || sends_early_data {
-                    return RecordKind::Handshake;
-                }
-                None
-            }
-            ServerStep::Tickets(latest) => latest,
-        };
-        let unasked = match self.first_data {
-            FirstData::Unknown => false,
-            FirstData::Awaited => true,
-            FirstData::Sent(data) => !origin.had_heard(&data),
-        };
-        let is_ticket = size.max >= SHORTEST_TICKET
-            && (unasked
-                || latest_ticket.map_or(size.min >= UNMISTAKABLE_TICKET, |latest| {
-                    latest.abs_diff(size.max) <= TICKET_SPREAD
-                }));
-        if is_ticket {
-            self.server = ServerStep::Tickets(Some(size.max));
-            return RecordKind::Ticket;
+        if self.pinged
+            && record.size.exact() == Some(ALERT + JDK_PADDING)
+            && self.sizes.learn_jdk_padding(Side::Server)
+        {
+            record.size = SizeRange { min: ALERT, max: ALERT };
         }
-        self.server = ServerStep::Data;
-        data_or_alert(size)
+        self.server.read(record, self.client, self.first_data)
     }
 
     /// `countable` is the record's length if the capture holds all of it, and else 0.
@@ -390,20 +254,4 @@ impl Classifier {
             out.describe_tls(|tls| tls.handshake = step);
         }
     }
-}
-
-fn data_or_alert(size: SizeRange) -> RecordKind {
-    if size.allows(ALERT) { RecordKind::DataOrAlert } else { RecordKind::Data }
-}
-
-/// Whether it fits a signature of Ed25519, Ed448, ECDSA on a NIST curve, or RSA of 1024 to 4096 bits.
-fn is_certificate_verify(size: SizeRange) -> bool {
-    const HEADERS: u32 = 8;
-    [64, 69, 70, 71, 72, 101, 102, 103, 104, 114, 128, 137, 138, 139, 256, 384, 512]
-        .into_iter()
-        .any(|signature| size.allows(HEADERS + signature))
-}
-
-fn authenticates(how: ClientAuth, out: &mut Outlet<'_>) {
-    out.describe_tls(|tls| tls.client_auth = Some(how));
 }

@@ -7,6 +7,7 @@ mod classifier;
 mod decoder;
 mod decryptor;
 mod failures;
+mod flights;
 mod handshake;
 mod negotiation;
 mod records;
