@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::redacted::Spans;
-use crate::model::credential::parameters;
+use crate::model::credential::{looks_like_token, parameters};
 use crate::mqtt::PacketType::{Auth, Connack, Connect, Disconnect};
-use crate::mqtt::{Field, FieldName, Packet, Property, Value};
+use crate::mqtt::{Field, FieldName, Packet, Property, Value, flags};
 
 /// How much of a packet to search.
 #[derive(Clone, Copy)]
@@ -74,12 +74,19 @@ impl Walk<'_, '_> {
             return self.spans.push(start..end);
         }
         self.spans.add_jwts(text, start);
+        // Where the client id was left out, the user name is read in its place.
+        let may_be_user_name = name == FieldName::ClientId && self.search.malformed;
+        if may_be_user_name && self.lacks_user_name() && is_opaque(text) {
+            self.spans.add_labelled(start..end);
+        }
         if name == FieldName::UserName {
             self.lone_user_name = Some(start..end);
-            if let Some(at) = memchr::memchr(b'?', text) {
-                let values = parameters(text, at + 1, b'&').map(|parameter| parameter.value);
-                self.spans.add(values.map(|value| start + value.start..start + value.end));
-            }
+        }
+        if (name == FieldName::UserName || may_be_user_name)
+            && let Some(at) = memchr::memchr(b'?', text)
+        {
+            let values = parameters(text, at + 1, b'&').map(|parameter| parameter.value);
+            self.spans.add(values.map(|value| start + value.start..start + value.end));
         }
         // A control character is probably the length of a field that this one has swallowed.
         if self.search.malformed
@@ -107,7 +114,20 @@ impl Walk<'_, '_> {
         self.spans.push(start + shown..start + bytes.len());
     }
 
+    /// Whether the packet ends where its flags promise a user name.
+    fn lacks_user_name(&self) -> bool {
+        let flags = self.packet.field(FieldName::ConnectFlags).and_then(Value::number);
+        self.packet.bytes.len() == self.packet.size
+            && flags.is_some_and(|byte| flags::USER_NAME.is_set(byte as u8))
+            && self.packet.field(FieldName::UserName).is_none()
+    }
+
     fn authenticates(&self) -> bool {
         self.is_login || self.packet.properties.contains(Property::AuthenticationMethod)
     }
+}
+
+/// Whether a string looks like an access token rather than a name, which has separators.
+fn is_opaque(text: &[u8]) -> bool {
+    looks_like_token(text) && text.iter().all(u8::is_ascii_alphanumeric)
 }

@@ -1,5 +1,6 @@
 //! Masks the packets and diagnoses of one direction of a stream.
 
+use super::excerpt::{secrets_as_sent, secrets_in};
 use super::fields::{self, Search};
 use super::login::{Credential, Login};
 use super::redacted::{Redacted, Spans};
@@ -7,7 +8,7 @@ use super::{loose, modem, sentence};
 use crate::model::credential::may_hold_jwt;
 use crate::mqtt::PacketType::{Auth, Connack, Connect};
 use crate::mqtt::{
-    Cause, Diagnosis, Dialect, FieldName, Framed, Header, Health, Mistake, Packet, Payloads, decode,
+    Cause, Diagnosis, Dialect, Framed, Header, Health, Mistake, Packet, Payloads, decode,
 };
 
 /// Whether passwords, tokens and other credentials are shown.
@@ -74,8 +75,11 @@ impl Masker {
         // After a repair the rest of a token may follow, which only a search of the payload shows.
         let search = Search { malformed, payload: payloads != Payloads::Unread || framed.repaired };
         let spans = self.secrets_of(framed, search);
+        let is_misframed = framed.repaired
+            || packet.health > Health::Doubtful
+            || (malformed && packet.bytes.len() == packet.size);
         self.overrun = match self.overrun {
-            _ if malformed && (login.is_some() || !spans.is_empty()) => Overrun::Likely,
+            _ if is_misframed && (login.is_some() || !spans.is_empty()) => Overrun::Likely,
             Overrun::Likely if packet.health > Health::Doubtful => Overrun::Likely,
             Overrun::Possible if packet.health == Health::Broken => Overrun::Possible,
             _ if login.is_some() || !spans.is_empty() => Overrun::Possible,
@@ -115,12 +119,15 @@ impl Masker {
         if packet.health == Health::Broken {
             spans.add_jwts(bytes, 0);
         }
-        let is_rest_of_secret = (self.overrun != Overrun::No && loose::begins_with_text(bytes))
-            || (self.overrun == Overrun::Likely
-                && packet.health == Health::Broken
-                && is_noise(packet));
-        if is_rest_of_secret && let Ok(header) = Header::parse(bytes) {
-            spans.push(header.len..bytes.len());
+        if let Ok(header) = Header::parse(bytes) {
+            let is_likely = self.overrun == Overrun::Likely;
+            if (self.overrun != Overrun::No && loose::begins_with_text(bytes))
+                || (is_likely && packet.health == Health::Broken && is_noise(packet))
+            {
+                spans.push(header.len..bytes.len());
+            } else if is_likely && is_end_of_string(packet) {
+                spans.push(header.len + 2..bytes.len());
+            }
         }
         spans
     }
@@ -189,7 +196,8 @@ impl Masker {
         }
         let is_text = loose::begins_with_text(sent);
         let is_packet = meant.is_some_and(|packet| packet.health <= Health::Doubtful)
-            || decode(sent, dialect).is_some_and(|packet| !is_noise(&packet));
+            || decode(sent, dialect)
+                .is_some_and(|packet| !is_noise(&packet) && !is_end_of_string(&packet));
         let goes_on = self.overrun == Overrun::Likely
             || loose::begins_with_string(sent)
             || (!position.opens_write && (is_text || !position.could_be_packet));
@@ -203,48 +211,10 @@ fn is_noise(packet: &Packet<'_>) -> bool {
     !is_sound && packet.topic.is_none() && !matches!(packet.kind, Connect | Connack | Auth)
 }
 
-/// The secrets of an excerpt, which may begin with a packet and run past its end.
-fn secrets_in(bytes: &[u8], dialect: Dialect, malformed: bool) -> Spans {
-    let packet = decode(bytes, dialect);
-    let search = Search { malformed, payload: false };
-    let mut spans = packet.map(|packet| fields::secrets(&packet, search)).unwrap_or_default();
-    spans.add_jwts(bytes, 0);
-    loose::add_secrets(&mut spans, bytes);
-    spans.add(loose::leading_token(bytes));
-    let mut searched = 0;
-    if let Some(login) = packet.filter(|packet| matches!(packet.kind, Connect | Auth)) {
-        // A length that is too short leaves the end of the secret outside the packet.
-        let header = loose::buried_connect(bytes, 0).map_or(0, |rest| rest.start);
-        searched = login.bytes.len();
-        spans.push(searched.max(header)..bytes.len());
-    }
-    spans.add(loose::buried_connect(bytes, searched));
-    spans
-}
-
-/// The same for the bytes as they were sent. A malformed CONNECT loses all that follows its client id,
-/// because even what stands for a length may be a piece of the password.
-fn secrets_as_sent(
-    sent: &[u8],
-    meant: Option<&Packet<'_>>,
-    dialect: Dialect,
-    malformed: bool,
-) -> Spans {
-    let mut spans = secrets_in(sent, dialect, malformed);
-    if !malformed {
-        return spans;
-    }
-    let literal = decode(sent, dialect).filter(|packet| packet.kind == Connect);
-    // The correction knows best where the client id is.
-    if let Some(id) = meant.and_then(|meant| meant.field(FieldName::ClientId)?.bytes())
-        && let Some(rest) = loose::buried_connect(sent, 0).filter(|_| !id.is_empty())
-        && let Some(at) = sent.get(rest.clone()).and_then(|rest| memchr::memmem::find(rest, id))
-    {
-        spans.truncate(rest.start + at.saturating_sub(2));
-        spans.push(rest.start + at + id.len()..sent.len());
-    } else if let Some(connect) = literal {
-        let id = connect.fields().into_iter().find(|field| field.name == FieldName::ClientId);
-        spans.add(id.map(|id| id.span.end..sent.len()));
-    }
-    spans
+/// Whether an unfinished packet may be a string's last two characters and the next string.
+/// A client id that ends in digits, with the user name after it, reads as a PUBLISH to that name.
+fn is_end_of_string(packet: &Packet<'_>) -> bool {
+    packet.bytes.len() < packet.size
+        && packet.bytes.iter().take(2).all(u8::is_ascii_graphic)
+        && loose::begins_with_string(packet.bytes.get(2..).unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! Masks secrets. Every packet and diagnosis passes through here before any later stage sees it.
 
+mod excerpt;
 mod fields;
 mod login;
 mod loose;

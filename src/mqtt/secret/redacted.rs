@@ -9,7 +9,7 @@ use crate::model::credential::jwts;
 /// What a masked byte is replaced by.
 pub const MASK: u8 = b'*';
 
-/// How much of a JWT goes into its label. Every copy of a message is kept that far, so all get the same label.
+/// How much of a token goes into its label. Every copy of a message is kept that far, so all get the same label.
 const DIGESTED_BYTES: usize = 1536;
 
 /// Bytes that are fit to show.
@@ -38,7 +38,8 @@ impl From<Vec<u8>> for Redacted {
 #[derive(Default)]
 pub struct Spans {
     plain: Vec<Range<usize>>,
-    jwts: Vec<Range<usize>>,
+    /// Tokens that must stay distinct, because the analysis compares them.
+    labelled: Vec<Range<usize>>,
 }
 
 impl Spans {
@@ -50,12 +51,16 @@ impl Spans {
         self.add(Some(span));
     }
 
-    /// Adds the JWTs of `text`, which begins at `offset`.
-    pub fn add_jwts(&mut self, text: &[u8], offset: usize) {
-        self.jwts.extend(jwts(text).map(|span| offset + span.start..offset + span.end));
+    pub fn add_labelled(&mut self, span: Range<usize>) {
+        self.labelled.push(span);
     }
 
-    /// Leaves the bytes from `end` on unmasked, JWTs aside.
+    /// Adds the JWTs of `text`, which begins at `offset`.
+    pub fn add_jwts(&mut self, text: &[u8], offset: usize) {
+        self.labelled.extend(jwts(text).map(|span| offset + span.start..offset + span.end));
+    }
+
+    /// Leaves the bytes from `end` on unmasked, labelled ones aside.
     pub fn truncate(&mut self, end: usize) {
         self.plain.retain_mut(|span| {
             span.end = span.end.min(end);
@@ -64,28 +69,28 @@ impl Spans {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.plain.is_empty() && self.jwts.is_empty()
+        self.plain.is_empty() && self.labelled.is_empty()
     }
 
     /// A masked copy of `bytes`.
     pub fn mask(self, bytes: &[u8]) -> Redacted {
-        let Self { plain: mut masked, jwts } = self;
+        let Self { plain: mut masked, labelled } = self;
         let mut copy = bytes.to_vec();
-        for span in &jwts {
-            label_jwt(&bytes[span.clone()], &mut copy[span.clone()]);
+        for span in &labelled {
+            write_label(&bytes[span.clone()], &mut copy[span.clone()]);
         }
         for span in &masked {
             copy.iter_mut().take(span.end).skip(span.start).for_each(|byte| *byte = MASK);
         }
-        masked.extend(jwts);
+        masked.extend(labelled);
         Redacted { bytes: copy, masked }
     }
 }
 
 /// Writes a digest and then asterisks, so that client ids, topics and payloads with different tokens stay different.
-fn label_jwt(token: &[u8], place: &mut [u8]) {
+fn write_label(token: &[u8], place: &mut [u8]) {
     let digest = Sha256::digest(&token[..token.len().min(DIGESTED_BYTES)]);
-    let label = format!("JWT-{}", hex::encode(&digest[..6]));
+    let label = format!("token-{}", hex::encode(&digest[..6]));
     let filler = label.bytes().chain(std::iter::repeat(MASK));
     place.iter_mut().zip(filler).for_each(|(byte, with)| *byte = with);
 }
