@@ -9,6 +9,7 @@ use super::units::{counted, grouped};
 use super::{Out, RowFormat, Screen};
 use crate::limits::report::{LATENCY_CLIENTS, TEXT_ROWS};
 use crate::model::Elapsed;
+use crate::mqtt::Payloads;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
 use crate::session::{Event, Exchange, Session, Sink};
 
@@ -161,6 +162,10 @@ impl LatencyOutput {
 }
 
 impl Sink for LatencyOutput {
+    fn payloads(&self) -> Payloads {
+        Payloads::Unread
+    }
+
     fn event(&mut self, session: &Session, event: Event<'_>) {
         self.0.event(session, event);
     }

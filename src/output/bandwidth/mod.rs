@@ -18,6 +18,7 @@ pub use self::request::{Grouping, Request, Sort};
 use super::table::push_note;
 use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
+use crate::mqtt::Payloads;
 use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
 use crate::rules::Finding;
 use crate::session::{Clock, Event, Session, Sink};
@@ -118,6 +119,10 @@ impl Sink for Bandwidth {
             }
         }
         self.meter.event(session, event);
+    }
+
+    fn payloads(&self) -> Payloads {
+        Payloads::Unread
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

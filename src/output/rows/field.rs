@@ -6,13 +6,33 @@ use crate::output::out::Buffer;
 /// A key in JSON and a column in CSV: one of our own names, which need no escaping.
 #[derive(Clone, Copy, Default)]
 pub struct Key<'k> {
-    pub prefix: &'k str,
-    pub name: &'k str,
+    prefix: &'k str,
+    name: &'k str,
+    /// `"name":`, if it is ready to be copied in one piece. That saves a tenth of a row's instructions.
+    json: Option<&'k str>,
 }
 
 impl<'k> Key<'k> {
     pub const fn new(name: &'k str) -> Self {
-        Self { prefix: "", name }
+        Self { prefix: "", name, json: None }
+    }
+
+    /// For [`row!`]. A field that is named after a keyword loses its `r#`.
+    pub const fn of_field(identifier: &'k str, json: &'k str) -> Self {
+        match identifier.as_bytes() {
+            [b'r', b'#', ..] => Self::new(identifier.split_at(2).1),
+            _ => Self { prefix: "", name: identifier, json: Some(json) },
+        }
+    }
+
+    /// The same after `prefix` and an underscore.
+    pub const fn after(self, prefix: &'k str) -> Self {
+        if prefix.is_empty() { self } else { Self { prefix, name: self.name, json: None } }
+    }
+
+    /// For [`row!`]. The key of a field in the row that has this key.
+    pub const fn inner(self, field: Self) -> Self {
+        field.after(self.prefix)
     }
 
     #[inline(always)]
@@ -56,13 +76,13 @@ macro_rules! row {
 
         const _: () = {
             use $crate::output::Buffer;
-            use $crate::output::rows::{Field, Key, field_name};
+            use $crate::output::rows::{Field, Key};
 
             impl $(<$($life)? $($part: Field)?>)? Field for $name $(<$($life)? $($part)?>)? {
                 const COLUMNS: usize = 0 $(+ <$type>::COLUMNS)+;
 
                 fn push_header(key: Key<'_>, out: &mut Vec<u8>) {
-                    $(<$type>::push_header(Key { name: field_name(stringify!($field)), ..key }, out);)+
+                    $(<$type>::push_header(key.inner(Key::of_field(stringify!($field), "")), out);)+
                 }
 
                 #[inline(always)]
@@ -73,8 +93,10 @@ macro_rules! row {
                 #[inline(always)]
                 fn push_members(&self, key: Key<'_>, out: &mut impl Buffer) {
                     $(
-                        let name = const { field_name(stringify!($field)) };
-                        self.$field.push_members(Key { name, ..key }, out);
+                        let name = const {
+                            Key::of_field(stringify!($field), concat!("\"", stringify!($field), "\":"))
+                        };
+                        self.$field.push_members(key.inner(name), out);
                     )+
                 }
             }
@@ -82,15 +104,6 @@ macro_rules! row {
     )+};
 }
 pub(crate) use row;
-
-/// The name of a field without the `r#` that a keyword needs.
-pub const fn field_name(identifier: &str) -> &str {
-    if matches!(identifier.as_bytes(), [b'r', b'#', ..]) {
-        identifier.split_at(2).1
-    } else {
-        identifier
-    }
-}
 
 impl<T: Value> Field for T {
     const COLUMNS: usize = 1;
@@ -109,9 +122,13 @@ impl<T: Value> Field for T {
     #[inline(always)]
     fn push_members(&self, key: Key<'_>, out: &mut impl Buffer) {
         let out = out.bytes();
-        out.push(b'"');
-        key.push(out);
-        out.extend_from_slice(b"\":");
+        if let Some(json) = key.json {
+            out.extend_from_slice(json.as_bytes());
+        } else {
+            out.push(b'"');
+            key.push(out);
+            out.extend_from_slice(b"\":");
+        }
         self.push_json(out);
         out.push(b',');
     }
@@ -172,7 +189,7 @@ impl<T: Field> Field for Prefixed<T> {
     const COLUMNS: usize = T::COLUMNS;
 
     fn push_header(key: Key<'_>, out: &mut Vec<u8>) {
-        T::push_header(Key { prefix: key.name, name: "" }, out);
+        T::push_header(Key::default().after(key.name), out);
     }
 
     #[inline(always)]
@@ -182,7 +199,7 @@ impl<T: Field> Field for Prefixed<T> {
 
     #[inline(always)]
     fn push_members(&self, key: Key<'_>, out: &mut impl Buffer) {
-        self.0.push_members(Key { prefix: key.name, name: "" }, out);
+        self.0.push_members(Key::default().after(key.name), out);
     }
 }
 

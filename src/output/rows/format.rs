@@ -20,7 +20,6 @@ impl RowFormat {
         }
     }
 
-    #[inline(always)]
     pub fn push(self, out: &mut impl Buffer, row: &impl Field) {
         match self {
             Self::Json => push_object(out, row),

@@ -177,7 +177,7 @@ fn key(name: FieldName) -> Option<Key<'static>> {
             property.key()
         }
         FieldName::WillProperty(property) => {
-            return Some(Key { prefix: "will", name: property.key() });
+            return Some(Key::new(property.key()).after("will"));
         }
         _ => return None,
     }))

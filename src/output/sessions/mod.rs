@@ -11,6 +11,7 @@ use self::rows::SessionRow;
 use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
+use crate::mqtt::Payloads;
 use crate::session::{Clock, Event, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
@@ -118,6 +119,10 @@ impl Sink for SessionsOutput {
             }
             _ => {}
         }
+    }
+
+    fn payloads(&self) -> Payloads {
+        Payloads::Unread
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {
