@@ -35,6 +35,9 @@
 
 mod capture;
 mod cli;
+#[allow(dead_code)]
+mod connection;
+mod fleet;
 mod limits;
 mod model;
 mod mqtt;
@@ -43,8 +46,9 @@ mod output;
 mod payload;
 mod pipeline;
 mod report;
+#[allow(dead_code)]
 mod rules;
-mod session;
+mod sink;
 mod tcp;
 mod transport;
 
@@ -65,8 +69,8 @@ pub use output::escape::visible;
 pub use payload::Decoded;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
-pub use rules::{Family, Finding, Rule, Severity, Statement};
-pub use session::{Answer, Clock, End, Ending, Event, Exchange, Sent, Session, Sink, Traffic};
+pub use rules::{Fact, Family, Finding, Rule, Severity, Statement};
+pub use sink::{Answer, Clock, End, Ending, Event, Exchange, Needs, Sent, Session, Sink, Traffic};
 
 /// The stages, for the fuzz targets alone.
 #[cfg(fuzzing)]

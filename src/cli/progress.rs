@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::model::Time;
-use crate::mqtt::Payloads;
 use crate::rules::Finding;
-use crate::session::{Clock, Event, Sent, Session, Sink};
+use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// A shorter run shows none.
 const DELAY: Duration = Duration::from_millis(700);
@@ -54,10 +53,6 @@ impl Sink for WithProgress<'_> {
         self.sink.event(session, event);
     }
 
-    fn passed_over(&mut self, sent: &Sent<'_>) {
-        self.sink.passed_over(sent);
-    }
-
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.sink.finding(session, finding);
     }
@@ -71,11 +66,7 @@ impl Sink for WithProgress<'_> {
         self.sink.pause(clock)
     }
 
-    fn prefetch(&self, slot: usize) {
-        self.sink.prefetch(slot);
-    }
-
-    fn payloads(&self) -> Payloads {
-        self.sink.payloads()
+    fn needs(&self) -> Needs {
+        self.sink.needs()
     }
 }

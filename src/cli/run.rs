@@ -13,7 +13,7 @@ use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
 use crate::pipeline::{self, Outcome, Selected, Selection};
 use crate::rules::Severity;
-use crate::session::Sink;
+use crate::sink::Sink;
 
 /// When a command prints.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -50,3 +50,7 @@ pub const EVIDENCE_WAIT: Elapsed = Elapsed::millis(300);
 pub const STALL: [Elapsed; 2] = [Elapsed::seconds(10), Elapsed::millis(700)];
 /// How long before it is taken to have stopped for good: in a file, and when someone waits.
 pub const ABANDONED: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
+/// How soon after a segment its connection's rules look for what is missing, unless its keep-alive is shorter.
+pub const TICK: Elapsed = Elapsed::seconds(30);
+/// How soon they look once the connection is owed a message.
+pub const OWED_TICK: Elapsed = Elapsed::seconds(11);

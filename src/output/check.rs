@@ -10,8 +10,9 @@ use super::rows::CheckRow;
 use super::style::{self, Screen};
 use super::units::{counted, grouped};
 use super::{Out, RowFormat};
-use crate::rules::{Finding, Problem, Severity};
-use crate::session::{Clock, Event, Session, Sink};
+use crate::mqtt::Payloads;
+use crate::rules::{Finding, Problem, Reach, Severity, rank};
+use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// How many more of a problem's sessions are named.
 const NAMED_SESSIONS: usize = 3;
@@ -69,19 +70,12 @@ impl CheckOutput {
         self.out.flush()
     }
 
-    /// The gravest first, then causes before their effects, then the most widespread.
     fn ranked(problems: &AHashMap<Problem, Folded>) -> Vec<&Folded> {
         let mut ranked: Vec<_> = problems.values().collect();
-        ranked.sort_by_key(|it| {
-            let finding = &it.example;
-            (
-                std::cmp::Reverse(finding.severity),
-                finding.rule().family(),
-                std::cmp::Reverse(it.sessions),
-                finding.frame,
-                finding.rule(),
-                &finding.message,
-            )
+        rank(&mut ranked, |it| Reach {
+            problem: it.example.problem(),
+            clients: it.sessions.max(it.example.clients),
+            frame: it.example.frame,
         });
         ranked
     }
@@ -152,8 +146,8 @@ impl CheckOutput {
             others: Vec::new(),
         };
         let problem = self.problems.entry(finding.problem()).or_insert_with(new);
-        problem.count += 1;
-        if problem.count > 1 && (finding.repeat || problem.last_session == session.number) {
+        problem.count += finding.count;
+        if problem.sessions > 0 && (finding.repeat || problem.last_session == session.number) {
             return;
         }
         problem.sessions += 1;
@@ -194,6 +188,10 @@ impl Sink for CheckOutput {
         self.worst = self.worst.max(Some(finding.severity));
         let Some(format) = self.format else { return self.fold(session, finding) };
         format.push(&mut self.out, &CheckRow::new(session, finding));
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { payloads: Payloads::Unread, ..Needs::default() }
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

@@ -13,7 +13,7 @@ use crate::mqtt::{
     self, Cause, Diagnosis, Dialect, Framed, Listener, Mistake, PacketType, byte_count,
 };
 use crate::rules::{Finding, Severity};
-use crate::session::Sent;
+use crate::sink::Sent;
 
 row! {
     /// Every row of CSV, and a lone Remaining Length in JSON.

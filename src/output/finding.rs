@@ -4,7 +4,7 @@ use super::escape::visible;
 use super::style::{self, Screen};
 use crate::mqtt::{Excerpt, Redacted, hex_digits};
 use crate::rules::Finding;
-use crate::session::Session;
+use crate::sink::Session;
 
 /// Bytes on a line of an excerpt: as many as fit 80 columns inside the timeline.
 const BYTES_PER_LINE: usize = 20;

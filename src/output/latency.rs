@@ -11,7 +11,7 @@ use crate::limits::report::{LATENCY_CLIENTS, TEXT_ROWS};
 use crate::model::Elapsed;
 use crate::mqtt::Payloads;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
-use crate::session::{Event, Exchange, Session, Sink};
+use crate::sink::{Event, Exchange, Needs, Session, Sink};
 
 row! {
     struct SpreadColumns {
@@ -162,8 +162,8 @@ impl LatencyOutput {
 }
 
 impl Sink for LatencyOutput {
-    fn payloads(&self) -> Payloads {
-        Payloads::Unread
+    fn needs(&self) -> Needs {
+        Needs { payloads: Payloads::Unread, ..Needs::default() }
     }
 
     fn event(&mut self, session: &Session, event: Event<'_>) {

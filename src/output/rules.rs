@@ -3,7 +3,7 @@
 use super::rows::{List, RowFormat, row};
 use super::style::{self, Screen};
 use crate::mqtt::Version;
-use crate::rules::{Rule, Statement, statements};
+use crate::rules::{Rule, Statement};
 
 const CITED_VERSIONS: [Version; 2] = [Version::V311, Version::V5];
 
@@ -13,9 +13,7 @@ fn list(statements: &[Statement]) -> String {
 
 /// The statements of each version that has any.
 fn citations(rule: Rule) -> impl Iterator<Item = String> {
-    let cited = CITED_VERSIONS
-        .into_iter()
-        .map(move |version| (version, statements::of_rule(rule, version)));
+    let cited = CITED_VERSIONS.into_iter().map(move |version| (version, rule.statements(version)));
     cited
         .filter(|(_, all)| !all.is_empty())
         .map(|(version, all)| format!("MQTT {}: {}", version.name(), list(&all)))
@@ -75,7 +73,7 @@ pub fn push_rows(out: &mut Vec<u8>, rules: &[Rule], format: RowFormat) {
     format.push_header::<RuleRow>(out);
     for &rule in rules {
         let [spec_311, spec_5] = CITED_VERSIONS.map(|version| {
-            let statements = statements::of_rule(rule, version);
+            let statements = rule.statements(version);
             statements
                 .iter()
                 .filter(|it| it.section().is_none())
@@ -129,9 +127,8 @@ Rules about absent packets are silent after a gap, after a late start, and when 
             }
         }
         writeln!(page, "\n## Statements that are not checked")?;
-        for ((why, old), (_, new)) in
-            statements::unchecked(Version::V311).zip(statements::unchecked(Version::V5))
-        {
+        for (why, citation) in crate::rules::unchecked::UNCHECKED {
+            let [old, new] = CITED_VERSIONS.map(|it| citation.statements(it).collect::<Vec<_>>());
             writeln!(page, "\n{why}:\n\n- MQTT 3.1.1: {}\n- MQTT 5.0: {}", list(&old), list(&new))?;
         }
         Ok(page)

@@ -7,7 +7,7 @@ use super::style::{self, Screen};
 use super::units::push_number;
 use crate::mqtt::PacketType::*;
 use crate::mqtt::{BRIDGE, Field, FieldName, Packet, Property, Value, Version, flags, hex_digits};
-use crate::session::Sent;
+use crate::sink::Sent;
 
 /// How much of a binary value is shown.
 const BINARY_PREVIEW: usize = 8;

@@ -9,18 +9,17 @@ use super::table::Table;
 use super::timers::{Running, Timers};
 use super::wiring::Shared;
 use crate::limits::pipeline::{
-    CLOSED_CONNECTIONS, CLOSING_WAIT, HELD_SHARE, IDLE_CONNECTIONS, LEAST_MEMORY, LINGER, PAUSE,
-    UNPROVEN_CONNECTIONS,
+    CLOSED_CONNECTIONS, CLOSING_WAIT, HELD_SHARE, IDLE_CONNECTIONS, LEAST_MEMORY, LINGER,
+    OWED_TICK, PAUSE, UNPROVEN_CONNECTIONS,
 };
 use crate::model::{Elapsed, Goodbye, Link, Time};
-use crate::session::FORWARD_PATIENCE;
 
 /// Connections that begin between two looks at which of them are still unproven, at least.
 const NEWCOMERS_REVIEWED: usize = 1024;
 /// How many connections are compared to find one that has long been idle.
 const EVICTION_SAMPLE: usize = 16;
-/// How often stories that span connections are looked at.
-const REVIEW_INTERVAL: Elapsed = Elapsed::seconds(60);
+/// How often the rules that span connections look at them all.
+const REVIEW_INTERVAL: Elapsed = Elapsed::seconds(1);
 
 /// A connection in a queue. Its first frame tells it from a later one in the same slot.
 type Ticket = (u32, u64);
@@ -81,15 +80,15 @@ impl<'s> Connections<'s> {
     pub fn after_frame(&mut self, slot: usize, frame: u64) {
         let Some(entry) = self.table.get(slot) else { return };
         let now = self.timers.now();
-        let routine = !(entry.flow.is_waiting() || entry.flow.is_foreign() || entry.held > 0);
+        let routine = !(entry.stages.is_waiting() || entry.stages.is_foreign() || entry.held > 0);
         // Requests in flight grow slowly, so a look now and then is enough to count them.
         if routine && !frame.is_multiple_of(64) {
-            self.timers.set(slot, now + entry.flow.conversation().patrol_interval());
+            self.timers.set(slot, now + entry.stages.analyzer().tick_interval());
         } else {
             self.attend_to(slot, Time::NEVER);
         }
-        while let Some(slot) = self.shared.around.fleet.next_to_wake() {
-            self.timers.set(slot, now + FORWARD_PATIENCE + Elapsed::seconds(1));
+        while let Some(slot) = self.shared.analysis.fleet.next_to_wake() {
+            self.timers.set(slot, now + OWED_TICK);
         }
     }
 
@@ -101,7 +100,7 @@ impl<'s> Connections<'s> {
             let hand = self.eviction_hand % self.table.slot_count();
             self.eviction_hand = hand + EVICTION_SAMPLE;
             let sample = (hand..self.eviction_hand).filter_map(|slot| {
-                Some((self.table.get(slot)?.flow.tcp.link().latest().frame, slot))
+                Some((self.table.get(slot)?.stages.tcp.link().latest().frame, slot))
             });
             if let Some((_, slot)) = sample.min() {
                 self.let_go(slot, Limit::Connections);
@@ -114,7 +113,7 @@ impl<'s> Connections<'s> {
     fn review_newcomers(&mut self) {
         let mut newcomers = std::mem::take(&mut self.newcomers);
         newcomers.retain(|&ticket| {
-            self.holder_of(ticket).is_some_and(|it| !it.closed && !it.flow.is_proven())
+            self.holder_of(ticket).is_some_and(|it| !it.closed && !it.stages.is_proven())
         });
         for (slot, _) in newcomers.drain(..newcomers.len().saturating_sub(UNPROVEN_CONNECTIONS)) {
             self.let_go(slot as usize, Limit::Unproven);
@@ -127,11 +126,11 @@ impl<'s> Connections<'s> {
     fn let_go(&mut self, slot: usize, limit: Limit) {
         let Some(entry) = self.table.get_mut(slot) else { return };
         let why = "there were too many connections to follow this one further";
-        if entry.flow.conversation().is_recognised() && !entry.closed {
+        if entry.stages.analyzer().is_recognised() && !entry.closed {
             self.budget.reached(limit);
         }
         if limit == Limit::Connections {
-            entry.flow.limit_reached(why, &mut self.shared);
+            entry.stages.limit_reached(why, &mut self.shared);
         }
         self.retire(slot, Some(why));
     }
@@ -139,28 +138,28 @@ impl<'s> Connections<'s> {
     fn holder_of(&self, (slot, first_frame): Ticket) -> Option<&Entry> {
         self.table
             .get(slot as usize)
-            .filter(|entry| entry.flow.conversation().session().first_frame == first_frame)
+            .filter(|entry| entry.stages.analyzer().session().first_frame == first_frame)
     }
 
     /// Deals with whatever a segment or a wake-up has changed, and sets the next wake-up no later than `wake`.
     #[inline(never)]
     fn attend_to(&mut self, slot: usize, wake: Time) {
         let Some(entry) = self.table.get_mut(slot) else { return };
-        let (flow, now) = (&mut entry.flow, self.shared.around.now);
-        if flow.is_foreign() {
+        let (stages, now) = (&mut entry.stages, self.shared.analysis.now);
+        if stages.is_foreign() {
             return self.retire(slot, None);
         }
-        if !entry.closed && flow.tcp.is_over() {
+        if !entry.closed && stages.tcp.is_over() {
             return self.close(slot);
         }
-        let held = flow.charge();
+        let held = stages.charge();
         self.held = self.held + held - std::mem::replace(&mut entry.held, held as u32) as usize;
         let routine = if wake == Time::NEVER && !entry.closed {
-            now + flow.conversation().patrol_interval()
+            now + stages.analyzer().tick_interval()
         } else {
             wake
         };
-        self.timers.set(slot, routine.min(flow.deadline(now, self.shared.around.live)));
+        self.timers.set(slot, routine.min(stages.deadline(now, self.shared.analysis.live)));
         if self.held > self.shed_at {
             self.shed();
         }
@@ -170,14 +169,14 @@ impl<'s> Connections<'s> {
     fn close(&mut self, slot: usize) {
         let Some(entry) = self.table.get_mut(slot) else { return };
         entry.end(None, &mut self.shared);
-        if !entry.flow.conversation().is_open() {
+        if !entry.stages.analyzer().is_open() {
             return self.retire(slot, None);
         }
         entry.closed = true;
         self.timers.unset(slot);
         self.closed.push_back((
             self.timers.running(),
-            (slot as u32, entry.flow.conversation().session().first_frame),
+            (slot as u32, entry.stages.analyzer().session().first_frame),
         ));
         self.release_closed();
     }
@@ -188,7 +187,7 @@ impl<'s> Connections<'s> {
             if age < LINGER && self.closed.len() <= CLOSED_CONNECTIONS {
                 break;
             }
-            let link = self.holder_of(ticket).map(|entry| entry.flow.tcp.link());
+            let link = self.holder_of(ticket).map(|entry| entry.stages.tcp.link());
             if age < CLOSING_WAIT && link.is_some_and(awaits_last_frames) {
                 break;
             }
@@ -215,7 +214,7 @@ impl<'s> Connections<'s> {
             .get(1)
             .into_iter()
             .for_each(|(_, (slot, _))| self.table.prefetch_slot(*slot as usize));
-        entry(0).into_iter().for_each(|entry| entry.flow.conversation().prefetch());
+        entry(0).into_iter().for_each(|entry| entry.stages.analyzer().prefetch());
     }
 
     /// Ends a connection if it has not ended, and forgets it.
@@ -225,12 +224,12 @@ impl<'s> Connections<'s> {
         if !entry.closed {
             entry.end(given_up, &mut self.shared);
         }
-        entry.flow.release(&mut self.shared);
-        let conversation = entry.flow.conversation();
-        if conversation.is_open() {
+        entry.stages.release(&mut self.shared);
+        let analyzer = entry.stages.analyzer();
+        if analyzer.is_open() {
             self.sessions += 1;
         } else if entry.is_tls && entry.on_unknown_port {
-            self.other_tls.add(conversation.session().server.port(), entry.ip_bytes.into());
+            self.other_tls.add(analyzer.session().server.port(), entry.ip_bytes.into());
         }
         self.remove(slot);
     }
@@ -238,7 +237,7 @@ impl<'s> Connections<'s> {
     /// Forgets a connection that is a leg of another. The sink has not heard of it, as a rule.
     pub fn discard(&mut self, slot: usize) {
         match self.table.get(slot) {
-            Some(entry) if entry.flow.conversation().is_open() => self.retire(slot, None),
+            Some(entry) if entry.stages.analyzer().is_open() => self.retire(slot, None),
             _ => self.remove(slot),
         }
     }
@@ -268,8 +267,8 @@ impl<'s> Connections<'s> {
             && let Some((before, slot)) = holders.pop()
             && let Some(entry) = self.table.get_mut(slot)
         {
-            entry.flow.shed(&mut self.shared);
-            entry.held = entry.flow.charge() as u32;
+            entry.stages.shed(&mut self.shared);
+            entry.held = entry.stages.charge() as u32;
             if entry.held < before {
                 self.budget.reached(Limit::HeldBytes);
             }
@@ -286,27 +285,28 @@ impl<'s> Connections<'s> {
             self.resumed = time;
         }
         if self.timers.advance(time) {
-            self.shared.around.watched_since = time;
+            self.shared.analysis.watched_since = time;
         }
         while let Some((slot, due, at)) = self.timers.pop_due() {
             self.wake(slot, due, at);
         }
-        self.shared.around.now = self.timers.now();
+        self.shared.analysis.now = self.timers.now();
     }
 
     #[inline(never)]
     fn wake(&mut self, slot: usize, due: Running, at: Time) {
         let Some(entry) = self.table.get_mut(slot) else { return };
-        self.shared.around.now = at;
-        let Some(next) = entry.flow.wake(&mut self.shared) else { return self.close(slot) };
-        let idle_until = entry.flow.idle_until(self.shared.around.watched_since.max(self.resumed));
+        self.shared.analysis.now = at;
+        let Some(next) = entry.stages.wake(&mut self.shared) else { return self.close(slot) };
+        let idle_until =
+            entry.stages.idle_until(self.shared.analysis.watched_since.max(self.resumed));
         if idle_until <= at {
             return self.set_aside(slot);
         }
         // The next segment of a busy connection would ask for this anyway, and alarms in order cost least.
-        let interval = entry.flow.conversation().patrol_interval();
+        let interval = entry.stages.analyzer().tick_interval();
         let is_busy =
-            (Elapsed::ZERO..interval).contains(&(at - entry.flow.tcp.link().latest().time));
+            (Elapsed::ZERO..interval).contains(&(at - entry.stages.tcp.link().latest().time));
         let next = next.min(if is_busy { at + interval } else { idle_until });
         // Whatever was due has been done. What still seems due is looked at again once time has passed.
         let later = self.timers.now() + Elapsed::millis(1);
@@ -319,17 +319,17 @@ impl<'s> Connections<'s> {
 
     /// Stops waking a connection that has long been silent. A session is kept, since it may go on.
     fn set_aside(&mut self, slot: usize) {
-        let Some(Entry { flow, closed, .. }) = self.table.get(slot) else { return };
-        if *closed || !flow.is_proven() {
+        let Some(Entry { stages, closed, .. }) = self.table.get(slot) else { return };
+        if *closed || !stages.is_proven() {
             return self.retire(slot, Some("it stayed idle, and was not followed further"));
         }
-        let ticket = (slot as u32, flow.conversation().session().first_frame);
-        self.idle.push_back((ticket, flow.tcp.link().latest().frame));
+        let ticket = (slot as u32, stages.analyzer().session().first_frame);
+        self.idle.push_back((ticket, stages.tcp.link().latest().frame));
         if self.idle.len() > IDLE_CONNECTIONS
             && let Some((oldest, last_frame)) = self.idle.pop_front()
             && self
                 .holder_of(oldest)
-                .is_some_and(|it| it.flow.tcp.link().latest().frame == last_frame)
+                .is_some_and(|it| it.stages.tcp.link().latest().frame == last_frame)
         {
             self.let_go(oldest.0 as usize, Limit::Idle);
         }
@@ -341,8 +341,7 @@ impl<'s> Connections<'s> {
         self.timers.tidy(self.table.len());
         if self.timers.running() >= self.next_review {
             self.next_review = self.timers.running() + REVIEW_INTERVAL;
-            let around = &mut self.shared.around;
-            around.fleet.review(around.now, around.sink);
+            self.shared.analysis.review(self.shared.analysis.now);
         }
     }
 
@@ -351,12 +350,11 @@ impl<'s> Connections<'s> {
         let mut slots: Vec<_> = self
             .table
             .iter()
-            .map(|(slot, entry)| (entry.flow.conversation().session().first_frame, slot))
+            .map(|(slot, entry)| (entry.stages.analyzer().session().first_frame, slot))
             .collect();
         slots.sort_unstable();
         slots.into_iter().for_each(|(_, slot)| self.retire(slot, None));
-        let around = &mut self.shared.around;
-        around.fleet.review(Time::NEVER, around.sink);
+        self.shared.analysis.review(Time::NEVER);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 
-use super::flow::Flow;
 use super::nat::{Leading, Resemblance};
+use super::stages::Stages;
 use super::wiring::Shared;
 use crate::model::{Segment, Side};
 use crate::transport::Port;
@@ -24,11 +24,16 @@ pub struct Entry {
     pub closed: bool,
     /// Its share of the memory in use.
     pub held: u32,
-    pub flow: Flow,
+    pub stages: Stages,
 }
 
 impl Entry {
-    pub fn new(flow: Flow, client_is_forward: bool, port: Port, resemblance: Resemblance) -> Self {
+    pub fn new(
+        stages: Stages,
+        client_is_forward: bool,
+        port: Port,
+        resemblance: Resemblance,
+    ) -> Self {
         Self {
             client_is_forward,
             on_unknown_port: port == Port::Other,
@@ -39,7 +44,7 @@ impl Entry {
             ip_bytes: 0,
             closed: false,
             held: 0,
-            flow,
+            stages,
         }
     }
 
@@ -52,7 +57,7 @@ impl Entry {
     pub fn stand_alone(&mut self, shared: &mut Shared<'_>) {
         let resemblance = std::mem::replace(&mut self.resemblance, Resemblance::None);
         if resemblance != Resemblance::None && !self.on_unknown_port {
-            self.flow.recognise(shared);
+            self.stages.recognise(shared);
         }
     }
 
@@ -61,20 +66,20 @@ impl Entry {
         if self.resemblance == Resemblance::SameNumbers {
             self.stand_alone(shared);
         }
-        self.flow.end(given_up, shared);
+        self.stages.end(given_up, shared);
     }
 
     /// Takes a segment while the port is unknown. Returns the listener, once it is sure to serve MQTT and nothing else.
     pub fn prove_port(&mut self, segment: &Segment<'_>) -> Option<SocketAddr> {
         self.ip_bytes = self.ip_bytes.saturating_add(segment.ip_len);
-        self.on_unknown_port = !self.flow.conversation().is_accepted();
-        let session = self.flow.conversation().session();
+        self.on_unknown_port = !self.stages.analyzer().is_accepted();
+        let session = self.stages.analyzer().session();
         // A port with TLS or WebSocket may serve other things too.
         (!self.on_unknown_port && session.transport() == "tcp").then_some(session.server)
     }
 
     /// Whether it is at least as likely to become a session as a connection on such a port.
     pub fn is_as_promising(&self, on_unknown_port: bool) -> bool {
-        on_unknown_port || !self.on_unknown_port || self.flow.conversation().is_recognised()
+        on_unknown_port || !self.on_unknown_port || self.stages.analyzer().is_recognised()
     }
 }

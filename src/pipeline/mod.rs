@@ -1,16 +1,19 @@
 //! Wires the stages together.
 
+mod analysis;
+mod analyzer;
 mod backlog;
 mod budget;
 mod connections;
 mod entry;
 pub mod feed;
-mod flow;
 mod keys;
 mod nat;
 mod ports;
 mod queue;
+mod reporter;
 mod select;
+mod stages;
 mod table;
 mod timers;
 mod tracker;
@@ -19,17 +22,17 @@ mod wiring;
 use std::path::PathBuf;
 use std::{fmt, io};
 
+use analysis::Analysis;
 use feed::{Feed, Source, Summary, Until};
 pub use keys::KeyLog;
 use keys::Keys;
 pub use select::{Host, Moment, Selected, Selection};
 use tracker::Tracker;
-use wiring::{Around, Shared};
+use wiring::Shared;
 
 use crate::capture;
-use crate::model::Time;
 use crate::mqtt::{Reading, Secrets, Settings, Version, looks_like_mqtt};
-use crate::session::{Clock, Fleet, Sink};
+use crate::sink::{Clock, Sink};
 use crate::transport::Context;
 
 /// How to read a capture. The defaults need no changing.
@@ -101,24 +104,17 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
     context.key_log_may_grow(may_be_live && keys.is_some());
     let mut feed = Feed::open(source, options.until).map_err(Error::Capture)?;
 
-    let settings = Settings { secrets: options.secrets, payloads: sink.payloads() };
-    let around = Around {
-        settings,
-        fleet: Fleet::default(),
-        sink,
-        now: Time(0),
-        watched_since: Time(0),
-        live: false,
-    };
+    let settings = Settings { secrets: options.secrets, payloads: sink.needs().payloads };
+    let analysis = Analysis::new(settings, sink);
     let mut tracker =
-        Tracker::new(Shared { context, around }, &options.ports, Reading::new(options.version));
+        Tracker::new(Shared { context, analysis }, &options.ports, Reading::new(options.version));
     let (total, mut begun) = (feed.total_bytes(), false);
     while let Some(batch) = feed.next_batch() {
-        let Shared { context, around } = &mut tracker.connections.shared;
-        around.live = batch.is_live();
+        let Shared { context, analysis } = &mut tracker.connections.shared;
+        analysis.live = batch.is_live();
         if let Some(first) = batch.first_time().filter(|_| !begun) {
             begun = true;
-            around.sink.begin(first);
+            analysis.sink.begin(first);
         }
         batch.key_logs().for_each(|text| _ = context.add_key_log(text));
         keys.iter_mut().filter(|_| may_be_live).for_each(|keys| keys.follow(context));
@@ -131,11 +127,13 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
             bytes_read: batch.bytes_read(),
             bytes_in_all: total,
         };
-        tracker.connections.shared.around.sink.pause(clock).map_err(Error::Sink)?;
+        tracker.connections.shared.analysis.sink.pause(clock).map_err(Error::Sink)?;
     }
     tracker.connections.finish();
     let mut input = feed.finish();
     input.warnings.extend(keys.and_then(|keys| keys.warning));
+    let limits_reached = &tracker.connections.shared.analysis.limits_reached;
+    input.warnings.extend(limits_reached.iter().map(|cost| format!("reached a limit: {cost}")));
     tracker.account(&mut input);
     Ok(Outcome { input, sessions: tracker.connections.sessions })
 }

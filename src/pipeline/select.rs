@@ -4,9 +4,9 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::model::{Elapsed, Time};
-use crate::mqtt::{PacketType, Payloads, topic};
+use crate::mqtt::{PacketType, topic};
 use crate::rules::{Finding, Rule};
-use crate::session::{Clock, End, Event, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
 
 /// What to show. Within a list any entry will do, and an empty list allows everything.
 #[derive(Clone, Debug, Default)]
@@ -84,8 +84,8 @@ pub struct Selected<'a> {
     sink: &'a mut dyn Sink,
     since: Time,
     until: Time,
-    /// By slot.
-    opened: Vec<bool>,
+    /// By slot: the number of the session that has it, and whether the sink has heard of that.
+    slots: Vec<(u64, bool)>,
     /// How many sessions have passed.
     pub sessions: u64,
 }
@@ -97,7 +97,7 @@ impl<'a> Selected<'a> {
             sink,
             since: Time(i64::MIN),
             until: Time::NEVER,
-            opened: Vec::new(),
+            slots: Vec::new(),
             sessions: 0,
         }
     }
@@ -107,7 +107,9 @@ impl<'a> Selected<'a> {
     }
 
     fn open(&mut self, session: &Session) {
-        if !std::mem::replace(&mut self.opened[session.slot], true) {
+        // A finding may come after its session was released, whose slot may be another's by now.
+        let (number, is_opened) = &mut self.slots[session.slot];
+        if *number == session.number && !std::mem::replace(is_opened, true) {
             self.sessions += 1;
             self.sink.event(session, Event::Opened);
         }
@@ -148,21 +150,25 @@ impl Sink for Selected<'_> {
     }
 
     fn event(&mut self, session: &Session, event: Event<'_>) {
-        self.opened.resize(self.opened.len().max(session.slot + 1), false);
+        if let Event::Opened = event {
+            self.slots.resize(self.slots.len().max(session.slot + 1), (0, false));
+            self.slots[session.slot] = (session.number, false);
+        }
         let passes = self.selection.allows_session(session) && self.allows(session, event);
         if passes {
             self.open(session);
         }
         match event {
             Event::Opened => {}
-            Event::Ended(_) | Event::Released if self.opened[session.slot] => {
+            Event::Ended(_) | Event::Released if self.slots[session.slot].1 => {
                 self.sink.event(session, event)
             }
             _ if passes => self.sink.event(session, event),
-            Event::Packet(sent) => self.sink.passed_over(sent),
             _ => {}
         }
-        self.opened[session.slot] &= !matches!(event, Event::Released);
+        if let Event::Released = event {
+            self.slots[session.slot] = (0, false);
+        }
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
@@ -170,10 +176,7 @@ impl Sink for Selected<'_> {
         let wanted = !selection.ignored.contains(&finding.rule())
             && selection.allows_packet(finding.packet, finding.topic.as_deref());
         if wanted && selection.allows_session(session) && self.in_window(finding.time) {
-            // A loop is told after its last session was released, whose slot may be another's by now.
-            if finding.rule() != Rule::ReconnectLoop {
-                self.open(session);
-            }
+            self.open(session);
             self.sink.finding(session, finding);
         }
     }
@@ -182,11 +185,7 @@ impl Sink for Selected<'_> {
         self.sink.pause(clock)
     }
 
-    fn prefetch(&self, slot: usize) {
-        self.sink.prefetch(slot);
-    }
-
-    fn payloads(&self) -> Payloads {
-        self.sink.payloads()
+    fn needs(&self) -> Needs {
+        self.sink.needs()
     }
 }

@@ -7,14 +7,14 @@ use super::budget::Limit;
 use super::connections::Connections;
 use super::entry::Entry;
 use super::feed::{Batch, Stored, Summary};
-use super::flow::Flow;
 use super::nat::{Original, Resemblance, Translations};
 use super::ports::{Ports, is_tls};
+use super::stages::Stages;
 use super::wiring::Shared;
 use crate::model::{IcmpError, Segment, Side, TcpFlags, prefetch};
 use crate::mqtt::{Reading, looks_like_mqtt};
 use crate::net::{FlowKey, icmp_error};
-use crate::session::Session;
+use crate::sink::Session;
 use crate::transport::Port;
 
 /// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
@@ -66,7 +66,7 @@ impl<'s> Tracker<'s> {
                 if all[half_way].has_payload()
                     && let Some(entry) = self.connections.table.get(coming[half_way % LOOKAHEAD])
                 {
-                    entry.flow.conversation().prefetch();
+                    entry.stages.analyzer().prefetch();
                 }
             }
             let segment = batch.segment(stored);
@@ -91,10 +91,10 @@ impl<'s> Tracker<'s> {
         let Route { slot, forward, leg } = route;
         let Some(entry) = self.connections.table.get_mut(slot) else { return };
         let sender = entry.sender(forward);
-        if !entry.leading.accepts(leg, sender, segment, entry.flow.tcp.link()) {
+        if !entry.leading.accepts(leg, sender, segment, entry.stages.tcp.link()) {
             return;
         }
-        entry.flow.segment(sender, segment, &mut self.connections.shared);
+        entry.stages.segment(sender, segment, &mut self.connections.shared);
         let listener = entry.on_unknown_port.then(|| entry.prove_port(segment)).flatten();
         self.connections.after_frame(slot, segment.frame);
         listener.into_iter().for_each(|listener| self.learn(listener));
@@ -105,7 +105,7 @@ impl<'s> Tracker<'s> {
         if let Some(route) = self.find(stored, usize::MAX)
             && let Some(entry) = self.connections.table.get_mut(route.slot)
         {
-            entry.flow.tcp.icmp(entry.sender(route.forward), error);
+            entry.stages.tcp.icmp(entry.sender(route.forward), error);
         }
     }
 
@@ -116,7 +116,7 @@ impl<'s> Tracker<'s> {
         if let Some(slot) = self.connections.table.find(&key, stored.hash, guess) {
             return Some(Route { slot, forward, leg: 0 });
         }
-        let leg = self.translations.leg(&key, self.connections.shared.around.now)?;
+        let leg = self.translations.leg(&key, self.connections.shared.analysis.now)?;
         let slot = self.slot_of(&leg.original)?;
         Some(Route { slot, forward: forward != leg.original.is_flipped, leg: leg.number })
     }
@@ -130,7 +130,7 @@ impl<'s> Tracker<'s> {
     fn route(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) -> Option<Route> {
         if let Some(route) = self.find(stored, guess) {
             let entry = self.connections.table.get(route.slot)?;
-            if !entry.flow.tcp.is_superseded_by(entry.sender(route.forward), segment) {
+            if !entry.stages.tcp.is_superseded_by(entry.sender(route.forward), segment) {
                 return Some(route);
             }
             if route.leg == 0 {
@@ -238,11 +238,11 @@ impl<'s> Tracker<'s> {
         let slot = self.connections.table.insert(key, stored.hash, |slot| {
             let session =
                 Session::new(slot, client, server, segment.frame, segment.time, from_start);
-            let mut flow = Flow::new(session, port, reading);
+            let mut stages = Stages::new(session, port, reading);
             if from_start && port != Port::Other && resemblance == Resemblance::None {
-                flow.recognise(shared);
+                stages.recognise(shared);
             }
-            Entry::new(flow, forward == from_client, port, resemblance)
+            Entry::new(stages, forward == from_client, port, resemblance)
         });
         self.connections.watch(slot, segment.frame);
         slot
@@ -274,7 +274,7 @@ impl<'s> Tracker<'s> {
             self.backlog.has(&it.key)
                 || self.connections.table.find(&it.key, it.hash, usize::MAX).is_some()
         };
-        self.translations.tidy(self.connections.shared.around.now, is_followed);
+        self.translations.tidy(self.connections.shared.analysis.now, is_followed);
     }
 
     /// Adds what was left out to the summary of the input.

@@ -1,39 +1,16 @@
-//! Joins the stages of one connection: TCP's bytes go through the transport and the framers to the conversation.
+//! Joins the stages of one connection: TCP's bytes go through the transport and the framers to the analyzer.
 
-use crate::model::{BySide, Chunk, Gap, Link, Notice, Origin, Overhead, Side, Time, Wrapping};
-use crate::mqtt::{Diagnosis, Framed, Framer, Framing, Listener, Reading, Settings, Urgency};
-use crate::session::{Conversation, Fleet, Scene, Sink};
+use super::analysis::Analysis;
+use super::analyzer::{Analyzer, Below};
+use crate::model::{BySide, Chunk, Gap, Link, Notice, Origin, Overhead, Side, Wrapping};
+use crate::mqtt::{Diagnosis, Framed, Framer, Framing, Listener, Reading, Urgency};
 use crate::tcp::Consumer;
 use crate::transport::{Context, Receiver, Transport};
 
 /// What all connections share.
 pub struct Shared<'s> {
     pub context: Context,
-    pub around: Around<'s>,
-}
-
-/// The same, from the framers up.
-pub struct Around<'s> {
-    pub settings: Settings,
-    pub fleet: Fleet,
-    pub sink: &'s mut dyn Sink,
-    pub now: Time,
-    pub watched_since: Time,
-    pub live: bool,
-}
-
-impl Around<'_> {
-    #[inline]
-    pub fn scene<'a>(&'a mut self, link: &'a Link) -> Scene<'a> {
-        Scene {
-            link,
-            fleet: &mut self.fleet,
-            sink: self.sink,
-            now: self.now,
-            watched_since: self.watched_since,
-            live: self.live,
-        }
-    }
+    pub analysis: Analysis<'s>,
 }
 
 /// The stages above the transport.
@@ -42,7 +19,7 @@ pub struct Upper {
     /// How hard each framer has been pressed since its last byte.
     pub pressed: BySide<Urgency>,
     pub reading: Reading,
-    pub conversation: Conversation,
+    pub analyzer: Analyzer,
 }
 
 /// Takes TCP's bytes.
@@ -58,19 +35,13 @@ impl<'s> FromTcp<'_, 's> {
     pub fn through(
         &mut self,
         link: &Link,
-        act: impl FnOnce(&mut Transport, &mut Context, &mut Unwrapped<'_>),
+        act: impl FnOnce(&mut Transport, &mut Context, &mut Unwrapped<'_, 's>),
     ) {
-        let Shared { context, around } = &mut *self.shared;
-        let settings = around.settings;
+        let Shared { context, analysis } = &mut *self.shared;
         act(
             self.transport,
             context,
-            &mut Unwrapped {
-                upper: self.upper,
-                settings,
-                scene: around.scene(link),
-                greeted: false,
-            },
+            &mut Unwrapped { upper: self.upper, link, analysis, greeted: false },
         );
     }
 }
@@ -85,32 +56,37 @@ impl Consumer for FromTcp<'_, '_> {
         self.through(link, |transport, context, out| transport.gap(side, gap, context, out));
     }
 
-    fn unseen(&mut self, side: Side, link: &Link) {
-        self.upper.conversation.lose_track(side, &mut self.shared.around.scene(link));
+    fn unseen(&mut self, side: Side, _: &Link) {
+        self.upper.analyzer.lose_track(side, &mut self.shared.analysis);
     }
 }
 
 /// Takes what the transport unwraps.
-pub struct Unwrapped<'a> {
+pub struct Unwrapped<'a, 's> {
     pub upper: &'a mut Upper,
-    settings: Settings,
-    pub scene: Scene<'a>,
+    link: &'a Link,
+    pub analysis: &'a mut Analysis<'s>,
     /// The transport has just recognised MQTT, and has named no layer around it.
     greeted: bool,
 }
 
-impl Unwrapped<'_> {
+impl<'a> Unwrapped<'a, '_> {
     /// Lends the framer of `sender`, with somewhere for it to put its packets.
     #[inline]
     pub fn frame(&mut self, sender: Side, act: impl FnOnce(&mut Framer, &mut Framing<'_>)) {
-        let Upper { framers, reading, conversation, .. } = &mut *self.upper;
-        let peer_undecided = framers[sender.peer()].waiting_since().is_some();
-        let listener =
-            &mut Packets { sender, peer_undecided, conversation, scene: &mut self.scene };
+        let Upper { framers, reading, analyzer, .. } = &mut *self.upper;
+        let mut below = Below { link: self.link, unread: BySide::default() };
+        below.unread[sender.peer()] = framers[sender.peer()].waiting_since().is_some();
+        let settings = self.analysis.settings;
+        let listener = &mut Packets { sender, below, analyzer, analysis: self.analysis };
         act(
             &mut framers[sender],
-            &mut Framing { settings: self.settings, reading, sender: Some(sender), listener },
+            &mut Framing { settings, reading, sender: Some(sender), listener },
         );
+    }
+
+    fn below(&self) -> Below<'a> {
+        Below { link: self.link, unread: BySide::default() }
     }
 
     /// Has the framer of `side` decide about what it holds.
@@ -121,15 +97,15 @@ impl Unwrapped<'_> {
     }
 }
 
-impl Receiver for Unwrapped<'_> {
+impl Receiver for Unwrapped<'_, '_> {
     fn recognised(&mut self) {
-        self.upper.conversation.recognise(&mut self.scene);
+        self.upper.analyzer.recognise(self.analysis);
         self.greeted = true;
     }
 
     fn wrapping(&mut self, wrapping: &Wrapping) {
         self.greeted = false;
-        self.upper.conversation.wrapping(wrapping);
+        self.upper.analyzer.wrapping(wrapping);
     }
 
     #[inline]
@@ -139,7 +115,7 @@ impl Receiver for Unwrapped<'_> {
             && side == Side::Client
             && self.upper.framers[side].trust_start()
         {
-            self.upper.conversation.starts_here();
+            self.upper.analyzer.starts_here();
         }
         // What the peer has answered comes before the answer.
         if self.upper.framers[side.peer()].is_undecided()
@@ -153,37 +129,37 @@ impl Receiver for Unwrapped<'_> {
 
     fn gap(&mut self, side: Side, gap: Gap) {
         self.frame(side, |framer, framing| framer.gap(gap, framing));
-        self.upper.conversation.gap(side, gap, &mut self.scene);
+        self.upper.analyzer.gap(side, gap, self.below(), self.analysis);
     }
 
     #[inline]
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32) {
-        self.upper.conversation.overhead(side, kind, bytes, &mut self.scene);
+        self.upper.analyzer.overhead(side, kind, bytes, self.link, self.analysis);
     }
 
     fn notice(&mut self, notice: Notice) {
-        self.upper.conversation.notice(notice, &mut self.scene);
+        self.upper.analyzer.notice(notice, self.below(), self.analysis);
     }
 }
 
 /// Takes one framer's packets.
 struct Packets<'a, 'b> {
     sender: Side,
-    peer_undecided: bool,
-    conversation: &'a mut Conversation,
-    scene: &'a mut Scene<'b>,
+    below: Below<'a>,
+    analyzer: &'a mut Analyzer,
+    analysis: &'a mut Analysis<'b>,
 }
 
 impl Listener for Packets<'_, '_> {
     fn packet(&mut self, framed: &Framed<'_>) {
-        self.conversation.packet(self.sender, framed, self.peer_undecided, self.scene);
+        self.analyzer.packet(self.sender, framed, self.below, self.analysis);
     }
 
     fn diagnosis(&mut self, diagnosis: Diagnosis) {
-        self.conversation.diagnosis(self.sender, diagnosis, self.scene);
+        self.analyzer.diagnosis(self.sender, diagnosis, self.below, self.analysis);
     }
 
     fn skipped(&mut self, origin: Origin, bytes: usize) {
-        self.conversation.skipped(self.sender, origin, bytes, self.scene);
+        self.analyzer.skipped(self.sender, origin, bytes, self.analysis);
     }
 }

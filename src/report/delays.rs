@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{ClientKey, Latencies, Spread, client_key};
-use crate::session::{Answer, Event, Sent, Session};
+use crate::sink::{Answer, Event, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
 pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];

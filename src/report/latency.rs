@@ -2,7 +2,7 @@
 
 use crate::limits::report::EXACT_SAMPLES;
 use crate::model::Elapsed;
-use crate::session::Exchange;
+use crate::sink::Exchange;
 
 /// A histogram keeps this many bits of a delay after the first, so the middle of a bucket is within 0.8%.
 const PRECISION: u32 = 6;

@@ -11,7 +11,7 @@ use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Vo
 use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
 use crate::model::{Elapsed, Side};
 use crate::mqtt::PacketType;
-use crate::session::{Event, Sent, Session};
+use crate::sink::{Event, Sent, Session};
 
 /// The aliases that a client is taken to get. Brokers commonly grant 8 or 10.
 const ALIASES: usize = 8;

@@ -3,7 +3,7 @@
 use super::partition::{Part, Partition};
 use super::usage::{Counter, Usage};
 use crate::model::{BySide, Gap, GapCause, Side};
-use crate::session::Session;
+use crate::sink::Session;
 
 /// So many datagrams in one direction would have been answered or acknowledged.
 const ONE_SIDED_DATAGRAMS: u64 = 3;

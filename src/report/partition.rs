@@ -3,7 +3,7 @@
 use super::{Basis, Volume};
 use crate::model::{BySide, Overhead, Side, TcpFlags};
 use crate::mqtt::{Framed, PacketType, PublishSizes};
-use crate::session::Traffic;
+use crate::sink::Traffic;
 
 /// What a byte was spent on. `docs/bandwidth.md` defines each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

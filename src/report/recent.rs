@@ -11,7 +11,7 @@ use super::{Client, ClientKey, Counts, Key, Order, Ranking, Row, Top, Volume, cl
 use crate::limits::report::{RECENT_MEMORY, RECENT_SECONDS};
 use crate::model::Side;
 use crate::mqtt::PacketType;
-use crate::session::{Event, Session};
+use crate::sink::{Event, Session};
 
 /// Totals by client and by topic, second by second. The caller keeps the time.
 #[derive(Default)]

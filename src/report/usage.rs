@@ -6,7 +6,7 @@ use super::table::Tally;
 use super::{Counts, Part, Volume};
 use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{Packet, PacketType};
-use crate::session::Traffic;
+use crate::sink::Traffic;
 
 /// Something that adds up over the sessions of a client.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use super::table::Tally;
 use crate::model::{BySide, Side};
-use crate::session::{Sent, Traffic};
+use crate::sink::{Sent, Traffic};
 
 /// Which bytes a table ranks and divides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,36 +1,14 @@
-//! A finding: what is wrong, where, whose fault it is, and the bytes that show it.
+//! A finding: what is wrong, where, whose fault it is, and the bytes and figures that show it.
 
-use super::{Check, Rule, Statement, statements};
-use crate::model::{Origin, Side, Time};
-use crate::mqtt::{Cause, Diagnosis, Excerpt, FieldName, PacketType, Version};
-
-/// How sure and how grave a finding is, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Severity {
-    /// Worth knowing. A defect of the capture is never more than this.
-    Note,
-    /// Legal or unproven, and probably a bug or a failure.
-    Warning,
-    /// The bytes or their order prove a breach of the specification.
-    Error,
-}
-
-impl Severity {
-    /// `note`, `warning` or `error`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Note => "note",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
+use super::definition::{Check, Definition, Severity};
+use super::statement::{Citation, Statement};
+use crate::model::{Elapsed, Origin, Seq, Side, Time};
+use crate::mqtt::{Cause, Excerpt, FieldName, PacketType, Version};
 
 /// Something wrong, or worth knowing, in a session. Its text may quote the capture, so is untrusted.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    /// What was found.
-    pub(crate) check: Check,
+    pub(crate) check: &'static Check,
     /// How sure and how grave.
     pub severity: Severity,
     /// The side at fault, if one is.
@@ -43,32 +21,110 @@ pub struct Finding {
     pub packet: Option<PacketType>,
     /// The field at fault.
     pub field: Option<FieldName>,
-    /// The reason code of a refusal.
+    /// The reason code of a refusal, or the number of a TLS alert.
     pub code: Option<u8>,
     /// The topic of the message concerned.
     pub topic: Option<Vec<u8>>,
     /// One clause, with no full stop.
     pub message: String,
-    /// Whole sentences: what the receiver saw, and how it reacted.
+    /// Whole sentences: what the receiver saw, how it reacted, and what to try next.
     pub details: Vec<String>,
     /// The statements that it rests on, for the session's version.
     pub spec: Vec<Statement>,
+    /// How many occurrences it stands for.
+    pub count: u64,
+    /// The figures that its words give, by name.
+    pub facts: Vec<(&'static str, Fact)>,
+    /// It rests on sizes and timing, and not on readable bytes.
+    pub inferred: bool,
+    /// The name of the rule whose finding this one is an effect of. It is then only a note.
+    pub explained_by: Option<&'static str>,
+    /// How many clients it has hurt, where it sums up many.
+    pub(crate) clients: u64,
+    /// What sets its cause apart from that of other findings of its check, so that they are not folded together.
+    pub(crate) variant: &'static str,
     /// The bytes at fault, and their correction.
     pub(crate) excerpt: Option<Excerpt>,
+    /// What is wrong with those bytes.
+    pub(crate) cause: Option<Cause>,
+    /// The end of the segment that holds the fault.
+    pub(crate) sent: Seq,
     /// The same side has had this finding before in this session.
     pub(crate) repeat: bool,
+    /// It is a breach that gives the peer no reason to hang up.
+    pub(crate) is_tolerated: bool,
+    /// It waits, in case a wider cause comes to light.
+    pub(crate) awaits_cause: bool,
 }
 
-/// Findings with equal keys are the same problem, and are shown once with a count.
-pub type Problem =
-    (Severity, Check, Option<Side>, Option<PacketType>, Option<FieldName>, Option<u8>);
+/// One figure of a finding.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Fact {
+    /// A count, a size in bytes or a time in milliseconds, as its name says.
+    Number(i64),
+    /// It may be captured, so untrusted.
+    Text(String),
+    /// Yes or no.
+    Flag(bool),
+    /// The capture cannot tell.
+    Unknown,
+}
+
+macro_rules! facts_from {
+    ($($type:ty: |$value:ident| $fact:expr;)*) => {$(
+        impl From<$type> for Fact {
+            fn from($value: $type) -> Self {
+                $fact
+            }
+        }
+    )*};
+}
+
+facts_from! {
+    u8: |number| Self::Number(number.into());
+    u16: |number| Self::Number(number.into());
+    u32: |number| Self::Number(number.into());
+    u64: |number| Self::Number(number.try_into().unwrap_or(i64::MAX));
+    usize: |number| Self::Number(number.try_into().unwrap_or(i64::MAX));
+    Elapsed: |time| Self::Number(time.0 / Elapsed::millis(1).0);
+    bool: |flag| Self::Flag(flag);
+    String: |text| Self::Text(text);
+    &str: |text| Self::Text(text.to_owned());
+    &[u8]: |text| Self::Text(String::from_utf8_lossy(text).into_owned());
+    std::net::IpAddr: |address| Self::Text(address.to_string());
+}
+
+impl<T: Into<Self>> From<Option<T>> for Fact {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Unknown, Into::into)
+    }
+}
+
+/// Findings with the same cause are one problem, and are shown once with a count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    pub check: &'static Check,
+    pub severity: Severity,
+    pub sender: Option<Side>,
+    pub explained_by: Option<&'static str>,
+    packet: Option<PacketType>,
+    field: Option<FieldName>,
+    code: Option<u8>,
+    variant: &'static str,
+}
 
 impl Finding {
     /// A finding at its rule's own severity.
-    pub(crate) fn new(check: Check, sender: Option<Side>, at: Origin, message: String) -> Self {
+    pub(crate) fn new(
+        check: &'static Check,
+        sender: Option<Side>,
+        at: Origin,
+        message: impl Into<String>,
+    ) -> Self {
         Self {
             check,
-            severity: check.rule().severity(),
+            severity: check.rule.severity,
             sender,
             frame: at.frame,
             time: at.time,
@@ -76,35 +132,22 @@ impl Finding {
             field: None,
             code: None,
             topic: None,
-            message,
+            message: message.into(),
             details: Vec::new(),
             spec: Vec::new(),
+            count: 1,
+            facts: Vec::new(),
+            inferred: false,
+            explained_by: None,
+            clients: 1,
+            variant: "",
             excerpt: None,
+            cause: None,
+            sent: at.sent,
             repeat: false,
+            is_tolerated: false,
+            awaits_cause: false,
         }
-    }
-
-    /// What the framer found in the bytes of `sender`.
-    pub(crate) fn of_diagnosis(sender: Option<Side>, diagnosis: Diagnosis) -> Self {
-        let Diagnosis { cause, version, field, .. } = diagnosis;
-        let blamed = sender.map(|side| if diagnosis.blames_peer { side.peer() } else { side });
-        let most = if diagnosis.proven { Severity::Error } else { Severity::Warning };
-        let mut finding =
-            Self::new(Check::Bytes(cause), blamed, diagnosis.origin, diagnosis.message)
-                .at_most(most);
-        (finding.packet, finding.topic, finding.details) =
-            (diagnosis.packet, diagnosis.topic, diagnosis.details);
-        (finding.excerpt, finding.field) = (Some(diagnosis.excerpt), field);
-        finding.cite(finding.check, version, field);
-        for (fault, field) in diagnosis.symptoms {
-            finding.cite(Check::Bytes(Cause::Fault(fault)), version, Some(field));
-        }
-        finding
-    }
-
-    /// The rule that names it.
-    pub fn rule(&self) -> Rule {
-        self.check.rule()
     }
 
     /// The corrected bytes, with secrets masked.
@@ -112,32 +155,115 @@ impl Finding {
         Some(&self.excerpt.as_ref()?.fix.as_ref()?.bytes)
     }
 
-    /// What it has in common with its repeats, in this session and in others.
-    pub(crate) fn problem(&self) -> Problem {
-        (self.severity, self.check, self.sender, self.packet, self.field, self.code)
+    pub(crate) fn definition(&self) -> &'static Definition {
+        self.check.rule
     }
 
-    pub(crate) fn at_most(mut self, severity: Severity) -> Self {
+    /// What it has in common with its repeats, in this session and in others.
+    pub(crate) fn problem(&self) -> Problem {
+        let Self { check, severity, sender, explained_by, packet, field, code, variant, .. } =
+            *self;
+        Problem { check, severity, sender, explained_by, packet, field, code, variant }
+    }
+
+    /// Whether a receiver might hang up over this.
+    pub(crate) fn provokes(&self) -> bool {
+        self.sender.is_some()
+            && !self.is_tolerated
+            && (self.cause.is_some() || self.severity == Severity::Error)
+    }
+
+    pub(crate) fn at_most(&mut self, severity: Severity) -> &mut Self {
         self.severity = self.severity.min(severity);
         self
     }
 
-    pub(crate) fn about(mut self, packet: PacketType) -> Self {
+    /// Makes it no more than a warning unless it is `proven`, since an innocent explanation survives.
+    pub(crate) fn proven(&mut self, proven: bool) -> &mut Self {
+        self.at_most(if proven { Severity::Error } else { Severity::Warning })
+    }
+
+    /// Says whether it rests on sizes and timing. Its message must then say "probably".
+    pub(crate) fn inferred(&mut self, inferred: bool) -> &mut Self {
+        self.inferred = inferred;
+        self.proven(!inferred)
+    }
+
+    /// Makes it a note about an effect of the rule named `cause`. A proven breach stays what it is.
+    pub(crate) fn explain(&mut self, cause: Option<&'static str>) -> &mut Self {
+        if cause.is_some() && self.severity == Severity::Warning {
+            (self.severity, self.explained_by) = (Severity::Note, cause);
+        }
+        self
+    }
+
+    /// Holds it back for a short time, so that an outage that comes to light meanwhile can explain it.
+    pub(crate) fn await_cause(&mut self) -> &mut Self {
+        self.awaits_cause = true;
+        self
+    }
+
+    pub(crate) fn about(&mut self, packet: PacketType) -> &mut Self {
         self.packet = Some(packet);
         self
     }
 
-    pub(crate) fn detail(mut self, sentence: impl Into<String>) -> Self {
+    pub(crate) fn on_topic(&mut self, topic: &[u8]) -> &mut Self {
+        self.topic = Some(topic.to_vec());
+        self.fact("topic", topic)
+    }
+
+    pub(crate) fn variant(&mut self, variant: &'static str) -> &mut Self {
+        self.variant = variant;
+        self
+    }
+
+    pub(crate) fn times(&mut self, count: u64) -> &mut Self {
+        self.count = count;
+        self
+    }
+
+    pub(crate) fn detail(&mut self, sentence: impl Into<String>) -> &mut Self {
         self.details.push(sentence.into());
         self
     }
 
-    /// Adds the statements that `check` breaks when it concerns `field` of this finding's packet.
-    pub(crate) fn cite(&mut self, check: Check, version: Version, field: Option<FieldName>) {
-        for id in statements::cited(check, version, self.sender, self.packet, field) {
-            if !self.spec.contains(&id) {
-                self.spec.push(id);
+    pub(crate) fn details(&mut self, all: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        self.details.extend(all.into_iter().map(Into::into));
+        self
+    }
+
+    pub(crate) fn fact(&mut self, name: &'static str, value: impl Into<Fact>) -> &mut Self {
+        self.facts.push((name, value.into()));
+        self
+    }
+
+    /// Adds the statements of another check that this finding breaks too.
+    pub(crate) fn cite(&mut self, check: &Check, version: Version) -> &mut Self {
+        self.cite_at(check.citations, version, None)
+    }
+
+    /// Adds those of the citations that hold for `field` of this finding's packet.
+    pub(super) fn cite_at<'a>(
+        &mut self,
+        citations: impl IntoIterator<Item = &'a Citation>,
+        version: Version,
+        field: Option<FieldName>,
+    ) -> &mut Self {
+        for citation in citations {
+            if citation.applies(self.sender, self.packet, field) {
+                let new = citation.statements(version).filter(|it| !self.spec.contains(it));
+                self.spec.extend(new.collect::<Vec<_>>());
             }
         }
+        self
+    }
+
+    /// Puts its own check's statements ahead of any others.
+    pub(super) fn cite_own(&mut self, version: Version) {
+        let others = std::mem::take(&mut self.spec);
+        self.cite_at(self.check.citations, version, self.field);
+        let others = others.into_iter().filter(|it| !self.spec.contains(it));
+        self.spec.extend(others.collect::<Vec<_>>());
     }
 }

@@ -1,11 +1,31 @@
-//! The catalogue of findings. One table feeds the checks, `explain` and the page of rules.
+//! What is reported, and why. Each rule, or close family of rules, has a file with everything about it.
+//!
+//! To add one, write its file under `packet`, `connection`, `network` or `fleet`, and give it a line in `registry`.
 
-mod catalogue;
-mod check;
+#[macro_use]
+mod definition;
+
+mod connection;
+mod context;
+mod detector;
 mod finding;
-pub mod statements;
+mod fleet;
+mod incidents;
+mod network;
+mod packet;
+mod ranking;
+mod registry;
+mod statement;
+#[cfg(test)]
+pub mod unchecked;
 
-pub use catalogue::{Family, Rule};
-pub use check::Check;
-pub use finding::{Finding, Problem, Severity};
-pub use statements::Statement;
+pub use connection::capture::limit_reached;
+pub use context::{Context, Postponed, Raised};
+pub use definition::{Family, Severity};
+pub use detector::{Input, Review};
+pub use finding::{Fact, Finding, Problem};
+pub use incidents::Incidents;
+pub use packet::{misleads_receiver, report_diagnosis};
+pub use ranking::{Reach, rank};
+pub use registry::{Detectors, Rule, RuleStates};
+pub use statement::Statement;

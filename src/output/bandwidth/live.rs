@@ -17,7 +17,7 @@ use crate::output::units::{counted, grouped, size};
 use crate::output::{Out, Spool, style};
 use crate::report::{Column, Counts, Meter, Plot, Ranking, Recent, Volume};
 use crate::rules::Finding;
-use crate::session::{Event, Session};
+use crate::sink::{Event, Session};
 
 const SECOND: Elapsed = Elapsed::seconds(1);
 const NAME_WIDTH: usize = 24;

@@ -21,7 +21,7 @@ use crate::model::{Elapsed, Time};
 use crate::mqtt::Payloads;
 use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
 use crate::rules::Finding;
-use crate::session::{Clock, Event, Session, Sink};
+use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// The most rows that an automatic step of time gives.
 const AUTOMATIC_ROWS: usize = 60;
@@ -121,8 +121,8 @@ impl Sink for Bandwidth {
         self.meter.event(session, event);
     }
 
-    fn payloads(&self) -> Payloads {
-        Payloads::Unread
+    fn needs(&self) -> Needs {
+        Needs { payloads: Payloads::Unread, ..Needs::default() }
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

@@ -12,7 +12,7 @@ use crate::limits::report::PAGE_SESSION_BYTES;
 use crate::model::{Elapsed, Side, Time};
 use crate::report::Basis;
 use crate::rules::Severity;
-use crate::session::End;
+use crate::sink::End;
 
 #[derive(Template)]
 #[template(path = "session.html", config = "src/output/html/askama.toml")]

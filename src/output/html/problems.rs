@@ -8,7 +8,7 @@ use crate::model::Time;
 use crate::mqtt::Redacted;
 use crate::output::finding::{ExcerptLine, closing, excerpt_lines, masked_hex, place};
 use crate::rules::{Finding, Problem, Rule, Severity};
-use crate::session::Session;
+use crate::sink::Session;
 
 /// The lines of an excerpt that are shown.
 const EXCERPT_LINES: usize = 12;
@@ -50,8 +50,8 @@ impl Problems {
             .folds
             .entry(finding.problem())
             .or_insert_with(|| Fold::new(number, session, finding));
-        fold.count += 1;
-        if fold.count > 1 && self.drawn >= DRAWN_FINDINGS {
+        fold.count += finding.count;
+        if !fold.sessions.is_empty() && self.drawn >= DRAWN_FINDINGS {
             return None;
         }
         let has_room = fold.sessions.len() < DRAWN_SESSIONS;

@@ -8,7 +8,7 @@ use crate::limits::report::LATENCY_CLIENTS;
 use crate::output::Spool;
 use crate::report::{Basis, Delays, Meter, Scope};
 use crate::rules::Finding;
-use crate::session::{Clock, Event, Session, Sink};
+use crate::sink::{Clock, Event, Session, Sink};
 
 /// Listens to an analysis, and keeps what fits on a page.
 pub struct Report {

@@ -17,7 +17,7 @@ use crate::output::units::counted;
 use crate::output::{Screen, Spool};
 use crate::report::{Meter, RowId, Volume};
 use crate::rules::{Finding, Severity};
-use crate::session::{End, Event, Sent, Session};
+use crate::sink::{End, Event, Sent, Session};
 
 /// The bytes of a payload that a diagram shows.
 const PAYLOAD_PREVIEW: usize = 80;

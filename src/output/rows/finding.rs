@@ -1,11 +1,15 @@
 //! A finding's row.
 
+use std::net::SocketAddr;
+
+use serde::{Serialize, Serializer};
+
 use super::field::row;
-use super::value::List;
+use super::value::{Json, List};
 use crate::model::{Side, Time};
 use crate::mqtt::hex;
-use crate::rules::{Finding, Statement};
-use crate::session::Session;
+use crate::rules::{Fact, Finding, Statement};
+use crate::sink::Session;
 
 row! {
     /// A row of `check`: where the finding is, and what it says.
@@ -16,6 +20,8 @@ row! {
         time: Time,
         sender: Option<&'static str>,
         finding: FindingRow<'a>,
+        client: SocketAddr,
+        server: SocketAddr,
     }
 
     /// What a finding says, in `check`, `timeline` and `decode`.
@@ -28,6 +34,10 @@ row! {
         pub sections: List<&'static str>,
         /// In hex.
         pub fix: Option<String>,
+        pub count: u64,
+        pub facts: Json<Facts<'a>>,
+        pub inferred: bool,
+        pub explained_by: Option<&'static str>,
     }
 }
 
@@ -40,6 +50,8 @@ impl<'a> CheckRow<'a> {
             time: finding.time,
             sender: finding.sender.map(Side::name),
             finding: FindingRow::new(finding),
+            client: session.client,
+            server: session.server,
         }
     }
 }
@@ -55,6 +67,18 @@ impl<'a> FindingRow<'a> {
             spec: numbered.map(Statement::to_string).collect(),
             sections: finding.spec.iter().filter_map(|statement| statement.section()).collect(),
             fix: finding.fix().map(hex),
+            count: finding.count,
+            facts: Json(Facts(&finding.facts)),
+            inferred: finding.inferred,
+            explained_by: finding.explained_by,
         }
+    }
+}
+
+pub struct Facts<'a>(&'a [(&'static str, Fact)]);
+
+impl Serialize for Facts<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, fact)| (name, fact)))
     }
 }

@@ -49,7 +49,7 @@ mod tests {
             label: CsvOnly<&'a [u8]>,
             both: Size,
             up: IfSome<Prefixed<Size>>,
-            facts: Json<'a, serde_json::Value>,
+            facts: Json<&'a serde_json::Value>,
             payload: Data<'a>,
         }
     }

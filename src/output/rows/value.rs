@@ -158,9 +158,9 @@ impl<T: Value> Value for List<T> {
 }
 
 /// Anything that serde can write, such as a nested object. A cell of CSV holds its JSON text.
-pub struct Json<'a, T>(pub &'a T);
+pub struct Json<T>(pub T);
 
-impl<T: Serialize> Value for Json<'_, T> {
+impl<T: Serialize> Value for Json<T> {
     fn push_bare(&self, out: &mut Vec<u8>) {
         _ = self.0.serialize(&mut serde_json::Serializer::with_formatter(out, Printable));
     }

@@ -12,7 +12,7 @@ use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
 use crate::mqtt::Payloads;
-use crate::session::{Clock, Event, Session, Sink};
+use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
 const LAST_FRAMES: Elapsed = Elapsed::millis(300);
@@ -121,8 +121,8 @@ impl Sink for SessionsOutput {
         }
     }
 
-    fn payloads(&self) -> Payloads {
-        Payloads::Unread
+    fn needs(&self) -> Needs {
+        Needs { payloads: Payloads::Unread, ..Needs::default() }
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

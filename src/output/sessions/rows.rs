@@ -6,7 +6,7 @@ use super::tally::Tally;
 use crate::model::{Elapsed, Side, Time};
 use crate::output::latency::LatencyColumns;
 use crate::output::rows::{IfSome, List, row};
-use crate::session::{Ending, Session};
+use crate::sink::{Ending, Session};
 
 row! {
     pub struct SessionRow<'a> {

@@ -1,7 +1,7 @@
 //! What is added up for a session until its row is written.
 
 use crate::report::Latencies;
-use crate::session::Ending;
+use crate::sink::Ending;
 
 #[derive(Default)]
 pub struct Tally {

@@ -14,7 +14,7 @@ use crate::output::table::push_note;
 use crate::output::units::push_address;
 use crate::output::units::{counted, grouped, push_number, push_size};
 use crate::report::Delays;
-use crate::session::{End, Ending, Session};
+use crate::sink::{End, Ending, Session};
 
 /// The heading, whether it is set to the right, and its width when it must be guessed.
 const COLUMNS: [(&str, bool, usize); 9] = [

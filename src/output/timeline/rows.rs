@@ -15,7 +15,7 @@ use crate::output::summary::push_summary;
 use crate::output::{Out, RowFormat, Screen};
 use crate::payload::Decoder;
 use crate::rules::Finding;
-use crate::session::{Clock, End, Event, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
 
 pub struct TimelineRows {
     out: Out,
@@ -143,10 +143,6 @@ impl Sink for TimelineRows {
         }
     }
 
-    fn passed_over(&mut self, sent: &Sent<'_>) {
-        wording::decode(&mut self.decoder, self.broker, sent);
-    }
-
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.push_other(
             RowStart::new("finding", session, Some(finding.frame), finding.time, finding.sender),
@@ -166,7 +162,7 @@ impl Sink for TimelineRows {
         self.out.pause(clock.live)
     }
 
-    fn payloads(&self) -> Payloads {
-        Payloads::Whole
+    fn needs(&self) -> Needs {
+        Needs { payloads: Payloads::Whole, ..Needs::default() }
     }
 }

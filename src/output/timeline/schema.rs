@@ -7,7 +7,7 @@ use crate::mqtt::PacketType;
 use crate::output::Buffer;
 use crate::output::rows::{CsvOnly, Data, Field, IfSome, Json, Key, PacketRow, row};
 use crate::payload::Decoded;
-use crate::session::{Sent, Session};
+use crate::sink::{Sent, Session};
 
 row! {
     /// What every row begins with.

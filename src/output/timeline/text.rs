@@ -17,7 +17,7 @@ use crate::output::units::{push_address, push_number, push_padded, push_time};
 use crate::output::{Out, Spool};
 use crate::payload::{Decoded, Decoder};
 use crate::rules::Finding;
-use crate::session::{Clock, End, Ending, Event, Sent, Session, Sink};
+use crate::sink::{Clock, End, Ending, Event, Needs, Sent, Session, Sink};
 
 /// How much of a payload is shown in a file or a pipe, which has no width.
 const PREVIEW: usize = 100;
@@ -179,10 +179,6 @@ impl Sink for TimelineText {
         }
     }
 
-    fn passed_over(&mut self, sent: &Sent<'_>) {
-        wording::decode(&mut self.decoder, self.broker, sent);
-    }
-
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.write(session, |lines, out| lines.finding(out, session, finding));
     }
@@ -200,8 +196,15 @@ impl Sink for TimelineText {
         self.out.pause(clock.live)
     }
 
-    fn payloads(&self) -> Payloads {
-        if self.lines.detail.whole_payloads { Payloads::Whole } else { Decoder::PAYLOADS }
+    fn needs(&self) -> Needs {
+        Needs {
+            payloads: if self.lines.detail.whole_payloads {
+                Payloads::Whole
+            } else {
+                Decoder::PAYLOADS
+            },
+            ..Needs::default()
+        }
     }
 }
 

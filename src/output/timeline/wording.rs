@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use crate::model::{Gap, GapCause};
 use crate::mqtt::{Version, byte_count};
 use crate::payload::{Decoded, Decoder, Publication};
-use crate::session::Sent;
+use crate::sink::Sent;
 
 pub fn describe_gap(gap: &Gap) -> String {
     let amount = gap.len.map_or("some bytes".to_owned(), |len| byte_count(len as usize));

@@ -1,0 +1,23 @@
+//! The state of one connection. It sees no other connection and no sink, and it blames no one: that is for `rules`.
+
+mod activity;
+mod aliases;
+mod evidence;
+mod exchanges;
+mod handshake;
+mod in_flight;
+mod packet;
+mod peer_limits;
+mod session;
+mod state;
+mod subscriptions;
+
+pub use evidence::{Coverage, Evidence, SKEW, Span};
+pub use exchanges::{Acknowledgement, Answer, Exchange, Request};
+pub use handshake::{Connect, Disconnect, IdForm};
+pub use in_flight::Pending;
+pub use packet::{Fingerprint, PacketContext};
+pub use peer_limits::PeerLimits;
+pub use session::{Session, Traffic};
+pub use state::{Connection, Effect, Offence, REACTION, Transition};
+pub use subscriptions::{FilterAnswer, SubscriptionAnswer, Subscriptions, shared_filter};

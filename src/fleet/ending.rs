@@ -1,0 +1,69 @@
+//! How a connection ended.
+
+use crate::model::{Side, Time};
+
+/// Why a connection ended.
+#[derive(Clone, Debug)]
+pub struct Ending {
+    /// The verdict.
+    pub end: End,
+    /// One clause in plain words. It may quote the capture.
+    pub reason: String,
+    /// Who sent the first FIN or RST.
+    pub hung_up: Option<Side>,
+    /// When it ended; for an open connection, its last frame.
+    pub time: Time,
+    /// The frames that prove the verdict, in order.
+    pub frames: Vec<u64>,
+    /// The verdict rests on sizes and timing, and not on readable bytes.
+    pub inferred: bool,
+}
+
+/// The verdicts on a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum End {
+    /// The client sent DISCONNECT.
+    Disconnect,
+    /// CONNACK turned the client down.
+    Refused,
+    /// Another connection took the client id.
+    Takeover,
+    /// The server gave up on a silent client.
+    KeepAliveTimeout,
+    /// One side hung up over a malformed or forbidden packet.
+    ProtocolError,
+    /// The server sent DISCONNECT for another reason.
+    ServerDisconnect,
+    /// The client sent FIN or RST, with no MQTT reason.
+    ClientClosed,
+    /// The server sent FIN or RST, with no MQTT reason.
+    ServerClosed,
+    /// A side's TCP stopped answering, and no other word fits.
+    LinkLost,
+    /// Something between the two ends reset it.
+    ResetInTransit,
+    /// TCP never came up.
+    ConnectionFailed,
+    /// Still up when the capture ended.
+    Open,
+}
+
+impl End {
+    /// The name in every output.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Disconnect => "disconnect",
+            Self::Refused => "refused",
+            Self::Takeover => "takeover",
+            Self::KeepAliveTimeout => "keep-alive-timeout",
+            Self::ProtocolError => "protocol-error",
+            Self::ServerDisconnect => "server-disconnect",
+            Self::ClientClosed => "client-closed",
+            Self::ServerClosed => "server-closed",
+            Self::LinkLost => "link-lost",
+            Self::ResetInTransit => "reset-in-transit",
+            Self::ConnectionFailed => "connection-failed",
+            Self::Open => "open",
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! What spans connections: their numbers, who holds which client id, where messages go, and the verdict on each.
+
+mod client_ids;
+mod client_map;
+mod deliveries;
+mod ending;
+mod filter_index;
+mod state;
+mod verdict;
+
+pub use client_map::{ClientKey, ClientMap};
+pub use deliveries::{Message, Missing};
+pub use ending::{End, Ending};
+pub use filter_index::FilterIndex;
+pub use state::{Fleet, Member};
+pub use verdict::{Closing, PROMPT};

@@ -1,0 +1,32 @@
+//! Bounds on what is remembered across connections.
+
+use crate::model::Elapsed;
+
+/// Subscriptions of all clients that are watched for missing deliveries: a million clients with eight each.
+pub const WATCHED_FILTERS: usize = 1 << 23;
+/// Different placings of wildcards among those filters. Each message is looked up once for each.
+pub const FILTER_FORMS: usize = 256;
+/// Filters that differ only by case, blanks or slashes. Each message that comes near them tries them all.
+pub const SPELLINGS: usize = 64;
+/// Subscribers of a filter that are asked whether a topic that nearly matches reaches them some other way.
+pub const NEAR_MISS_SAMPLE: usize = 4;
+/// Deliveries that all subscribers together are owed, at about 50 bytes each: two broadcasts to a million.
+pub const OWED_DELIVERIES: usize = 1 << 21;
+/// Owed messages that a delivery is compared with.
+pub const COMPARED_MESSAGES: usize = 32;
+/// A subscriber's latest deliveries that no publication explains yet. A tap may stamp the two in the wrong order.
+pub const EARLY_DELIVERIES: usize = 256;
+/// Topics that are remembered as reaching one subscriber. Past this, they are learnt anew.
+pub const ARRIVED_TOPICS: usize = 1 << 16;
+/// Clients that each rule remembers from one connection to the next.
+pub const REMEMBERED_CLIENTS: usize = 1 << 21;
+/// Filters of one client that are remembered from one connection to the next.
+pub const REMEMBERED_FILTERS: usize = 8;
+/// Unanswered messages of one client whose resending is checked on its next connection.
+pub const REMEMBERED_MESSAGES: usize = 8;
+/// How long a finding about a hang-up waits for a wider cause, such as an outage: in a file, and when someone waits.
+pub const CAUSE_WAIT: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
+/// Findings that wait for that. Past this, the oldest is told.
+pub const POSTPONED_FINDINGS: usize = 1 << 16;
+/// The latest outages and stalls, which explain what happens during them.
+pub const INCIDENTS: usize = 64;

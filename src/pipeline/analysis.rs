@@ -1,0 +1,73 @@
+//! What the analysis of all connections shares: the fleet, the rules that span it, the sink and the clock.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::fleet::Fleet;
+use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
+use crate::model::Time;
+use crate::mqtt::Settings;
+use crate::rules::{Detectors, Finding, Incidents, Postponed, Review};
+use crate::sink::{Needs, Sink};
+
+pub struct Analysis<'s> {
+    pub settings: Settings,
+    pub needs: Needs,
+    pub fleet: Fleet,
+    pub detectors: Detectors,
+    pub incidents: Incidents,
+    pub sink: &'s mut dyn Sink,
+    pub now: Time,
+    /// The end of the latest long time without any frame, which may be a step of the clock.
+    pub watched_since: Time,
+    pub live: bool,
+    /// Where the rules put the findings of one call.
+    pub findings: Vec<Finding>,
+    /// What bounds have cost, for the end of every command.
+    pub limits_reached: BTreeSet<&'static str>,
+    /// Findings that wait for a wider cause, each with the end of its wait.
+    postponed: VecDeque<(Time, Postponed)>,
+}
+
+impl<'s> Analysis<'s> {
+    pub fn new(settings: Settings, sink: &'s mut dyn Sink) -> Self {
+        Self {
+            settings,
+            needs: sink.needs(),
+            fleet: Fleet::default(),
+            detectors: Detectors::default(),
+            incidents: Incidents::default(),
+            sink,
+            now: Time(0),
+            watched_since: Time(0),
+            live: false,
+            findings: Vec::new(),
+            limits_reached: BTreeSet::new(),
+            postponed: VecDeque::new(),
+        }
+    }
+
+    /// Holds a finding back, in case a wider cause comes to light.
+    pub fn postpone(&mut self, postponed: Postponed) {
+        if self.postponed.len() >= POSTPONED_FINDINGS
+            && let Some((_, oldest)) = self.postponed.pop_front()
+        {
+            self.tell(oldest);
+        }
+        self.postponed.push_back((self.now + CAUSE_WAIT[usize::from(self.live)], postponed));
+    }
+
+    /// Tells what is settled by `now`. At the end of the capture, that is [`Time::NEVER`].
+    pub fn review(&mut self, now: Time) {
+        let mut review = Review { now, incidents: &mut self.incidents, findings: Vec::new() };
+        self.detectors.review(&mut review);
+        review.findings.into_iter().for_each(|postponed| self.tell(postponed));
+        while let Some((_, postponed)) = self.postponed.pop_front_if(|(until, _)| *until <= now) {
+            self.tell(postponed);
+        }
+    }
+
+    fn tell(&mut self, Postponed { session, mut finding }: Postponed) {
+        self.incidents.explain(&session, &mut finding);
+        self.sink.finding(&session, &finding);
+    }
+}

@@ -1,0 +1,439 @@
+//! Takes what one connection's layers yield through its state, the fleet and the rules, to the sink.
+
+use super::analysis::Analysis;
+use super::reporter::{Early, Reporter};
+use crate::connection::{Connection, Coverage, Evidence, Offence, PacketContext, Span};
+use crate::fleet::{Closing, Fleet, Member};
+use crate::limits::pipeline::TICK;
+use crate::model::{
+    BySide, Elapsed, Gap, Link, Notice, NoticeKind, Origin, Overhead, Side, Time, Wrapping,
+};
+use crate::mqtt::{Diagnosis, Framed, PacketType};
+use crate::rules::{
+    self, Context, Detectors, Finding, Input, Postponed, Raised, RuleStates, Severity,
+};
+use crate::sink::{End, Event, Sent, Session, Traffic};
+
+/// What the layers below know of a connection at one moment.
+#[derive(Clone, Copy)]
+pub struct Below<'a> {
+    pub link: &'a Link,
+    /// Whether each side is known to have sent bytes that have not come out as packets yet.
+    pub unread: BySide<bool>,
+}
+
+impl<'a> Below<'a> {
+    fn evidence(self, coverage: &'a Coverage, analysis: &Analysis<'_>) -> Evidence<'a> {
+        let Self { link, unread } = self;
+        Evidence { link, coverage, unread, now: analysis.now, live: analysis.live }
+    }
+}
+
+pub struct Analyzer {
+    reporter: Reporter,
+    coverage: Coverage,
+    /// Connections that never turn out to be MQTT need none.
+    state: Option<Box<State>>,
+    has_ended: bool,
+}
+
+#[derive(Default)]
+struct State {
+    connection: Connection,
+    member: Member,
+    rules: RuleStates,
+    raised: Raised,
+}
+
+impl Analyzer {
+    /// `session` has number 0 until it is recognised.
+    pub fn new(session: Session) -> Self {
+        let coverage = Coverage::new(session.from_start);
+        Self { reporter: Reporter::new(session), coverage, state: None, has_ended: false }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.reporter.session
+    }
+
+    fn connection(&self) -> Option<&Connection> {
+        self.state.as_deref().map(|state| &state.connection)
+    }
+
+    /// Starts to load what the next packet will need.
+    pub fn prefetch(&self) {
+        self.state.as_deref().into_iter().for_each(crate::model::prefetch);
+    }
+
+    pub fn is_recognised(&self) -> bool {
+        self.reporter.is_recognised()
+    }
+
+    /// Whether the sink has heard of it.
+    pub fn is_open(&self) -> bool {
+        self.reporter.is_open()
+    }
+
+    /// Whether the broker has accepted the client.
+    pub fn is_accepted(&self) -> bool {
+        self.connection().is_some_and(|it| it.handshake.is_accepted())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// Whether `side` has said that it is leaving, so that its peer need not finish anything.
+    pub fn has_disconnected(&self, side: Side) -> bool {
+        self.connection().is_some_and(|it| it.handshake.disconnects[side].is_some())
+    }
+
+    /// Makes it a session.
+    pub fn recognise(&mut self, analysis: &mut Analysis<'_>) {
+        if !self.is_recognised() {
+            self.reporter.session.number = analysis.fleet.next_number();
+        }
+    }
+
+    /// The capture lacks the TCP handshake, and holds the connection from its first byte all the same.
+    pub fn starts_here(&mut self) {
+        (self.coverage.from_start, self.reporter.session.from_start) = (true, true);
+    }
+
+    pub fn wrapping(&mut self, wrapping: &Wrapping) {
+        let session = &mut self.reporter.session;
+        session.client = wrapping.proxied_client.unwrap_or(session.client);
+        session.wrapping = Some(Box::new(wrapping.clone()));
+    }
+
+    /// Is told of a segment before its bytes are read.
+    pub fn segment(&mut self, time: Time, has_payload: bool, analysis: &Analysis<'_>) {
+        let keep_alive = || self.reporter.session.keep_alive_period();
+        self.coverage.segment(time, has_payload, analysis.watched_since, keep_alive);
+    }
+
+    pub fn traffic(&mut self, traffic: Traffic, analysis: &mut Analysis<'_>) {
+        self.reporter.session.ip_bytes += u64::from(traffic.ip_bytes);
+        self.reporter.tell(Early::Traffic(traffic), analysis.sink);
+    }
+
+    pub fn overhead(
+        &mut self,
+        sender: Side,
+        kind: Overhead,
+        bytes: u32,
+        link: &Link,
+        analysis: &mut Analysis<'_>,
+    ) {
+        self.reporter.tell(Early::Overhead(sender, kind, bytes, link.latest().time), analysis.sink);
+    }
+
+    pub fn notice(&mut self, notice: Notice, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        use NoticeKind::*;
+        if matches!(notice.kind, Step | Goodbye) {
+            return self.reporter.tell(Early::Notice(Box::new(notice)), analysis.sink);
+        }
+        if matches!(notice.kind, TlsAlert | UpgradeRefused | WebSocketBroken) {
+            let failure = Box::new((notice.origin, notice.text.clone()));
+            self.state.get_or_insert_default().connection.layer_failure = Some(failure);
+        }
+        self.show(Input::Notice(&notice), below, analysis);
+        // After these no packet is to be expected. The others can wait for the session to have a client id.
+        let is_final = matches!(
+            notice.kind,
+            TlsAlert | TlsKeyMissing | TlsKeyWrong | TlsUnreadable | UpgradeRefused
+        );
+        if self.is_open() || is_final {
+            self.tell_unless_awaiting(below, analysis);
+        }
+    }
+
+    pub fn packet(
+        &mut self,
+        sender: Side,
+        framed: &Framed<'_>,
+        below: Below<'_>,
+        analysis: &mut Analysis<'_>,
+    ) {
+        let packet = &framed.packet;
+        if !self.is_open() {
+            self.recognise(analysis);
+            if (packet.kind, sender) == (PacketType::Connect, Side::Client)
+                && self.coverage.lacks_nothing()
+            {
+                self.starts_here();
+            }
+        }
+        self.reporter.session.version = framed.version;
+        self.coverage.packet(sender, &framed.origin);
+        let State { connection, member, .. } = &mut **self.state.get_or_insert_default();
+        let aliased = connection.resolve_alias(sender, packet);
+        // The alias of an empty topic may be unknown, or lie in bytes that the capture cut off.
+        let is_hidden = |topic: &&[u8]| {
+            topic.is_empty() && (packet.alias.is_some() || packet.payload_size.is_none())
+        };
+        let topic = aliased.as_deref().or(packet.topic.filter(|topic| !is_hidden(topic)));
+        let span = connection.activity.next_span(sender, &framed.origin);
+        let context = PacketContext::new(sender, framed, span, topic);
+        let evidence = below.evidence(&self.coverage, analysis);
+        let transition = connection.packet(&context, &mut self.reporter.session, &evidence);
+        if analysis.needs.findings || packet.kind != PacketType::Publish {
+            let session = &self.reporter.session;
+            analysis.fleet.packet(
+                member,
+                (&context, &transition),
+                (session, connection),
+                &evidence,
+            );
+        }
+        let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
+
+        let sent = Sent { sender, framed, topic, answers: transition.answer };
+        if !self.reporter.held.is_empty() {
+            self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
+        }
+        self.reporter.open(analysis.sink);
+        analysis.sink.event(&self.reporter.session, Event::Packet(&sent));
+
+        self.show(Input::Packet(&context, &transition), below, analysis);
+        if let Some((answer, state)) = transition.answer.zip(self.state.as_mut()) {
+            state.connection.pardon(&context, answer);
+        }
+        if let Some(cost) = limit {
+            analysis.limits_reached.insert(cost);
+            self.limit_reached(cost, below, analysis);
+        }
+        if !self.reporter.held.is_empty() {
+            self.tell_unless_awaiting(below, analysis);
+        }
+    }
+
+    pub fn diagnosis(
+        &mut self,
+        sender: Side,
+        diagnosis: Diagnosis,
+        below: Below<'_>,
+        analysis: &mut Analysis<'_>,
+    ) {
+        self.recognise(analysis);
+        let is_misread = rules::misleads_receiver(&diagnosis);
+        if !self.reporter.held.is_empty() && self.is_open() {
+            self.tell_unless_awaiting(below, analysis);
+        }
+        self.run_rules(below, analysis, |_, _, _, cx| {
+            rules::report_diagnosis(sender, diagnosis, cx)
+        });
+        if is_misread {
+            self.lose_packets(sender, analysis);
+        }
+    }
+
+    pub fn gap(&mut self, sender: Side, gap: Gap, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        self.lose_track(sender, analysis);
+        self.reporter.tell(Early::Gap(sender, gap), analysis.sink);
+        self.show(Input::Gap(sender, &gap), below, analysis);
+        if self.is_open() {
+            self.tell_unless_awaiting(below, analysis);
+        }
+    }
+
+    pub fn skipped(
+        &mut self,
+        sender: Side,
+        origin: Origin,
+        bytes: usize,
+        analysis: &mut Analysis<'_>,
+    ) {
+        self.lose_packets(sender, analysis);
+        self.reporter.tell(Early::Skipped(sender, origin, bytes), analysis.sink);
+    }
+
+    /// The capture lacks some of what `side` sent, and even when it did.
+    pub fn lose_track(&mut self, side: Side, analysis: &mut Analysis<'_>) {
+        if let Some(state) = self.state.as_mut().filter(|_| side == Side::Client) {
+            state.connection.activity.client_spoke = None;
+        }
+        self.lose_packets(side, analysis);
+    }
+
+    /// Some packets of `side` will never be known, so rules about absent packets go quiet.
+    fn lose_packets(&mut self, side: Side, analysis: &mut Analysis<'_>) {
+        self.coverage.lose(side);
+        if let Some(state) = &mut self.state {
+            state.connection.activity.lose_packets(side);
+            analysis.fleet.lose_packets(&self.reporter.session);
+        }
+    }
+
+    /// Says what a bound has cost this connection.
+    pub fn limit_reached(&mut self, cost: &str, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        self.run_rules(below, analysis, |_, _, _, cx| rules::limit_reached(cost, cx));
+    }
+
+    /// Forgets what it can, for lack of memory.
+    pub fn shed(&mut self, analysis: &mut Analysis<'_>) {
+        if let Some(state) = self.state.as_mut().filter(|it| it.connection.held_bytes() > 0) {
+            state.connection.shed();
+            Side::BOTH.into_iter().for_each(|side| self.lose_packets(side, analysis));
+        }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.connection().map_or(0, Connection::held_bytes)
+    }
+
+    /// When held findings must be told.
+    pub fn deadline(&self) -> Option<Time> {
+        self.reporter.deadline().filter(|_| self.is_recognised())
+    }
+
+    /// How soon after any segment [`tick`](Self::tick) should be called.
+    pub fn tick_interval(&self) -> Elapsed {
+        self.session().keep_alive_period().map_or(TICK, |period| period.min(TICK))
+    }
+
+    /// Tells what has waited long enough, and looks for what should have happened. Returns when to call again.
+    pub fn tick(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
+        let (mut next, was_waiting) = (Time::NEVER, !self.reporter.held.is_empty());
+        if self.is_recognised() && !self.has_ended {
+            next = self.show(Input::Tick, below, analysis);
+            let connection = &mut self.state.get_or_insert_default().connection;
+            next = next.min(connection.forget_old_requests(analysis.now));
+        }
+        if self.deadline().is_some_and(|due| !was_waiting || due <= analysis.now) {
+            self.tell_findings(below, analysis);
+        }
+        next
+    }
+
+    /// Gives the verdict. `given_up` is why, if the connection is not over and neither is the capture.
+    pub fn end(&mut self, given_up: Option<&str>, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        if std::mem::replace(&mut self.has_ended, true) || !self.is_recognised() {
+            return;
+        }
+        let (session, evidence) =
+            (&self.reporter.session, below.evidence(&self.coverage, analysis));
+        let connection = &self.state.get_or_insert_default().connection;
+        let successor = analysis.fleet.successor_of(session).copied();
+        let mut ending = Closing { session, connection, evidence, successor }.ending();
+        if let Some(why) = given_up.filter(|_| ending.end == End::Open) {
+            why.clone_into(&mut ending.reason);
+        }
+        // A broker may refuse by closing, and an earlier connection then keeps the client id.
+        let was_dropped = connection.handshake.connack.is_none()
+            && ending.hung_up == Some(Side::Server)
+            && !evidence.lacks_packets_of(Side::Server);
+        self.show(Input::Close(&ending), below, analysis);
+        self.leave_fleet(was_dropped, analysis);
+        self.tell_findings(below, analysis);
+        analysis.sink.event(&self.reporter.session, Event::Ended(&ending));
+    }
+
+    /// The last call.
+    pub fn release(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        if self.is_open() {
+            self.tell_findings(below, analysis);
+            // Packets may have come after its end.
+            self.leave_fleet(false, analysis);
+            analysis.sink.event(&self.reporter.session, Event::Released);
+        }
+    }
+
+    fn leave_fleet(&mut self, was_dropped: bool, analysis: &mut Analysis<'_>) {
+        if let Some(state) = &mut self.state {
+            analysis.fleet.leave(&mut state.member, &self.reporter.session, was_dropped);
+        }
+    }
+
+    fn tell_findings(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        self.reporter.tell_findings(None, &below.evidence(&self.coverage, analysis), analysis.sink);
+    }
+
+    fn tell_unless_awaiting(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        self.reporter
+            .tell_unless_awaiting(&below.evidence(&self.coverage, analysis), analysis.sink);
+    }
+
+    /// Shows `input` to every rule. Returns when they want a tick.
+    // Inlined so that the kind of input is known, and a rule that ignores it costs nothing.
+    #[inline(always)]
+    fn show(&mut self, input: Input<'_>, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
+        let spans_connections = analysis.needs.findings;
+        self.run_rules(
+            below,
+            analysis,
+            #[inline(always)]
+            |states, detectors, fleet, cx| {
+                states.take(input, cx);
+                if spans_connections {
+                    detectors.take(states, input, fleet, cx);
+                }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn run_rules(
+        &mut self,
+        below: Below<'_>,
+        analysis: &mut Analysis<'_>,
+        run: impl FnOnce(&mut RuleStates, &mut Detectors, &mut Fleet, &mut Context<'_>),
+    ) -> Time {
+        let State { connection, rules, raised, .. } = &mut **self.state.get_or_insert_default();
+        let mut cx = Context {
+            session: &self.reporter.session,
+            connection,
+            evidence: below.evidence(&self.coverage, analysis),
+            incidents: &mut analysis.incidents,
+            raised,
+            findings: &mut analysis.findings,
+            next_tick: Time::NEVER,
+        };
+        run(rules, &mut analysis.detectors, &mut analysis.fleet, &mut cx);
+        let next_tick = cx.next_tick;
+        if !cx.findings.is_empty() {
+            cx.conclude();
+            self.hold_findings(analysis);
+        }
+        next_tick
+    }
+
+    /// Takes over what the rules have just found.
+    #[cold]
+    fn hold_findings(&mut self, analysis: &mut Analysis<'_>) {
+        let connection = &mut self.state.get_or_insert_default().connection;
+        let mut findings = std::mem::take(&mut analysis.findings);
+        for finding in findings.drain(..) {
+            if let Some(offence) = offence_of(&finding, connection) {
+                connection.offence = Some(Box::new(offence));
+            }
+            if finding.awaits_cause && finding.explained_by.is_none() {
+                self.reporter.open(analysis.sink);
+                analysis.postpone(Postponed { session: self.reporter.session.clone(), finding });
+            } else {
+                self.reporter.held.push(finding);
+            }
+        }
+        analysis.findings = findings;
+    }
+}
+
+/// The finding as a reason for the peer to hang up, if it is one.
+fn offence_of(finding: &Finding, connection: &Connection) -> Option<Offence> {
+    let Finding { cause, packet, frame, time, sent, .. } = *finding;
+    let sender = finding.sender.filter(|_| finding.provokes())?;
+    // The fault lies in the sender's latest packet, or behind it.
+    let after = connection.activity.latest[sender]
+        .map_or(sent, |it| if it.span.end - sent >= 0 { it.span.after } else { it.span.end });
+    let (rule, is_proven) = (finding.definition().name, finding.severity == Severity::Error);
+    Some(Offence {
+        sender,
+        rule,
+        cause,
+        is_proven,
+        packet,
+        span: Span { after, end: sent },
+        frame,
+        time,
+    })
+}

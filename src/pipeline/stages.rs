@@ -1,0 +1,277 @@
+//! One connection through all its stages, and what time does to it.
+
+use super::analyzer::{Analyzer, Below};
+use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
+use crate::limits::pipeline::{
+    ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,
+};
+use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Side, Time};
+use crate::mqtt::{Framer, Reading, Urgency};
+use crate::sink::{Session, Traffic};
+use crate::tcp::Connection;
+use crate::transport::{Port, Transport, Verdict};
+
+/// How often a transport that waits for keys or for an answer is asked again.
+const TRANSPORT_POLL: Elapsed = Elapsed::millis(200);
+/// A connection that one side has closed is over after this long without a frame.
+const HALF_CLOSED: Elapsed = Elapsed::seconds(2);
+
+pub struct Stages {
+    pub tcp: Connection,
+    transport: Transport,
+    upper: Upper,
+}
+
+impl Stages {
+    pub fn new(session: Session, port: Port, reading: Reading) -> Self {
+        let from_start = session.from_start;
+        let framers = BySide([Framer::new(from_start), Framer::new(from_start)]);
+        let upper = Upper {
+            framers,
+            pressed: BySide([Urgency::Open; 2]),
+            reading,
+            analyzer: Analyzer::new(session),
+        };
+        Self { tcp: Connection::default(), transport: Transport::new(port, from_start), upper }
+    }
+
+    #[inline]
+    pub fn analyzer(&self) -> &Analyzer {
+        &self.upper.analyzer
+    }
+
+    pub fn recognise(&mut self, shared: &mut Shared<'_>) {
+        self.upper.analyzer.recognise(&mut shared.analysis);
+    }
+
+    #[inline]
+    pub fn is_foreign(&self) -> bool {
+        self.transport.verdict() == Verdict::Foreign
+    }
+
+    /// Whether it is a session whose TCP came up.
+    pub fn is_proven(&self) -> bool {
+        self.analyzer().is_recognised() && self.tcp.link().established
+    }
+
+    #[inline]
+    pub fn segment(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
+        let began_late = !self.analyzer().session().from_start;
+        self.upper.analyzer.segment(segment.time, segment.payload_len > 0, &shared.analysis);
+        let retransmitted = self.tcp.take(
+            sender,
+            segment,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        let traffic = Traffic {
+            sender,
+            time: segment.time,
+            flags: segment.flags,
+            ip_bytes: segment.ip_len,
+            tcp_payload: segment.payload_len,
+            retransmitted,
+        };
+        self.upper.analyzer.traffic(traffic, &mut shared.analysis);
+        // The capture began with CONNECT, so the broker had said nothing yet.
+        if began_late
+            && self.analyzer().session().from_start
+            && self.upper.framers[Side::Server].trust_start()
+        {
+            self.tcp.starts_as_acknowledged(Side::Server);
+        }
+    }
+
+    /// Whether it holds something that must be looked at soon.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        self.tcp.holds_segments()
+            || self.tcp.link().hangup.is_some()
+            || self.upper.framers.0.iter().any(Framer::holds_bytes)
+            || self.transport.is_waiting()
+            || self.analyzer().deadline().is_some()
+    }
+
+    /// When what it holds must be looked at.
+    pub fn deadline(&self, now: Time, live: bool) -> Time {
+        let next_step = |side| {
+            self.stall_steps(side, live)
+                .into_iter()
+                .flatten()
+                .find(|&(urgency, _)| urgency > self.upper.pressed[side])
+        };
+        let framers = Side::BOTH.map(|side| next_step(side).map(|(_, time)| time));
+        let transport = self.transport.is_waiting().then_some(now + TRANSPORT_POLL);
+        let others =
+            [self.tcp.deadline(), transport, self.analyzer().deadline(), self.half_closed_until()];
+        framers.into_iter().chain(others).flatten().min().unwrap_or(Time::NEVER)
+    }
+
+    /// When a framer that gets no more bytes is pressed, and how hard.
+    fn stall_steps(&self, side: Side, live: bool) -> [Option<(Urgency, Time)>; 3] {
+        let Some(since) = self.upper.framers[side].waiting_since() else { return [None; 3] };
+        // The sender has not paused if only the capture lacks what it sent next.
+        let paused = !self.tcp.lacks_bytes(side);
+        [
+            Some((Urgency::Paused, since + EVIDENCE_WAIT)),
+            paused.then_some((Urgency::Stalled, since + STALL[usize::from(live)])),
+            (paused && live).then_some((Urgency::Abandoned, since + ABANDONED[1])),
+        ]
+    }
+
+    fn half_closed_until(&self) -> Option<Time> {
+        let link = self.tcp.link();
+        (link.hangup.is_some() && !self.analyzer().has_ended() && !self.tcp.holds_segments())
+            .then(|| link.latest().time + HALF_CLOSED)
+    }
+
+    /// When it has been idle for so long that it is let go.
+    pub fn idle_until(&self, watched_since: Time) -> Time {
+        let limit = match self.analyzer().session().keep_alive {
+            _ if !self.is_proven() => UNPROVEN_IDLE,
+            Some(seconds @ 1..) => {
+                IDLE_WITH_KEEP_ALIVE.max(Elapsed::seconds(4 * i64::from(seconds)))
+            }
+            _ => IDLE_WITHOUT_KEEP_ALIVE,
+        };
+        self.tcp.link().latest().time.max(watched_since) + limit
+    }
+
+    fn analyzer_and_below(&mut self) -> (&mut Analyzer, Below<'_>) {
+        let is_unread = |side| {
+            self.tcp.lacks_bytes(side)
+                || self.upper.framers[side].holds_bytes()
+                || self.transport.is_waiting()
+        };
+        let unread = BySide(Side::BOTH.map(is_unread));
+        (&mut self.upper.analyzer, Below { link: self.tcp.link(), unread })
+    }
+
+    fn above_tcp(
+        &mut self,
+        shared: &mut Shared<'_>,
+        act: impl FnOnce(&mut Transport, &mut crate::transport::Context, &mut Unwrapped<'_, '_>),
+    ) {
+        FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared }
+            .through(self.tcp.link(), act);
+    }
+
+    /// Does what is due. Returns when to call again, or nothing if the connection is over.
+    pub fn wake(&mut self, shared: &mut Shared<'_>) -> Option<Time> {
+        let (now, live) = (shared.analysis.now, shared.analysis.live);
+        self.tcp.wake(
+            now,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        self.above_tcp(shared, |transport, context, out| transport.wake(now, context, out));
+        for side in Side::BOTH {
+            let due = self
+                .stall_steps(side, live)
+                .into_iter()
+                .flatten()
+                .filter(|&(_, time)| time <= now)
+                .map(|(urgency, _)| urgency)
+                .max();
+            if let Some(urgency) = due.filter(|&urgency| urgency > self.upper.pressed[side]) {
+                self.above_tcp(shared, |_, _, out| out.press(side, urgency));
+            }
+        }
+        let over = self.tcp.is_over() || self.half_closed_until().is_some_and(|time| time <= now);
+        if over && !self.analyzer().has_ended() {
+            return None;
+        }
+        let (analyzer, below) = self.analyzer_and_below();
+        let routine = analyzer.tick(below, &mut shared.analysis);
+        Some(routine.min(self.deadline(now, live)))
+    }
+
+    /// Passes on whatever is still held.
+    fn flush(&mut self, shared: &mut Shared<'_>) {
+        self.tcp.flush(&mut FromTcp {
+            transport: &mut self.transport,
+            upper: &mut self.upper,
+            shared,
+        });
+        self.above_tcp(shared, |transport, context, out| transport.finish(context, out));
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| self.upper.framers[side].holds_bytes())
+            .collect::<Vec<_>>()
+        {
+            let urgencies = self.last_urgencies(side, self.tcp.link(), shared.analysis.now);
+            self.above_tcp(shared, |_, _, out| {
+                urgencies.into_iter().flatten().for_each(|urgency| out.press(side, urgency))
+            });
+        }
+    }
+
+    /// What the end of the connection, or of the capture, says about the bytes that `side` left unfinished.
+    fn last_urgencies(&self, side: Side, link: &Link, now: Time) -> [Option<Urgency>; 2] {
+        let since = self.upper.framers[side].waiting_since().unwrap_or(now);
+        let last = match link.hangup {
+            _ if self.tcp.lacks_bytes(side) => Urgency::Interrupted,
+            Some(hangup) if hangup.origin.time - since >= ABANDONED[1] => Urgency::Finished,
+            Some(hangup)
+                if hangup.by == side
+                    && hangup.how == Goodbye::Fin
+                    && !self.analyzer().has_disconnected(side.peer()) =>
+            {
+                Urgency::Finished
+            }
+            Some(_) => Urgency::Dropped,
+            None if now - since >= ABANDONED[0] => Urgency::Finished,
+            None => Urgency::Interrupted,
+        };
+        [(last == Urgency::Interrupted).then_some(Urgency::Paused), Some(last)]
+    }
+
+    /// Gives the verdict. `given_up` is why, if the connection is not over and neither is the capture.
+    pub fn end(&mut self, given_up: Option<&str>, shared: &mut Shared<'_>) {
+        self.flush(shared);
+        if !self.is_foreign() || self.analyzer().is_open() {
+            let (analyzer, below) = self.analyzer_and_below();
+            analyzer.end(given_up, below, &mut shared.analysis);
+        }
+    }
+
+    /// The last call, after [`end`](Self::end).
+    pub fn release(&mut self, shared: &mut Shared<'_>) {
+        if self.tcp.holds_segments() || self.upper.framers.0.iter().any(Framer::holds_bytes) {
+            self.flush(shared);
+        }
+        let (analyzer, below) = self.analyzer_and_below();
+        analyzer.release(below, &mut shared.analysis);
+    }
+
+    /// Says that a limit was reached.
+    pub fn limit_reached(&mut self, message: &str, shared: &mut Shared<'_>) {
+        let (analyzer, below) = self.analyzer_and_below();
+        analyzer.limit_reached(message, below, &mut shared.analysis);
+    }
+
+    /// Lets go of what it holds, for lack of memory.
+    pub fn shed(&mut self, shared: &mut Shared<'_>) {
+        let before = self.charge();
+        self.tcp.wake(
+            Time::NEVER,
+            &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
+        );
+        self.above_tcp(shared, |transport, context, out| {
+            transport.finish(context, out);
+            Side::BOTH.into_iter().for_each(|side| out.frame(side, Framer::shed));
+            out.upper.analyzer.shed(out.analysis);
+        });
+        if self.charge() < before {
+            self.limit_reached(
+                "memory was short, so bytes held for this session were given up early",
+                shared,
+            );
+        }
+    }
+
+    /// What it takes of the budget: the heap in use that traffic can make large.
+    #[inline]
+    pub fn charge(&self) -> usize {
+        let framers: usize = self.upper.framers.0.iter().map(Framer::held_bytes).sum();
+        self.tcp.held_bytes() + self.transport.held_bytes() + framers + self.analyzer().held_bytes()
+    }
+}

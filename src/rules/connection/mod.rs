@@ -1,0 +1,20 @@
+//! Rules that see the packets of one connection.
+
+pub mod acknowledgements;
+pub mod authentication;
+pub mod capture;
+pub mod cleartext;
+pub mod connack;
+pub mod deliveries;
+pub mod keep_alive;
+pub mod left_open;
+pub mod order;
+pub mod peer_limits;
+pub mod properties;
+pub mod reason_codes;
+pub mod refusals;
+pub mod retries;
+pub mod tls;
+pub mod unanswered;
+pub mod violation_ignored;
+pub mod websocket;

@@ -1,0 +1,99 @@
+//! How a rule watches: one connection alone, or all of them.
+
+use super::context::{Context, Postponed};
+use super::incidents::Incidents;
+use crate::connection::{PacketContext, Transition};
+use crate::fleet::{Ending, Fleet};
+use crate::model::{Gap, Notice, Side, Time};
+
+/// What happens to a connection. Its state and the fleet's have taken it already.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Packet(&'a PacketContext<'a>, &'a Transition),
+    Notice(&'a Notice),
+    Gap(Side, &'a Gap),
+    /// Time has passed: some since its latest segment, or as much as a rule asked for.
+    Tick,
+    /// It is over, or the capture is.
+    Close(&'a Ending),
+}
+
+/// A rule that sees one connection. The value is its state for that connection.
+#[allow(unused_variables, reason = "a rule takes only what it needs")]
+pub trait ConnectionRule: Default {
+    fn packet(
+        &mut self,
+        packet: &PacketContext<'_>,
+        transition: &Transition,
+        cx: &mut Context<'_>,
+    ) {
+    }
+    fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {}
+    fn gap(&mut self, sender: Side, gap: &Gap, cx: &mut Context<'_>) {}
+    fn tick(&mut self, cx: &mut Context<'_>) {}
+    fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {}
+
+    // Inlined so that the kind of input is known, and a rule that ignores it costs nothing.
+    #[inline(always)]
+    fn take(&mut self, input: Input<'_>, cx: &mut Context<'_>) {
+        match input {
+            Input::Packet(packet, transition) => self.packet(packet, transition, cx),
+            Input::Notice(notice) => self.notice(notice, cx),
+            Input::Gap(sender, gap) => self.gap(sender, gap, cx),
+            Input::Tick => self.tick(cx),
+            Input::Close(ending) => self.close(ending, cx),
+        }
+    }
+}
+
+/// A look at the whole capture, about once a second and at its end.
+pub struct Review<'a> {
+    /// [`Time::NEVER`] at the end of the capture.
+    pub now: Time,
+    pub incidents: &'a mut Incidents,
+    /// What is to be told now.
+    pub findings: Vec<Postponed>,
+}
+
+/// A rule that sees every connection. The value is its state for the whole capture.
+#[allow(unused_variables, reason = "a rule takes only what it needs")]
+pub trait FleetRule: Default {
+    /// Its state for one connection.
+    type State: Default;
+
+    fn packet(
+        &mut self,
+        state: &mut Self::State,
+        packet: &PacketContext<'_>,
+        transition: &Transition,
+        fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+    }
+    fn tick(&mut self, state: &mut Self::State, fleet: &mut Fleet, cx: &mut Context<'_>) {}
+    fn close(
+        &mut self,
+        state: &mut Self::State,
+        ending: &Ending,
+        fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+    }
+    fn review(&mut self, review: &mut Review<'_>) {}
+
+    #[inline(always)]
+    fn take(
+        &mut self,
+        state: &mut Self::State,
+        input: Input<'_>,
+        fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+        match input {
+            Input::Packet(packet, transition) => self.packet(state, packet, transition, fleet, cx),
+            Input::Tick => self.tick(state, fleet, cx),
+            Input::Close(ending) => self.close(state, ending, fleet, cx),
+            Input::Notice(_) | Input::Gap(..) => {}
+        }
+    }
+}

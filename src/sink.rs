@@ -1,0 +1,117 @@
+//! What the analysis tells its listener.
+
+use std::ops::RangeInclusive;
+
+pub use crate::connection::{Answer, Exchange, Session, Traffic};
+pub use crate::fleet::{End, Ending};
+use crate::model::{Gap, Notice, Origin, Overhead, Side, Time};
+use crate::mqtt::{Framed, Payloads};
+use crate::rules::Finding;
+
+/// Listens to an analysis.
+pub trait Sink {
+    /// Is told the time of the capture's first frame, before anything else.
+    fn begin(&mut self, _first: Time) {}
+
+    /// Is told the times that a filter lets through. A session's opening and end come even from outside them.
+    fn window(&mut self, _window: RangeInclusive<Time>) {}
+
+    /// Takes one event. A session's first is [`Event::Opened`] and its last is [`Event::Released`].
+    fn event(&mut self, session: &Session, event: Event<'_>);
+
+    /// Takes a finding. One that has waited for its cause, or sums up several connections, may come after its
+    /// session was released.
+    fn finding(&mut self, _session: &Session, _finding: &Finding) {}
+
+    /// Is called between batches of frames, and every tenth of a second on a live source.
+    ///
+    /// This is where to flush, and to report a failed write: an error ends the analysis.
+    fn pause(&mut self, _clock: Clock) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    /// What this sink reads. The rest is not computed.
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+}
+
+/// What a [`Sink`] reads, beside its events.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    /// How much of each payload.
+    pub payloads: Payloads,
+    /// Findings. Without them it is still told some, on which the verdicts rest.
+    pub findings: bool,
+}
+
+impl Default for Needs {
+    fn default() -> Self {
+        Self { payloads: Payloads::Start, findings: true }
+    }
+}
+
+/// How far an analysis has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    /// Capture time.
+    pub now: Time,
+    /// Frames arrive as they happen, and someone is waiting for the output.
+    pub live: bool,
+    /// How much of the files has been read.
+    pub bytes_read: u64,
+    /// Their size. A pipe or an interface has none.
+    pub bytes_in_all: Option<u64>,
+}
+
+/// Something that happened in a session.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// The session exists. This waits for its first packet, so that it has a client id.
+    Opened,
+    /// An IP datagram.
+    Traffic(Traffic),
+    /// Bytes of the stream that belong to a layer around MQTT.
+    Overhead {
+        /// Who sent them.
+        sender: Side,
+        /// Which layer.
+        kind: Overhead,
+        /// How many.
+        bytes: u32,
+        /// When.
+        time: Time,
+    },
+    /// An MQTT packet. Each sender's are in stream order.
+    Packet(&'a Sent<'a>),
+    /// Bytes that the capture lacks.
+    Gap(Side, Gap),
+    /// Captured bytes that belong to no packet that could be found.
+    Skipped {
+        /// Who sent them.
+        sender: Side,
+        /// The first of them.
+        origin: Origin,
+        /// How many.
+        bytes: usize,
+    },
+    /// A step or a failure in a layer around MQTT.
+    Notice(&'a Notice),
+    /// The connection is over, or the capture is. Late datagrams and packets may still follow.
+    Ended(&'a Ending),
+    /// Nothing more will follow.
+    Released,
+}
+
+/// A packet in its session.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent<'a> {
+    /// Who sent it.
+    pub sender: Side,
+    /// The packet, and where it was found.
+    pub framed: &'a Framed<'a>,
+    /// PUBLISH's topic, with an alias resolved. Absent where the capture does not tell.
+    pub topic: Option<&'a [u8]>,
+    /// The request that this packet answers.
+    pub answers: Option<Answer>,
+}
