@@ -6,6 +6,7 @@ pub use crate::connection::{Answer, Exchange, Session, Traffic};
 pub use crate::fleet::{End, Ending};
 use crate::model::{Gap, Notice, Origin, Overhead, Side, Time};
 use crate::mqtt::{Framed, Payloads};
+use crate::payload::{Decoded, Decoder};
 use crate::rules::Finding;
 
 /// Listens to an analysis.
@@ -41,13 +42,28 @@ pub trait Sink {
 pub struct Needs {
     /// How much of each payload.
     pub payloads: Payloads,
-    /// Findings. Without them it is still told some, on which the verdicts rest.
+    /// [`Sent::decoded`]. Unless `payloads` names its own topics, the payloads for it are held too.
+    pub decoded: bool,
+    /// Findings. Without them it is still told some, and a verdict may not name its cause.
     pub findings: bool,
 }
 
 impl Default for Needs {
     fn default() -> Self {
-        Self { payloads: Payloads::Start, findings: true }
+        Self { payloads: Payloads::Start, decoded: false, findings: true }
+    }
+}
+
+impl Needs {
+    /// For a sink that only counts.
+    pub(crate) const TOTALS: Self =
+        Self { payloads: Payloads::Unread, decoded: false, findings: false };
+
+    pub(crate) fn held_payloads(self) -> Payloads {
+        match self.payloads {
+            Payloads::Unread | Payloads::Start if self.decoded => Decoder::PAYLOADS,
+            payloads => payloads,
+        }
     }
 }
 
@@ -112,6 +128,8 @@ pub struct Sent<'a> {
     pub framed: &'a Framed<'a>,
     /// PUBLISH's topic, with an alias resolved. Absent where the capture does not tell.
     pub topic: Option<&'a [u8]>,
+    /// PUBLISH's payload, if it is in a known format and the sink [needs](Needs::decoded) that.
+    pub decoded: Option<&'a Decoded>,
     /// The request that this packet answers.
     pub answers: Option<Answer>,
 }

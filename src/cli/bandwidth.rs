@@ -92,8 +92,9 @@ pub fn run(args: Args) -> Result<Status> {
         top: top.map(|top| top.min(TEXT_ROWS)),
         sort,
         screen: printing.screen(),
+        may_be_live: input.source().may_be_live(),
     };
-    let prints = if input.source().may_be_live() { Prints::AsItGoes } else { Prints::AtTheEnd };
+    let prints = if request.may_be_live { Prints::AsItGoes } else { Prints::AtTheEnd };
     let mut output = Bandwidth::new(request, printing.out());
     let finished = run::run(&input, &selection, prints, &mut output);
     // Even a failure must be told on the ordinary screen.

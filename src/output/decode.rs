@@ -132,7 +132,13 @@ impl Listener for DecodeOutput {
                 let mut detail = Vec::new();
                 push_summary(
                     &mut detail,
-                    &Sent { sender: Side::Client, framed, topic: packet.topic, answers: None },
+                    &Sent {
+                        sender: Side::Client,
+                        framed,
+                        topic: packet.topic,
+                        decoded: None,
+                        answers: None,
+                    },
                     Screen::default(),
                 );
                 let row = BriefRow {

@@ -9,7 +9,6 @@ use super::units::{counted, grouped};
 use super::{Out, RowFormat, Screen};
 use crate::limits::report::{LATENCY_CLIENTS, TEXT_ROWS};
 use crate::model::Elapsed;
-use crate::mqtt::Payloads;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
 use crate::sink::{Event, Exchange, Needs, Session, Sink};
 
@@ -163,7 +162,7 @@ impl LatencyOutput {
 
 impl Sink for LatencyOutput {
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Unread, ..Needs::default() }
+        Needs::TOTALS
     }
 
     fn event(&mut self, session: &Session, event: Event<'_>) {

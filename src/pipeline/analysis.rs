@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, VecDeque};
 use crate::fleet::Fleet;
 use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
 use crate::model::Time;
-use crate::mqtt::Settings;
+use crate::mqtt::{Packet, Settings};
+use crate::payload::{Decoded, Decoder, Publication};
 use crate::rules::{Detectors, Finding, Incidents, Postponed, Review};
-use crate::sink::{Needs, Sink};
+use crate::sink::{Needs, Session, Sink};
 
 pub struct Analysis<'s> {
     pub settings: Settings,
@@ -24,6 +25,7 @@ pub struct Analysis<'s> {
     pub findings: Vec<Finding>,
     /// What bounds have cost, for the end of every command.
     pub limits_reached: BTreeSet<&'static str>,
+    payloads: Decoder,
     /// Findings that wait for a wider cause, each with the end of its wait.
     postponed: VecDeque<(Time, Postponed)>,
 }
@@ -42,8 +44,25 @@ impl<'s> Analysis<'s> {
             live: false,
             findings: Vec::new(),
             limits_reached: BTreeSet::new(),
+            payloads: Decoder::default(),
             postponed: VecDeque::new(),
         }
+    }
+
+    /// The payload of a PUBLISH, if the sink reads it decoded and its format is known.
+    #[inline]
+    pub fn decode(
+        &mut self,
+        session: &Session,
+        packet: &Packet<'_>,
+        topic: Option<&[u8]>,
+    ) -> Option<Decoded> {
+        let topic = topic.filter(|_| self.needs.decoded && packet.has_whole_payload())?;
+        self.payloads.decode(Publication {
+            broker: session.server.ip(),
+            topic,
+            payload: packet.payload,
+        })
     }
 
     /// Holds a finding back, in case a wider cause comes to light.

@@ -188,7 +188,9 @@ impl Analyzer {
         }
         let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
 
-        let sent = Sent { sender, framed, topic, answers: transition.answer };
+        let decoded = analysis.decode(&self.reporter.session, packet, topic);
+        let sent =
+            Sent { sender, framed, topic, decoded: decoded.as_ref(), answers: transition.answer };
         if !self.reporter.held.is_empty() {
             self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
         }

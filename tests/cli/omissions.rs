@@ -82,7 +82,7 @@ fn missed_frames_are_told_and_many_of_them_withhold_savings() {
             .collect();
         publishes.into_iter().rev().step_by(2).take(count).fold(frames, Frames::drop_frame).save()
     };
-    assert_told(&missing(1), "The capture missed 164 B in 1 gap");
+    assert_told(&missing(1), "The capture lacks 164 B in 1 gap");
     assert!(missing(1).text("bandwidth").contains("Savings, counting"));
     assert!(!missing(5).text("bandwidth").contains("Savings, counting"));
 }

@@ -18,7 +18,6 @@ pub use self::request::{Grouping, Request, Sort};
 use super::table::push_note;
 use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
-use crate::mqtt::Payloads;
 use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
 use crate::rules::Finding;
 use crate::sink::{Clock, Event, Needs, Session, Sink};
@@ -122,7 +121,8 @@ impl Sink for Bandwidth {
     }
 
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Unread, ..Needs::default() }
+        // Only the live view shows findings.
+        Needs { findings: self.request.may_be_live, ..Needs::TOTALS }
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

@@ -31,7 +31,7 @@ pub fn describe(meter: &Meter<Spool>, other_tls: &[(u16, u64)]) -> Vec<String> {
         }),
         (gaps > 0).then(|| {
             let amount = if missed_bytes > 0 { size(missed_bytes) } else { "bytes".to_owned() };
-            format!("The capture missed {amount} in {}, which IP bytes leave out.", counted(gaps, "gap"))
+            format!("The capture lacks {amount} in {}, which IP bytes leave out.", counted(gaps, "gap"))
         }),
         (unknown_bytes > 0).then(|| {
             format!(

@@ -49,6 +49,7 @@ pub struct Request {
     pub top: Option<usize>,
     pub sort: Option<Sort>,
     pub screen: Screen,
+    pub may_be_live: bool,
 }
 
 impl Request {

@@ -11,7 +11,6 @@ use self::rows::SessionRow;
 use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
-use crate::mqtt::Payloads;
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
@@ -122,7 +121,8 @@ impl Sink for SessionsOutput {
     }
 
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Unread, ..Needs::default() }
+        // A verdict may name the finding that led to it.
+        Needs { findings: true, ..Needs::TOTALS }
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

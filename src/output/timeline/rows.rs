@@ -1,19 +1,17 @@
 //! The timeline in JSON and CSV: a row for each packet, and for what happens between packets.
 
 use std::io;
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::schema::{
     Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, RowStart, Skipped, Transport,
 };
-use super::wording::{self, describe_gap, describe_skipped};
+use super::wording::{describe_gap, describe_skipped};
 use crate::model::Time;
 use crate::mqtt::{PacketType, Payloads};
 use crate::output::rows::{Field, FindingRow, IfSome};
 use crate::output::summary::push_summary;
 use crate::output::{Out, RowFormat, Screen};
-use crate::payload::Decoder;
 use crate::rules::Finding;
 use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
 
@@ -21,23 +19,13 @@ pub struct TimelineRows {
     out: Out,
     format: RowFormat,
     window: RangeInclusive<Time>,
-    decoder: Decoder,
-    /// The broker of the latest event, for the packets that a filter leaves out.
-    broker: IpAddr,
     detail: Vec<u8>,
 }
 
 impl TimelineRows {
     pub fn new(mut out: Out, format: RowFormat) -> Self {
         format.push_header::<CsvRow<'_>>(&mut out);
-        Self {
-            out,
-            format,
-            window: Time(i64::MIN)..=Time::NEVER,
-            decoder: Decoder::default(),
-            broker: [0; 4].into(),
-            detail: Vec::new(),
-        }
+        Self { out, format, window: Time(i64::MIN)..=Time::NEVER, detail: Vec::new() }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -62,15 +50,13 @@ impl TimelineRows {
 
     fn push_packet(&mut self, session: &Session, sent: &Sent<'_>) {
         let start = RowStart::at("packet", session, sent.framed.origin, sent.sender);
-        self.broker = session.server.ip();
-        let decoded = wording::decode(&mut self.decoder, self.broker, sent);
         if self.format == RowFormat::Json {
-            let row = (start, JsonPacket::new(sent, decoded.as_ref()));
+            let row = (start, JsonPacket::new(sent));
             return RowFormat::Json.push(&mut self.out, &row);
         }
         let mut detail = std::mem::take(&mut self.detail);
         detail.clear();
-        if let Some(decoded) = decoded {
+        if let Some(decoded) = sent.decoded {
             detail.extend(decoded.to_string().bytes());
         } else if !fits_columns(sent) {
             push_summary(&mut detail, &Sent { answers: None, ..*sent }, Screen::default());
@@ -163,6 +149,6 @@ impl Sink for TimelineRows {
     }
 
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Whole, ..Needs::default() }
+        Needs { payloads: Payloads::Whole, decoded: true, ..Needs::default() }
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Opened<'a> {
 }
 
 impl<'a> JsonPacket<'a> {
-    pub fn new(sent: &Sent<'a>, decoded: Option<&'a Decoded>) -> Self {
+    pub fn new(sent: &Sent<'a>) -> Self {
         let packet = &sent.framed.packet;
         let payload = |is_wanted: bool| {
             IfSome((is_wanted && packet.payload_size.is_some()).then_some(Data(packet.payload)))
@@ -120,7 +120,7 @@ impl<'a> JsonPacket<'a> {
         Self {
             packet: PacketRow::new(sent.framed, sent.topic),
             delay_ms: IfSome(sent.answers.map(|answer| answer.delay)),
-            decoded: IfSome(decoded),
+            decoded: IfSome(sent.decoded),
             payload: payload(packet.has_whole_payload()),
             payload_start: payload(!packet.has_whole_payload()),
         }

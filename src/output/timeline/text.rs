@@ -1,10 +1,9 @@
 //! The timeline for people: session by session, or all sessions as they happen.
 
 use std::io::{self, Write};
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::wording::{self, describe_gap, describe_guess, describe_skipped};
+use super::wording::{describe_gap, describe_guess, describe_skipped};
 use crate::limits::output::WRITE_BUFFER;
 use crate::model::{Origin, Side, Time};
 use crate::mqtt::Payloads;
@@ -15,7 +14,7 @@ use crate::output::style::{self, Screen};
 use crate::output::summary::{push_preview, push_summary};
 use crate::output::units::{push_address, push_number, push_padded, push_time};
 use crate::output::{Out, Spool};
-use crate::payload::{Decoded, Decoder};
+use crate::payload::Decoded;
 use crate::rules::Finding;
 use crate::sink::{Clock, End, Ending, Event, Needs, Sent, Session, Sink};
 
@@ -50,9 +49,6 @@ pub struct TimelineText {
     /// By slot: the sessions that are open and have no heading in the spool yet.
     unheaded: Vec<Option<Session>>,
     window: RangeInclusive<Time>,
-    decoder: Decoder,
-    /// The broker of the latest event, for the packets that a filter leaves out.
-    broker: IpAddr,
     /// By slot: the number of the last session whose version was called a guess.
     guess_told: Vec<u64>,
     any_printed: bool,
@@ -76,8 +72,6 @@ impl TimelineText {
             spool: Spool::default(),
             unheaded: Vec::new(),
             window: Time(i64::MIN)..=Time::NEVER,
-            decoder: Decoder::default(),
-            broker: [0; 4].into(),
             guess_told: Vec::new(),
             any_printed: false,
         }
@@ -138,11 +132,7 @@ impl Sink for TimelineText {
                 if sent.framed.version_guessed {
                     self.tell_guess(session, sent);
                 }
-                self.broker = session.server.ip();
-                let decoded = wording::decode(&mut self.decoder, self.broker, sent);
-                self.write(session, |lines, out| {
-                    lines.packet(out, session, sent, decoded.as_ref())
-                });
+                self.write(session, |lines, out| lines.packet(out, session, sent));
             }
             Event::Opened if self.lines.interleaved => {
                 self.write(session, |lines, out| lines.heading(out, session))
@@ -201,8 +191,9 @@ impl Sink for TimelineText {
             payloads: if self.lines.detail.whole_payloads {
                 Payloads::Whole
             } else {
-                Decoder::PAYLOADS
+                Payloads::Start
             },
+            decoded: true,
             ..Needs::default()
         }
     }
@@ -264,13 +255,7 @@ impl Lines {
     }
 
     #[inline]
-    fn packet(
-        self,
-        out: &mut Vec<u8>,
-        session: &Session,
-        sent: &Sent<'_>,
-        decoded: Option<&Decoded>,
-    ) {
+    fn packet(self, out: &mut Vec<u8>, session: &Session, sent: &Sent<'_>) {
         let (start, packet) = (out.len(), &sent.framed.packet);
         self.lead(out, session, sent.framed.origin, sent.sender);
         let name = packet.kind.name();
@@ -280,7 +265,7 @@ impl Lines {
         out.extend_from_slice(b" B  ");
         push_summary(out, sent, self.screen);
         let size = sent.framed.payload_size();
-        if size > 0 && (!self.detail.hex || decoded.is_some()) {
+        if size > 0 && (!self.detail.hex || sent.decoded.is_some()) {
             out.extend_from_slice(b"  ");
             let used = || {
                 anstream::adapter::strip_bytes(&out[start..])
@@ -292,7 +277,7 @@ impl Lines {
                 Some(width) => width.saturating_sub(used() + 1).max(LEAST_PREVIEW),
                 None => PREVIEW,
             };
-            match decoded.map(Decoded::to_string) {
+            match sent.decoded.map(Decoded::to_string) {
                 Some(text) => push_preview(out, text.as_bytes(), text.len(), room.max(PREVIEW)),
                 None => push_preview(out, packet.payload, size, room),
             }
