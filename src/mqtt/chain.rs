@@ -1,9 +1,9 @@
 //! How surely packets begin at some offset: the evidence in bits, against bytes that are random.
 
+use super::decoder::Decoder;
 use super::window::Window;
-use super::{FieldName, Header, Health, Packet, PacketType, Reading, header::Unreadable};
+use super::{FieldName, Header, Health, Packet, PacketType, header::Unreadable};
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
-use crate::model::Side;
 
 /// Enough to believe a chain at any offset: chance gives one in many terabytes.
 pub const CONVINCING: u32 = 44;
@@ -11,21 +11,8 @@ pub const CONVINCING: u32 = 44;
 pub const OPENS_WRITE: u32 = 10;
 /// For a packet that ends exactly where a write does.
 const ENDS_WRITE: u32 = 8;
-
-/// The bytes that a packet can begin with. A table, since branches on random bytes cost more than decoding.
-const OPENERS: [bool; 256] = {
-    let (mut openers, mut first) = ([false; 256], 0x10);
-    while first < 256 {
-        let flags = first as u8 & 0x0f;
-        openers[first] = match PacketType::of(first as u8).unwrap().fixed_flags() {
-            // MQTT 3.1 may set DUP where it sets QoS 1.
-            Some(fixed) => flags == fixed || (fixed != 0 && flags & 0x07 == fixed),
-            None => true,
-        };
-        first += 1;
-    }
-    openers
-};
+/// For a packet with nothing to check but its fixed header, such as a ping.
+pub const SHORT_PACKET: u32 = 16;
 
 /// The run of sound packets at the start of a window.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,22 +41,13 @@ pub enum ChainEnd {
     Convinced,
 }
 
-/// Who is reading, and as what.
-#[derive(Clone, Copy, Debug)]
-pub struct Lens {
-    pub reading: Reading,
-    pub sender: Option<Side>,
-}
-
-impl Lens {
-    #[inline]
-    pub fn decode(self, bytes: &[u8]) -> Option<Packet<'_>> {
-        self.reading.decode(bytes, self.sender)
-    }
+impl Chain {
+    /// The evidence of a short packet that ends where a write does.
+    pub const FILLS_WRITE: u32 = SHORT_PACKET + ENDS_WRITE;
 
     /// Walks packets from the start of `window` until it has `enough` evidence and two packets, or cannot go on.
-    pub fn chain(self, window: Window<'_>, enough: u32) -> Chain {
-        let mut chain = Chain::default();
+    pub fn walk(decoder: Decoder, window: Window<'_>, enough: u32) -> Self {
+        let mut chain = Self::default();
         let mut at = 0;
         chain.end = loop {
             let rest = &window.bytes[at..];
@@ -79,7 +57,7 @@ impl Lens {
             if chain.bits >= enough && chain.packets >= 2 {
                 break ChainEnd::Convinced;
             }
-            let packet = match self.could_open(rest).then(|| self.decode(rest)) {
+            let packet = match decoder.could_open(rest).then(|| decoder.decode(rest)) {
                 Some(Some(packet)) if packet.health <= Health::Doubtful => packet,
                 Some(None) if Header::parse(rest) == Err(Unreadable::Incomplete) => {
                     break ChainEnd::Unfinished;
@@ -106,22 +84,6 @@ impl Lens {
         };
         chain
     }
-
-    /// A quick test that turns down most offsets.
-    #[inline]
-    pub fn could_open(self, bytes: &[u8]) -> bool {
-        let Some(&first) = bytes.first().filter(|&&first| OPENERS[usize::from(first)]) else {
-            return false;
-        };
-        match (PacketType::of(first), Header::parse(bytes)) {
-            // Text never passes for the length of a topic of under 1,024 bytes.
-            (Some(PacketType::Publish), Ok(header)) => {
-                bytes.get(header.len).is_none_or(|&high| high < 4)
-            }
-            (Some(PacketType::Publish), Err(why)) => why == Unreadable::Incomplete,
-            _ => true,
-        }
-    }
 }
 
 /// How unlikely random bytes are to decode as this packet. Zeros are common in payloads, and count for little.
@@ -138,7 +100,9 @@ fn evidence(packet: &Packet<'_>) -> u32 {
         }),
         PacketType::Connect if packet.field(FieldName::ProtocolLevel).is_some() => 64,
         _ if !whole => 0,
-        PacketType::Subscribe | PacketType::Unsubscribe => 16 + text(packet.size.saturating_sub(6)),
-        _ => 16 + properties,
+        PacketType::Subscribe | PacketType::Unsubscribe => {
+            SHORT_PACKET + text(packet.size.saturating_sub(6))
+        }
+        _ => SHORT_PACKET + properties,
     }
 }

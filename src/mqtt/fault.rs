@@ -2,20 +2,7 @@
 
 use std::ops::Range;
 
-use super::{FieldName, Packet, Property, Version};
-
-/// How far a packet is from the specification, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Health {
-    /// Nothing is wrong.
-    Clean,
-    /// Legal, but receivers may reject it.
-    Doubtful,
-    /// Every field could be read, and one holds a forbidden value.
-    Invalid,
-    /// The fields do not fit the packet.
-    Broken,
-}
+use super::{FieldName, Health, Packet, Property, Version};
 
 /// One thing that is wrong with a packet.
 #[derive(Clone, Debug, PartialEq, Eq)]

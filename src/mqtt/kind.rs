@@ -104,6 +104,16 @@ impl PacketType {
         NAMES[self as usize - 1]
     }
 
+    /// Whether it has a string in every version.
+    pub(super) const fn has_strings(self) -> bool {
+        matches!(self, Connect | Publish | Subscribe | Unsubscribe)
+    }
+
+    /// Whether it ends with a code for each filter.
+    pub(super) const fn lists_codes(self) -> bool {
+        matches!(self, Suback | Unsuback)
+    }
+
     /// The flags that this type must have. PUBLISH is free to choose.
     pub const fn fixed_flags(self) -> Option<u8> {
         match self {

@@ -2,6 +2,7 @@
 
 mod chain;
 mod decode;
+mod decoder;
 mod diagnosis;
 mod excerpt;
 mod fault;
@@ -19,20 +20,22 @@ mod reading;
 mod reason;
 mod repair;
 mod secret;
+#[cfg(test)]
+mod testing;
 pub mod topic;
 mod window;
 
 pub use decode::{BRIDGE, decode};
 pub use diagnosis::{Cause, Diagnosis, Mistake};
 pub use excerpt::{Excerpt, Pointer, hex, hex_digits, quoted};
-pub use fault::{Fault, FaultKind, Health, byte_count};
+pub use fault::{Fault, FaultKind, byte_count};
 pub use field::{Field, FieldName, Section, Value};
 pub use flags::Bits;
 pub use framed::{Framed, PublishSizes};
 pub use framing::{Framer, Framing, Listener, Settings, frame_all, looks_like_mqtt};
 pub use header::{Header, MAX_REMAINING_LENGTH, lone_length, varint};
 pub use kind::{Dialect, PacketType, TypeSet, Version};
-pub use packet::Packet;
+pub use packet::{Health, Packet};
 pub use payloads::Payloads;
 pub use property::{Property, PropertySet};
 pub use reading::Reading;

@@ -1,11 +1,20 @@
-//! A decoded packet: what every stage needs at once, and the rest on request.
+//! A decoded packet: what every stage needs at once. The decoder gives the other fields on request.
 
-use super::decode::{self, Observer};
-use super::{
-    Dialect, Fault, Field, FieldName, Health, PacketType, Property, PropertySet, Reason, Value,
-    Version, flags,
-};
+use super::{Dialect, PacketType, PropertySet, Reason, Version, flags};
 use crate::model::Side;
+
+/// How far a packet is from the specification, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    /// Nothing is wrong.
+    Clean,
+    /// Legal, but receivers may reject it.
+    Doubtful,
+    /// Every field could be read, and one holds a forbidden value.
+    Invalid,
+    /// The fields do not fit the packet.
+    Broken,
+}
 
 /// One MQTT packet, as far as it could be read.
 #[derive(Clone, Copy, Debug)]
@@ -89,58 +98,5 @@ impl<'a> Packet<'a> {
 
     pub(crate) const fn dialect(&self) -> Dialect {
         Dialect { version: self.version, sender: self.sender }
-    }
-
-    fn observe(&self, observer: &mut impl Observer<'a>) {
-        decode::observe(&mut Self::BLANK.clone(), self.bytes, self.dialect(), observer);
-    }
-
-    /// Visits every field that could be read, in the order of their bytes.
-    pub fn each_field(&self, visit: impl FnMut(Field<'a>)) {
-        struct Fields<F>(F);
-        impl<'a, F: FnMut(Field<'a>)> Observer<'a> for Fields<F> {
-            fn field(&mut self, field: Field<'a>) {
-                (self.0)(field);
-            }
-        }
-        let mut visit = visit;
-        // One copy of the decoder serves every visitor.
-        let visit: &mut dyn FnMut(Field<'a>) = &mut visit;
-        self.observe(&mut Fields(visit));
-    }
-
-    /// Every field that could be read, in the order of their bytes.
-    pub fn fields(&self) -> Vec<Field<'a>> {
-        let mut fields = Vec::with_capacity(12);
-        self.each_field(|field| fields.push(field));
-        fields
-    }
-
-    /// The value of the first field of this name.
-    pub fn field(&self, name: FieldName) -> Option<Value<'a>> {
-        let mut found = None;
-        self.each_field(|field| {
-            if field.name == name && found.is_none() {
-                found = Some(field.value);
-            }
-        });
-        found
-    }
-
-    /// The value of a property.
-    pub fn property(&self, property: Property) -> Option<Value<'a>> {
-        self.properties
-            .contains(property)
-            .then(|| self.field(FieldName::Property(property)))
-            .flatten()
-    }
-
-    /// Everything that is wrong with it.
-    pub(crate) fn faults(&self) -> Vec<Fault> {
-        let mut faults = Vec::new();
-        if self.health != Health::Clean {
-            self.observe(&mut faults);
-        }
-        faults
     }
 }

@@ -2,6 +2,9 @@
 
 use crate::model::{Chunk, Origin};
 
+/// A segment this long may have been cut by TCP, whatever its flags say.
+pub const FULL_SEGMENT: usize = 1200;
+
 /// Where one chunk ends.
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
@@ -29,13 +32,13 @@ pub struct Hole {
     pub lost: bool,
 }
 
-/// Bytes that begin where a packet should. Offsets count held bytes, and so skip the hole.
+/// Bytes that begin where a packet should. An offset counts only the bytes that are held, not those of the hole.
 #[derive(Clone, Copy, Debug)]
 pub struct Window<'a> {
     pub bytes: &'a [u8],
-    /// Of every chunk that has a byte here.
+    /// One for every chunk that has a byte here.
     pub marks: &'a [Mark],
-    /// Where `bytes` begins among the ends of `marks`.
+    /// What to add to an offset to compare it with the end of a mark.
     pub base: usize,
     pub hole: Hole,
     /// A write began at the first byte.
@@ -43,6 +46,17 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
+    /// The bytes of one chunk, which ends at `mark`.
+    pub fn of_chunk(bytes: &'a [u8], mark: &'a Mark, opens_write: bool) -> Self {
+        Self {
+            bytes,
+            marks: std::slice::from_ref(mark),
+            base: 0,
+            hole: Hole::default(),
+            opens_write,
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
@@ -110,13 +124,15 @@ impl<'a> Window<'a> {
         self.marks.iter().take_while(|mark| mark.end < self.base + end).any(|mark| mark.ends_write)
     }
 
-    /// The length of the last chunk.
-    pub fn last_chunk_len(&self) -> Option<usize> {
-        if self.hole.len > 0 && self.hole.at == self.len() {
-            return Some(self.hole.last).filter(|_| !self.hole.lost);
-        }
+    /// Whether the last chunk ends a write, and is too short for TCP to have cut it there.
+    pub fn ends_with_short_write(&self) -> bool {
         let start = self.marks.iter().nth_back(1).map_or(self.base, |mark| mark.end);
-        Some(self.base + self.len() - start).filter(|&len| len > 0)
+        let len = match self.hole {
+            hole if hole.len == 0 || hole.at < self.len() => self.base + self.len() - start,
+            Hole { lost: false, last, .. } => last,
+            _ => 0,
+        };
+        (1..FULL_SEGMENT).contains(&len) && self.ends_write_at(self.len())
     }
 }
 
@@ -129,11 +145,11 @@ pub enum Urgency {
     Paused,
     /// The sender has been silent for longer than a packet takes.
     Stalled,
-    /// And for so long that someone who is watching should be told.
+    /// It has been silent for so long that a live capture should report it.
     Abandoned,
     /// The capture has a gap or ends here, so the sender's silence means nothing.
     Interrupted,
-    /// The peer ended the connection, perhaps before the sender could finish.
+    /// The peer ended the connection or stopped taking bytes, perhaps before the sender could finish.
     Dropped,
     /// The sender ended the connection, or had long been silent when it ended.
     Finished,

@@ -339,7 +339,7 @@ const SLIPS: &[Slip] = &[
     ),
     slip("println", "stray-bytes", ALWAYS, |m| vec![[m.sound(0..1), b"\r\n".to_vec()].concat()]),
     slip("line feed", "stray-bytes", ALWAYS, |_| vec![vec![b'\n', 0xc0, 0]]),
-    slip("terminator", "stray-bytes", WITH_TEXT, |m| vec![[m.sound(0..1), vec![0]].concat()]),
+    slip("terminator", "stray-bytes", ALWAYS, |m| vec![[m.sound(0..1), vec![0]].concat()]),
     slip(
         "short write, joined to the next",
         "short-write",
@@ -411,12 +411,15 @@ fn converse(capture: &Capture, slip: &Slip, course: Course, mut maker: Maker) {
     device.close(if course == Closed { Server } else { Client });
 }
 
-/// What is wrong with our account of one conversation.
-fn shortcoming(heard: &Heard, slip: &Slip, course: Course) -> Option<String> {
+/// What is wrong with our account of one conversation. Without the evidence, it need only name no other mistake.
+fn shortcoming(heard: &Heard, slip: &Slip, course: Course, provable: bool) -> Option<String> {
     let (causes, others): (Vec<_>, Vec<_>) =
         heard.findings.iter().partition(|it| it.rule().family() == Family::Cause);
     let mut causes: Vec<_> = causes.iter().map(|finding| finding.rule().name()).collect();
     causes.dedup();
+    if !provable {
+        return causes.iter().any(|&cause| cause != slip.rule).then(|| format!("{causes:?}"));
+    }
     let effects: Vec<_> = others
         .iter()
         .filter(|it| it.severity == Severity::Error)
@@ -439,8 +442,7 @@ fn each_mistake_is_named_once_and_decoding_goes_on() {
         let kinds = [V31, V311, V5]
             .into_iter()
             .flat_map(|version| [Json, Number, Words, Binary].map(|content| (version, content)));
-        let kinds: Vec<_> =
-            kinds.filter(|&(version, content)| (slip.provable)(version, content, course)).collect();
+        let kinds: Vec<_> = kinds.collect();
         let cases: Vec<_> = (0..seeds).flat_map(|_| &kinds).collect();
         let capture = Capture::new();
         for (seed, &&(version, content)) in cases.iter().enumerate() {
@@ -457,7 +459,8 @@ fn each_mistake_is_named_once_and_decoding_goes_on() {
         analyze(Source::Bytes(pcap.clone()), Options::default(), &mut listener).unwrap();
         assert_eq!(listener.0.len(), cases.len());
         let mut problems = listener.0.iter().zip(cases).filter_map(|((number, heard), case)| {
-            Some((number, case, shortcoming(heard, slip, course)?))
+            let provable = (slip.provable)(case.0, case.1, course);
+            Some((number, case, shortcoming(heard, slip, course, provable)?))
         });
         if let Some((number, case, problem)) = problems.next() {
             let path = std::env::temp_dir()

@@ -1,20 +1,19 @@
 //! Reads CONNECT and CONNACK.
 
-use super::Observer;
 use super::properties::Owner;
-use super::reader::{Read, Reader, Stop};
+use super::reader::{Observer, Read, Reader, Stop};
 use crate::mqtt::{FaultKind, FieldName, Header, Property, Version, flags};
 
-/// Mosquitto's bridges set this bit in the protocol level.
+/// A bridge sets this bit in the protocol level, to tell the broker that it is one.
 pub const BRIDGE: u8 = 0x80;
 
 /// The version that a CONNECT names, read ahead because it decides how even the first byte is judged.
 pub fn named_version(body: &[u8]) -> Option<Version> {
     let name_len = usize::from(u16::from_be_bytes(*body.first_chunk()?));
     let name = body.get(2..2 + name_len)?;
-    match *body.get(2 + name_len)? {
-        3 | 0x83 if name != b"MQTT" => Some(Version::V31),
-        4 | 0x84 => Some(Version::V311),
+    match *body.get(2 + name_len)? & !BRIDGE {
+        3 if name != b"MQTT" => Some(Version::V31),
+        4 => Some(Version::V311),
         5 => Some(Version::V5),
         _ => None,
     }

@@ -1,7 +1,6 @@
 //! Reads a list of MQTT 5 properties, and checks each against its packet.
 
-use super::Observer;
-use super::reader::{Read, Reader, Stop};
+use super::reader::{Observer, Read, Reader, Stop};
 use crate::model::Side;
 use crate::mqtt::property::Encoding;
 use crate::mqtt::{FaultKind, FieldName, PacketType, Property, PropertySet, Value};

@@ -2,10 +2,28 @@
 
 use std::ops::Range;
 
-use super::Observer;
 use crate::model::all_bytes;
 use crate::mqtt::header::{Unreadable, read_varint};
-use crate::mqtt::{Bits, Fault, FaultKind, Field, FieldName, Packet, Property, Value};
+use crate::mqtt::{Bits, Fault, FaultKind, Field, FieldName, Packet, Property, Reason, Value};
+
+/// Is told of each field and fault as it is read.
+pub trait Observer<'a> {
+    /// Whether it takes any notice. Otherwise reading may stop once the packet's health is known.
+    const LISTENS: bool = true;
+
+    fn field(&mut self, _: Field<'a>) {}
+    fn fault(&mut self, _: Fault) {}
+}
+
+impl Observer<'_> for () {
+    const LISTENS: bool = false;
+}
+
+impl Observer<'_> for Vec<Fault> {
+    fn fault(&mut self, fault: Fault) {
+        self.push(fault);
+    }
+}
 
 /// Reading cannot go on: the packet is broken here, or the rest of it is not held.
 pub struct Stop;
@@ -193,6 +211,38 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         let byte = self.byte(name)?;
         self.report(name, self.at - 1, Value::Flags(byte, layout));
         Ok(byte)
+    }
+
+    /// A return or reason code.
+    pub fn code(&mut self, name: FieldName) -> Read<u8> {
+        let reason = Reason { code: self.byte(name)?, ..self.packet.reason() };
+        self.report(name, self.at - 1, Value::Code(reason));
+        if reason.name().is_none() {
+            self.fault_behind(FaultKind::UnknownReason, name, 1, reason.code.into());
+        } else if reason
+            .only_sender()
+            .zip(self.packet.sender)
+            .is_some_and(|(only, sender)| only != sender)
+        {
+            self.fault_behind(FaultKind::ReasonFromWrongSender, name, 1, reason.code.into());
+        }
+        Ok(reason.code)
+    }
+
+    /// Checks a payload that is declared to be UTF-8. Unless it is `whole`, it may stop inside a character.
+    pub fn check_text_payload(
+        &mut self,
+        field: FieldName,
+        start: usize,
+        payload: &[u8],
+        whole: bool,
+    ) {
+        if let Err(error) = str::from_utf8(payload)
+            && (whole || error.error_len().is_some())
+        {
+            let at = start + error.valid_up_to();
+            self.fault(FaultKind::PayloadNotUtf8, field, at..at + 1, 0);
+        }
     }
 
     /// Reports what is left up to `end` as one field.

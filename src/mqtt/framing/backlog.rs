@@ -1,11 +1,14 @@
 //! The bytes that a framer holds between chunks.
 
-use crate::limits::mqtt::{DIAGNOSIS_WINDOW, MARKS};
+use crate::limits::mqtt::{DIAGNOSIS_WINDOW, KEPT_BYTES, MARKS};
 use crate::model::{Chunk, GapCause, Origin};
+use crate::mqtt::Header;
 use crate::mqtt::window::{Hole, Mark, Window};
 
 /// A length that is a little wrong shows in a packet's last bytes, so these are always held.
 const TAIL: usize = 16;
+/// Each of the first so many writes after a sign of trouble starts a new search.
+const WRITES_SEARCHED: usize = 32;
 
 #[derive(Default)]
 pub struct Backlog {
@@ -23,7 +26,7 @@ pub struct Backlog {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Wait {
-    /// Any byte may change the picture.
+    /// The rest of a packet's fields.
     #[default]
     Bytes,
     /// The first packet has been passed on. It is held in case what follows shows that it was misread.
@@ -49,8 +52,10 @@ impl Backlog {
         size_of::<Self>() + self.bytes.capacity() + self.marks.capacity() * size_of::<Mark>()
     }
 
-    /// Holds `window`, which is borrowed from a chunk.
+    /// Holds `window`, which is borrowed from a chunk, in place of what it held.
     pub fn hold(&mut self, window: &Window<'_>) {
+        self.keep_last(0);
+        self.marks.clear();
         self.bytes.extend_from_slice(window.bytes);
         self.marks
             .extend(window.marks.iter().map(|mark| Mark { end: mark.end - window.base, ..*mark }));
@@ -84,16 +89,35 @@ impl Backlog {
         self.marks.push(Mark::of(chunk, self.bytes.len()));
     }
 
+    /// Adds more bytes to the chunk that was pushed last.
+    pub fn extend_chunk(&mut self, rest: &Chunk<'_>) {
+        self.bytes.extend_from_slice(rest.bytes);
+        self.marks.pop();
+        self.marks.push(Mark::of(rest, self.bytes.len()));
+    }
+
     pub fn last_ended_write(&self) -> bool {
         self.marks.last().map_or(self.opens_write, |mark| mark.ends_write)
     }
 
-    /// Whether every chunk deserves a fresh look. Otherwise it is enough to look as the evidence doubles.
-    pub fn is_worth_a_look(&self, added: usize) -> bool {
+    /// Whether the last `added` bytes are enough new evidence to search again.
+    pub fn has_new_evidence(&self, added: usize) -> bool {
+        self.has_doubled(added) || (self.marks.len() <= WRITES_SEARCHED && self.last_ended_write())
+    }
+
+    /// Whether the last `added` bytes are reason to decode the first packet again.
+    pub fn is_worth_decoding(&self, added: usize) -> bool {
+        let window = self.window();
+        let lacks_bytes =
+            Header::parse(window.head()).is_ok_and(|it| window.end_of(it.size()).is_none());
+        !lacks_bytes || window.len() <= KEPT_BYTES || self.has_doubled(added)
+    }
+
+    /// Reading the bytes again only when they have doubled keeps the cost linear.
+    fn has_doubled(&self, added: usize) -> bool {
         // The chunk was not held if part of its packet is lost.
         let before = self.bytes.len().checked_sub(added);
-        let doubled = before.is_some_and(|before| self.bytes.len().ilog2() > before.max(1).ilog2());
-        doubled || (self.marks.len() <= 32 && self.last_ended_write())
+        before.is_some_and(|before| self.bytes.len().ilog2() > before.max(1).ilog2())
     }
 
     /// Takes a chunk from the middle of the awaited payload, holding it only if it may be needed.
@@ -124,7 +148,7 @@ impl Backlog {
             self.hole = Hole { at: keep, len: 1, lost: true, ..Hole::default() };
             self.leave_out(0, origin, false);
             self.hole.len -= 1;
-            // Shrinking in place would leave a hole too small for the next packet like it.
+            // Shrinking in place would free a block just too small for the next packet of this size.
             self.bytes = self.bytes.clone();
         }
     }

@@ -1,6 +1,12 @@
 //! What a payload looks like. A repair that makes one whole is evidence for that repair.
 
+use prost::Message;
 use serde::de::IgnoredAny;
+
+use crate::limits::mqtt::KEPT_BYTES;
+
+/// A longer payload is judged by its two ends, so that a try costs the same at any size.
+pub const LONGEST_PARSED: usize = 8 * KEPT_BYTES;
 
 /// From least to most telling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +29,9 @@ const WORDS: [&str; 14] = [
 
 impl Shape {
     pub fn of(payload: &[u8]) -> Self {
+        if payload.len() > LONGEST_PARSED {
+            return Self::of_ends(payload, payload);
+        }
         let Some(text) = text(payload) else { return Self::Binary };
         if text.is_empty() {
             Self::Empty
@@ -41,6 +50,8 @@ impl Shape {
 
     /// The shape of a payload of which only the start and the end are held.
     pub fn of_ends(head: &[u8], tail: &[u8]) -> Self {
+        let (head, tail) =
+            (&head[..head.len().min(KEPT_BYTES)], &tail[tail.len().saturating_sub(KEPT_BYTES)..]);
         let is_text = |part: &[u8]| !part.iter().any(|&byte| is_control(byte));
         match (is_text(head) && is_text(tail), opens_json(head), tail.trim_ascii_end().last()) {
             (false, ..) => Self::Binary,
@@ -58,6 +69,40 @@ fn is_control(byte: u8) -> bool {
 /// The bytes as text, if they are UTF-8 with no controls but white space.
 pub fn text(bytes: &[u8]) -> Option<&str> {
     if bytes.iter().any(|&byte| is_control(byte)) { None } else { str::from_utf8(bytes).ok() }
+}
+
+pub const fn is_printable(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~')
+}
+
+/// Whether the first six bytes are printable. In a packet, one of them is a small number.
+pub fn begins_with_text(bytes: &[u8]) -> bool {
+    bytes.first_chunk::<6>().is_some_and(|start| start.iter().copied().all(is_printable))
+}
+
+/// Whether the last four bytes are text, or the last one of a short payload. Random bytes seldom are.
+pub fn ends_in_text(payload: &[u8]) -> bool {
+    let judged = if payload.len() > 6 { 4 } else { 1 };
+    payload.len().checked_sub(judged).and_then(|start| text(&payload[start..])).is_some()
+}
+
+/// Whether the bytes are a whole protobuf message, of any schema.
+pub fn is_protobuf(payload: &[u8]) -> bool {
+    // The empty message skips every field, and checks its encoding.
+    <()>::decode(payload).is_ok()
+}
+
+/// Whether the payload is a text behind its own length: in 8 or 16 bits, or as protobuf's first field.
+pub fn opens_with_its_length(payload: &[u8]) -> bool {
+    let [first, second, ref rest @ ..] = *payload else { return false };
+    usize::from(u16::from_be_bytes([first, second])) == rest.len()
+        || usize::from(first) == rest.len() + 1
+        || (first == 0x0a && usize::from(second) == rest.len())
+}
+
+/// Whether JSON may open within the first `reach` bytes, but does not at the first.
+pub fn opens_json_late(payload: &[u8], reach: usize) -> bool {
+    memchr::memchr2(b'{', b'[', &payload[..payload.len().min(reach)]).is_some_and(|at| at > 0)
 }
 
 fn opens_json(bytes: &[u8]) -> bool {
@@ -87,5 +132,18 @@ mod tests {
                 .map(Shape::of);
         use Shape::*;
         assert_eq!(shapes, [Binary, CutJson, Empty, Text, Scalar, Scalar, Whole]);
+    }
+
+    #[test]
+    fn a_long_payload_is_judged_by_its_ends() {
+        let json = format!(r#"{{"log":"{}"}}"#, "x".repeat(2 * LONGEST_PARSED));
+        assert_eq!(Shape::of(json.as_bytes()), Shape::Whole);
+        assert_eq!(Shape::of(&json.as_bytes()[..json.len() - 1]), Shape::CutJson);
+    }
+
+    #[test]
+    fn an_identifier_before_json_is_no_protobuf() {
+        assert!(is_protobuf(b"\x08\x03\x22\x05hello"));
+        assert!(!is_protobuf(b"\x08\x03{\"a\":1}") && !is_protobuf(b"\x00\x03hello"));
     }
 }

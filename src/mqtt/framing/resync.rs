@@ -1,42 +1,43 @@
 //! Finds the next true packet boundary after a gap or a late start, and invents no packets.
 
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
-use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, Lens, OPENS_WRITE};
+use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, OPENS_WRITE};
+use crate::mqtt::decoder::Decoder;
 use crate::mqtt::window::{Urgency, Window};
 
-/// Enough where a write begins, once nothing more is coming: a lone PINGREQ in a segment of its own has this.
+/// The evidence that is enough where a write begins, once nothing more is coming. A PINGREQ alone in its segment has it.
 const LIKELY: u32 = 32;
-/// A first packet with less is short enough for the last bytes of a payload to spell by chance.
+/// A packet with less evidence is so short that the last bytes of a payload can spell it by chance.
 const STANDS_ALONE: u32 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hunt {
+pub enum Resync {
     Found(usize),
     /// No packet begins before this offset. Later bytes must decide about the rest.
     NotBefore(usize),
 }
 
-pub fn hunt(window: Window<'_>, lens: Lens, urgency: Urgency) -> Hunt {
+pub fn resync(window: Window<'_>, decoder: Decoder, urgency: Urgency) -> Resync {
     let full = window.len() >= DIAGNOSIS_WINDOW;
     let pressed = full || urgency > Urgency::Open;
     let mut undecided = None;
     let mut rest = window;
-    for at in (0..window.len()).filter(|&at| lens.could_open(&window.bytes[at..])) {
+    for at in (0..window.len()).filter(|&at| decoder.could_open(&window.bytes[at..])) {
         rest = rest.after(rest.len() - (window.len() - at));
-        let chain = lens.chain(rest, CONVINCING);
+        let chain = Chain::walk(decoder, rest, CONVINCING);
         match weigh(&chain, &rest, urgency, full) {
-            Some(true) => return Hunt::Found(at),
+            Some(true) => return Resync::Found(at),
             Some(false) => {}
-            None if !pressed => return Hunt::NotBefore(at),
+            None if !pressed => return Resync::NotBefore(at),
             // A full window must lose half, or every further segment would scan it again.
             None if urgency.is_final() || (full && at < window.len() / 2) => {}
             None => undecided = undecided.or(Some(at)),
         }
     }
-    Hunt::NotBefore(undecided.unwrap_or(window.len()))
+    Resync::NotBefore(undecided.unwrap_or(window.len()))
 }
 
-/// Whether the chain is true, unless only more bytes can tell.
+/// Whether the chain is made of real packets. Nothing, if only more bytes can tell.
 fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Option<bool> {
     let bits = chain.bits + if window.opens_write { OPENS_WRITE } else { 0 };
     let trails_a_payload = !window.opens_write
@@ -62,9 +63,9 @@ fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Op
     }
 }
 
-/// Whether the hunt would end at the first byte, if nothing more came.
-pub fn opens_with_packets(window: Window<'_>, lens: Lens) -> bool {
+/// Whether the first byte would be taken for a boundary, if nothing more came.
+pub fn opens_with_packets(window: Window<'_>, decoder: Decoder) -> bool {
     !window.is_empty()
-        && weigh(&lens.chain(window, CONVINCING), &window, Urgency::Interrupted, false)
+        && weigh(&Chain::walk(decoder, window, CONVINCING), &window, Urgency::Interrupted, false)
             == Some(true)
 }

@@ -1,0 +1,63 @@
+//! What a framer remembers of its stream, apart from bytes.
+
+use crate::mqtt::repair::History;
+use crate::mqtt::secret::Masker;
+
+/// How well the framer knows where packets begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alignment {
+    /// At the stream's first byte.
+    Start,
+    /// Between packets.
+    Known,
+    /// Packets were found again, but they may be the payload of one whose start was missed. The sender is blamed
+    /// for nothing until this many more have passed, and a write has ended with one.
+    Probable(u8),
+    /// No byte has come, and the first may be from the middle of a packet.
+    Late,
+    /// Looking for a packet boundary.
+    Lost,
+    /// This many bytes before the end of a packet that was already passed on.
+    Inside(u32),
+}
+
+pub struct State {
+    pub alignment: Alignment,
+    pub history: History,
+    pub masker: Masker,
+    /// The next chunk begins a write, or might.
+    pub opens_write: bool,
+    /// How many of the next bytes are already counted, as the end of a packet that then proved to be shorter.
+    pub counted: u32,
+    /// How much more the search for causes has read than the stream's bytes allow it.
+    pub overspent: u32,
+}
+
+impl State {
+    pub fn new(alignment: Alignment) -> Self {
+        let (history, masker) = Default::default();
+        Self { alignment, history, masker, opens_write: true, counted: 0, overspent: 0 }
+    }
+
+    pub fn is_probable(&self) -> bool {
+        matches!(self.alignment, Alignment::Probable(_))
+    }
+
+    /// Takes the next `len` bytes, and returns how many of them are not yet counted.
+    pub fn count(&mut self, len: usize) -> usize {
+        let counted = len.min(self.counted as usize);
+        self.counted -= counted as u32;
+        len - counted
+    }
+
+    /// Passes over the rest of a packet that was already passed on. Returns how many of `len` bytes that took.
+    pub fn pass_over(&mut self, len: usize) -> usize {
+        let Alignment::Inside(left) = self.alignment else { return 0 };
+        let taken = len.min(left as usize);
+        self.alignment = match left - taken as u32 {
+            0 => Alignment::Known,
+            left => Alignment::Inside(left),
+        };
+        taken
+    }
+}
