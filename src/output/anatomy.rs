@@ -124,12 +124,12 @@ impl Page<'_> {
 
     fn remark(&self, name: FieldName, number: u32) -> &'static str {
         match (name, number as u8 & !BRIDGE) {
-            (FieldName::ProtocolLevel, 3 | 4) if number as u8 & BRIDGE != 0 => {
+            (FieldName::ProtocolLevel, 3..=5) if number as u8 & BRIDGE != 0 => {
                 ", from a Mosquitto bridge"
             }
             (FieldName::ProtocolLevel, 3) => ", MQTT 3.1",
             (FieldName::ProtocolLevel, 4) => ", MQTT 3.1.1",
-            (FieldName::ProtocolLevel, 5) if number == 5 => ", MQTT 5.0",
+            (FieldName::ProtocolLevel, 5) => ", MQTT 5.0",
             (FieldName::KeepAlive, _) => " s",
             _ => "",
         }
