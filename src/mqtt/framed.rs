@@ -31,7 +31,6 @@ pub struct Framed<'a> {
     /// The bytes of `packet` that are masked.
     pub masked: &'a [Range<usize>],
     /// What a CONNECT or an AUTH offered, before it was masked.
-    #[allow(dead_code, reason = "no rule reads it yet")]
     pub(crate) login: Option<&'a Login>,
 }
 

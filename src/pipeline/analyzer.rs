@@ -222,6 +222,7 @@ impl Analyzer {
         if !self.reporter.held.is_empty() && self.is_open() {
             self.tell_unless_awaiting(below, analysis);
         }
+        self.show(Input::Diagnosis(sender, &diagnosis), below, analysis);
         self.run_rules(below, analysis, |_, _, _, cx| {
             rules::report_diagnosis(sender, diagnosis, cx)
         });

@@ -5,6 +5,7 @@ use super::incidents::Incidents;
 use crate::connection::{PacketContext, Transition};
 use crate::fleet::{Ending, Fleet};
 use crate::model::{Gap, Notice, Side, Time};
+use crate::mqtt::Diagnosis;
 
 /// What happens to a connection. Its state and the fleet's have taken it already.
 #[derive(Clone, Copy)]
@@ -12,6 +13,8 @@ pub enum Input<'a> {
     Packet(&'a PacketContext<'a>, &'a Transition),
     Notice(&'a Notice),
     Gap(Side, &'a Gap),
+    /// The framer found something wrong with a side's bytes.
+    Diagnosis(Side, &'a Diagnosis),
     /// Time has passed: some since its latest segment, or as much as a rule asked for.
     Tick,
     /// It is over, or the capture is.
@@ -29,6 +32,7 @@ pub trait ConnectionRule: Default {
     ) {
     }
     fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {}
+    fn diagnosis(&mut self, sender: Side, diagnosis: &Diagnosis, cx: &mut Context<'_>) {}
     fn gap(&mut self, sender: Side, gap: &Gap, cx: &mut Context<'_>) {}
     fn tick(&mut self, cx: &mut Context<'_>) {}
     fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {}
@@ -40,6 +44,7 @@ pub trait ConnectionRule: Default {
             Input::Packet(packet, transition) => self.packet(packet, transition, cx),
             Input::Notice(notice) => self.notice(notice, cx),
             Input::Gap(sender, gap) => self.gap(sender, gap, cx),
+            Input::Diagnosis(sender, diagnosis) => self.diagnosis(sender, diagnosis, cx),
             Input::Tick => self.tick(cx),
             Input::Close(ending) => self.close(ending, cx),
         }
@@ -93,7 +98,7 @@ pub trait FleetRule: Default {
             Input::Packet(packet, transition) => self.packet(state, packet, transition, fleet, cx),
             Input::Tick => self.tick(state, fleet, cx),
             Input::Close(ending) => self.close(state, ending, fleet, cx),
-            Input::Notice(_) | Input::Gap(..) => {}
+            Input::Notice(_) | Input::Gap(..) | Input::Diagnosis(..) => {}
         }
     }
 }

@@ -29,7 +29,6 @@ pub enum Credential {
 
 impl Credential {
     /// Its name in a sentence such as "CONNECT carries a password".
-    #[allow(dead_code, reason = "no rule reads it yet")]
     pub const fn noun(self) -> &'static str {
         match self {
             Self::Password => "a password",
@@ -39,7 +38,7 @@ impl Credential {
             Self::AuthenticationData => "authentication data",
             Self::LoneUserName => "a lone user name, which may be an access token,",
             Self::Misplaced => "credentials",
-            Self::ModemCommand => "a login",
+            Self::ModemCommand => "a modem command with a login",
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Credentials that cross the network unencrypted.
 
 use crate::connection::{PacketContext, Transition};
-use crate::model::{Notice, NoticeKind};
+use crate::model::{Notice, NoticeKind, Side};
+use crate::mqtt::Diagnosis;
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
 
@@ -21,14 +22,28 @@ rule! {
 #[derive(Default)]
 pub struct Cleartext;
 
+fn is_newly_exposed(sender: Side, cx: &Context<'_>) -> bool {
+    !cx.session.wrapping.as_ref().is_some_and(|it| it.is_encrypted())
+        && !cx.has_raised(&CLEARTEXT_PASSWORD, Some(sender))
+}
+
 impl ConnectionRule for Cleartext {
     fn packet(&mut self, packet: &PacketContext<'_>, _: &Transition, cx: &mut Context<'_>) {
         if let Some(credential) = packet.framed.login.and_then(|login| login.credential)
-            && !cx.session.wrapping.as_ref().is_some_and(|it| it.is_encrypted())
-            && !cx.has_raised(&CLEARTEXT_PASSWORD, Some(packet.sender))
+            && is_newly_exposed(packet.sender, cx)
         {
             let message = format!("{} carries {} without TLS", packet.kind(), credential.noun());
             cx.blame(&CLEARTEXT_PASSWORD, packet, message).variant(credential.noun());
+        }
+    }
+
+    fn diagnosis(&mut self, sender: Side, diagnosis: &Diagnosis, cx: &mut Context<'_>) {
+        if let Some(credential) = diagnosis.excerpt.credential
+            && is_newly_exposed(sender, cx)
+        {
+            let message = format!("stray bytes carry {} without TLS", credential.noun());
+            cx.raise(&CLEARTEXT_PASSWORD, Some(sender), diagnosis.origin, message)
+                .variant(credential.noun());
         }
     }
 

@@ -195,6 +195,35 @@ fn what_connect_left_in_the_senders_buffer_is_masked() {
 }
 
 #[test]
+fn each_kind_of_credential_is_reported_as_cleartext() {
+    let after_connect = |text: &str| V311.connect("a").and(text);
+    let challenge = |method| V5.connect("a").with(auth_method(method)).with(auth_data(PASSWORD));
+    for (bytes, words) in [
+        (login(V311).bytes(), Some("a password")),
+        (V311.connect("a").username(PASSWORD).bytes(), Some("lone user name")),
+        (V311.connect("a").username("a?token=abc").bytes(), Some("query")),
+        (V311.connect("a").username("a?SDK=Java").bytes(), None),
+        (V311.connect(jwt(PASSWORD)).bytes(), Some("JSON Web Token")),
+        (V5.connect("a").with(user("Authorization", PASSWORD)).bytes(), Some("user property")),
+        (V5.connect("a").with(user("region", "north")).bytes(), None),
+        (challenge("PLAIN").bytes(), Some("authentication data")),
+        (challenge("SCRAM-SHA-256").bytes(), None),
+        (V311.connect("a").will("ann", PASSWORD, 0).set_flags(0x80).bytes(), Some("credentials")),
+        (after_connect("AT+CWJAP=\"plant\",\"open sesame\"\r\n"), Some("modem command")),
+        (after_connect("AT+CIPSTART=\"TCP\",\"broker\",1883\r\n"), None),
+    ] {
+        let capture = Capture::new();
+        capture.connect().client(&bytes).close(Server);
+        let findings = capture.save().findings();
+        let found = findings.iter().find(|finding| finding["rule"] == "cleartext-password");
+        match (found.and_then(|finding| finding["message"].as_str()), words) {
+            (Some(message), Some(words)) => assert!(message.contains(words), "{message}"),
+            (message, _) => assert_eq!(message, words, "{}", bytes.escape_ascii()),
+        }
+    }
+}
+
+#[test]
 fn different_tokens_stay_different_and_equal_ones_equal() {
     let (first, second) = (jwt(PASSWORD), jwt(&PASSWORD.to_lowercase()));
     let capture = Capture::new();
