@@ -110,7 +110,6 @@ impl Census {
         ports
     }
 
-    #[inline]
     pub(super) fn count(&mut self, kind: Kind) {
         self.kinds[kind as usize] += 1;
     }

@@ -32,7 +32,6 @@ pub fn parse(bytes: &[u8], path: &Path, frame: &Frame<'_>) -> Option<(Headers, [
 }
 
 /// The error, if the dissector gave these headers and this payload for one.
-#[inline]
 pub fn icmp_error(headers: &Headers, payload: &[u8]) -> Option<IcmpError> {
     let (header, address) = payload.split_first_chunk().filter(|_| headers.is_quoted)?;
     let from = Ipv6Addr::from(*address.first_chunk::<16>()?).to_canonical();

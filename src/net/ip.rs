@@ -51,7 +51,6 @@ fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     Ok((Layer::IpPayload(protocol), payload))
 }
 
-#[inline]
 fn v6<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let header = Ipv6HeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
     let (source, destination) =
@@ -75,7 +74,6 @@ fn v6<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
 
 /// The datagram's length on the wire, and its captured payload without the link's padding.
 /// Segmentation offload and BIG TCP declare 0, and then the datagram fills the frame.
-#[inline]
 fn measure<'a>(
     bytes: &'a [u8],
     header_len: usize,

@@ -5,13 +5,18 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ahash::RandomState;
 
-/// What both directions of a connection have in common: two addresses as halves, then the ports and the tunnel.
+/// What both directions of a connection have in common: two addresses, two ports and the tunnel.
+///
+/// Separate words compare in line. An array would call `memcmp`, which took 2% of the benchmark's churn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct FlowKey([u64; 5]);
+pub struct FlowKey {
+    low_halves: (u64, u64),
+    ports_and_tunnel: u64,
+    high_halves: (u64, u64),
+}
 
 impl FlowKey {
     /// The key, and whether the source is the end that the key lists first.
-    #[inline]
     fn new(
         source: ([u64; 2], u16),
         destination: ([u64; 2], u16),
@@ -21,19 +26,20 @@ impl FlowKey {
         let order = |([low, high], port): ([u64; 2], u16)| (low, high, port);
         let forward = order(source) <= order(destination);
         let (first, second) = if forward { (source, destination) } else { (destination, source) };
-        let rest = u64::from(first.1) << 48 | u64::from(second.1) << 32 | u64::from(tunnel);
-        // As IPv6 maps them, so that they are no addresses of its own.
+        let ports_and_tunnel =
+            u64::from(first.1) << 48 | u64::from(second.1) << 32 | u64::from(tunnel);
+        // IPv4 addresses take their IPv4-mapped form, so that they equal no IPv6 address.
         let mapped = if is_v6 { 0 } else { 0xffff << 32 };
-        (Self([first.0[0] | mapped, second.0[0] | mapped, rest, first.0[1], second.0[1]]), forward)
+        let low_halves = (first.0[0] | mapped, second.0[0] | mapped);
+        (Self { low_halves, ports_and_tunnel, high_halves: (first.0[1], second.0[1]) }, forward)
     }
 
-    #[inline]
     pub fn hash(&self, state: &RandomState) -> u32 {
         let mut hasher = state.build_hasher();
-        let [first, second, rest, first_high, second_high] = self.0.map(u128::from);
-        hasher.write_u128(first << 64 | second);
-        hasher.write_u128(first_high << 64 | second_high);
-        hasher.write_u64(rest as u64);
+        for (first, second) in [self.low_halves, self.high_halves] {
+            hasher.write_u128(u128::from(first) << 64 | u128::from(second));
+        }
+        hasher.write_u64(self.ports_and_tunnel);
         hasher.finish() as u32
     }
 }
@@ -47,19 +53,16 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    #[inline]
     pub fn new(source: u128, destination: u128, is_v6: bool) -> Self {
         let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
         Self { source: words(source), destination: words(destination), is_v6 }
     }
 
-    #[inline]
     pub fn flow_key(&self, [source, destination]: [u16; 2], tunnel: u32) -> (FlowKey, bool) {
         FlowKey::new((self.source, source), (self.destination, destination), self.is_v6, tunnel)
     }
 
     /// The source and the destination.
-    #[inline]
     pub fn addresses(&self) -> (IpAddr, IpAddr) {
         let address = |[low, high]: [u64; 2]| match self.is_v6 {
             true => Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low)).into(),

@@ -111,7 +111,6 @@ pub struct Path {
 }
 
 impl Path {
-    #[inline]
     pub fn new(frame: &Frame<'_>) -> Self {
         let missing = frame.wire_len.saturating_sub(frame.bytes.len() as u32);
         Self {
@@ -126,7 +125,6 @@ impl Path {
     }
 
     /// Adds to the vantage. Nearly every frame pays for this and few need it, so it is no strong hash.
-    #[inline]
     pub fn seen_at(&mut self, place: &[u8]) {
         for chunk in place.chunks(4) {
             let word = chunk.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
@@ -155,26 +153,22 @@ impl Path {
 }
 
 /// A hash that is the same in every run, so that results are too.
-#[inline]
 pub fn digest(value: impl Hash) -> u64 {
     const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
     HASHER.hash_one(value)
 }
 
 /// A header of `N` bytes, and what follows it.
-#[inline]
 pub fn header<const N: usize>(bytes: &[u8]) -> Result<(&[u8; N], &[u8]), Kind> {
     bytes.split_first_chunk().ok_or(Kind::Damaged)
 }
 
 /// What follows the first `count` bytes.
-#[inline]
 pub fn skip(bytes: &[u8], count: usize) -> Result<&[u8], Kind> {
     bytes.get(count..).ok_or(Kind::Damaged)
 }
 
 /// The layer that the two bytes of an EtherType name.
-#[inline]
 pub fn typed(high: u8, low: u8) -> Layer {
     Layer::Typed(EtherType(u16::from_be_bytes([high, low])))
 }

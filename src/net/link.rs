@@ -60,7 +60,6 @@ pub fn first_layer(link: u16) -> Option<Layer> {
     })
 }
 
-#[inline]
 pub fn ethernet<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let ([addresses @ .., high, low], rest) = header::<14>(bytes)?;
     path.seen_at(addresses);

@@ -1,4 +1,7 @@
 //! Link layers, tunnels and IP, down to a TCP segment, an ICMP error or a DNS answer. Drops copies.
+//!
+//! The `inline` marks here and in the pipeline keep the path of a plain TCP frame in one function, and the rare
+//! paths out of it. Without them, the benchmark's fleet, churn and haystack take 5 to 8% more processor time.
 
 mod census;
 mod dns;
@@ -55,7 +58,6 @@ pub struct Dissector {
 impl Dissector {
     /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except copies.
     /// An ICMP error comes as the headers that it quotes, for [`icmp_error`] to read.
-    #[inline]
     pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) {
         self.now = frame.time;
         if self.link.is_none_or(|(link, _)| link != frame.link) {

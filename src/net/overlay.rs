@@ -83,7 +83,6 @@ pub struct Overlay {
 
 impl Overlay {
     /// True until the first tunnel.
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty()
     }

@@ -111,19 +111,16 @@ impl Headers {
     }
 
     /// The source port and the destination port.
-    #[inline]
     pub fn ports(&self) -> [u16; 2] {
         let [s0, s1, d0, d1, ..] = self.tcp;
         [[s0, s1], [d0, d1]].map(u16::from_be_bytes)
     }
 
-    #[inline]
     pub(super) fn flags(&self) -> TcpFlags {
         TcpFlags(self.tcp[13])
     }
 
     /// The source and the destination.
-    #[inline]
     pub fn addresses(&self) -> (SocketAddr, SocketAddr) {
         let ([source_port, destination_port], (source, destination)) =
             (self.ports(), self.hosts.addresses());
@@ -131,13 +128,11 @@ impl Headers {
     }
 
     /// Its connection, and whether it travels in the direction that the key lists first.
-    #[inline]
     pub fn flow_key(&self) -> (FlowKey, bool) {
         self.hosts.flow_key(self.ports(), self.tunnel)
     }
 
     /// The segment with these headers.
-    #[inline]
     pub fn segment<'a>(&self, payload: &'a [u8]) -> Segment<'a> {
         let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, _, _, w0, w1] = self.tcp;
         Segment {

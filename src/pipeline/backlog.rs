@@ -55,7 +55,6 @@ pub struct Backlog {
 
 impl Backlog {
     /// Whether it has segments of this connection.
-    #[inline]
     pub fn has(&self, key: &FlowKey) -> bool {
         !self.connections.is_empty() && self.connections.contains_key(key)
     }

@@ -35,7 +35,7 @@ pub struct Connections<'s> {
     review_newcomers_at: usize,
     /// Sessions that have long been silent, each with its last frame, oldest first.
     idle: VecDeque<(Ticket, u64)>,
-    /// When the latest pause of the capture ended.
+    /// When the latest pause of the capture, or jump of its clock, ended.
     resumed: Time,
     /// With the time at which each closed.
     closed: VecDeque<(Running, Ticket)>,
@@ -76,7 +76,6 @@ impl<'s> Connections<'s> {
     }
 
     /// Deals with what a frame has changed in its connection.
-    #[inline]
     pub fn after_frame(&mut self, slot: usize, frame: u64) {
         let Some(entry) = self.table.get(slot) else { return };
         let now = self.timers.now();
@@ -193,7 +192,6 @@ impl<'s> Connections<'s> {
             }
             let silence = link.map(|link| self.timers.now() - link.latest().time);
             self.closed.pop_front();
-            self.prefetch_closed();
             match silence {
                 // One side may go on sending long after the other has closed.
                 Some(silence)
@@ -205,16 +203,6 @@ impl<'s> Connections<'s> {
                 None => {}
             }
         }
-    }
-
-    /// Starts to load the next connections to be released, which have long left the cache.
-    fn prefetch_closed(&self) {
-        let entry = |place: usize| self.table.get(self.closed.get(place)?.1.0 as usize);
-        self.closed
-            .get(1)
-            .into_iter()
-            .for_each(|(_, (slot, _))| self.table.prefetch_slot(*slot as usize));
-        entry(0).into_iter().for_each(|entry| entry.stages.analyzer().prefetch());
     }
 
     /// Ends a connection if it has not ended, and forgets it.
@@ -274,12 +262,11 @@ impl<'s> Connections<'s> {
             }
             self.held = self.held + entry.held as usize - before as usize;
         }
-        // What cannot be freed, such as the keys of TLS connections, must not set this off again at once.
+        // What cannot be freed, such as the keys of TLS connections, must not cause another round at once.
         self.shed_at = budget.max(self.held + budget / 4);
     }
 
     /// Lets capture time pass.
-    #[inline]
     pub fn advance(&mut self, time: Time) {
         if (time - self.timers.now()).0.unsigned_abs() > PAUSE.0.unsigned_abs() {
             self.resumed = time;
@@ -298,12 +285,16 @@ impl<'s> Connections<'s> {
         let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.analysis.now = at;
         let Some(next) = entry.stages.wake(&mut self.shared) else { return self.close(slot) };
-        let idle_until =
-            entry.stages.idle_until(self.shared.analysis.watched_since.max(self.resumed));
+        let since = if entry.stages.is_proven() {
+            self.resumed
+        } else {
+            self.shared.analysis.watched_since
+        };
+        let idle_until = entry.stages.idle_until(since);
         if idle_until <= at {
             return self.set_aside(slot);
         }
-        // The next segment of a busy connection would ask for this anyway, and alarms in order cost least.
+        // A busy connection's next segment would set this timer anyway, and timers that are set in order cost least.
         let interval = entry.stages.analyzer().tick_interval();
         let is_busy =
             (Elapsed::ZERO..interval).contains(&(at - entry.stages.tcp.link().latest().time));

@@ -8,10 +8,7 @@ use ahash::AHashSet;
 
 use crate::limits::pipeline::LISTENERS;
 use crate::model::{Segment, Side, TcpFlags};
-use crate::mqtt::PLAIN_PORT;
 use crate::transport::{self, Context, Port};
-
-const SECURE: [u16; 2] = [8883, 8084];
 
 pub struct Ports {
     named: Vec<u16>,
@@ -21,7 +18,7 @@ pub struct Ports {
 
 impl Ports {
     pub fn new(named: &[u16]) -> Self {
-        Self { named: named.iter().copied().chain([PLAIN_PORT]).collect(), learnt: AHashSet::new() }
+        Self { named: named.to_vec(), learnt: AHashSet::new() }
     }
 
     /// Returns whether there was room to remember it.
@@ -32,21 +29,14 @@ impl Ports {
         self.learnt.contains(&listener)
     }
 
-    #[inline]
     fn of(&self, address: SocketAddr) -> Port {
-        if self.named.contains(&address.port())
-            || (!self.learnt.is_empty() && self.learnt.contains(&address))
-        {
-            Port::Mqtt
-        } else if SECURE.contains(&address.port()) {
-            Port::SecureMqtt
-        } else {
-            Port::Other
+        match Port::of(address.port(), &self.named) {
+            Port::Other | Port::SecureMqtt if self.learnt.contains(&address) => Port::Mqtt,
+            port => port,
         }
     }
 
     /// Who sent the first segment seen of a connection, and its server's port, unless it is not worth following.
-    #[inline]
     pub fn admit(
         &self,
         (source, destination): (SocketAddr, SocketAddr),

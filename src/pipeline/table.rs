@@ -44,7 +44,6 @@ impl<T> Table<T> {
         matches!(self.slots.get(slot), Some(Some(it)) if it.key == *key)
     }
 
-    #[inline]
     fn search(&self, key: &FlowKey, hash: u32) -> Option<usize> {
         let holds_key =
             |&(other, slot): &(u32, u32)| other == hash && self.holds(slot as usize, key);
@@ -52,30 +51,21 @@ impl<T> Table<T> {
     }
 
     /// Starts to load the slot that a key with this hash probably has, and returns it.
-    #[inline]
     pub fn prefetch(&self, hash: u32) -> Option<usize> {
         let slot = self.index.find(widened(hash), |&(other, _)| other == hash)?.1 as usize;
-        self.prefetch_slot(slot);
+        self.slots.get(slot).into_iter().for_each(prefetch);
         Some(slot)
     }
 
-    #[inline]
-    pub fn prefetch_slot(&self, slot: usize) {
-        self.slots.get(slot).into_iter().for_each(prefetch);
-    }
-
-    #[inline]
     pub fn get(&self, slot: usize) -> Option<&T> {
         self.slots.get(slot)?.as_ref().map(|it| &it.value)
     }
 
-    #[inline]
     pub fn get_mut(&mut self, slot: usize) -> Option<&mut T> {
         self.slots.get_mut(slot)?.as_mut().map(|it| &mut it.value)
     }
 
     /// Adds the value that `make` builds for its slot.
-    #[inline]
     pub fn insert(&mut self, key: FlowKey, hash: u32, make: impl FnOnce(usize) -> T) -> usize {
         let slot = self.free.pop().map_or(self.slots.len(), |slot| slot as usize);
         if slot == self.slots.len() {

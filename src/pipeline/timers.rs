@@ -1,4 +1,4 @@
-//! Wakes connections as capture time passes. A jump of the clock is not time passing.
+//! Wakes connections as capture time passes. Timers stand still while the clock jumps.
 
 use super::queue::Queue;
 use crate::limits::pipeline::CLOCK_JUMP;
@@ -15,17 +15,16 @@ pub struct Timers {
     /// The latest capture time, since the last jump.
     now: Time,
     running: Running,
-    /// Where the latest step began. Nothing is set earlier, or it would be woken all the way from there.
+    /// Where the latest step began. No timer is set earlier, or its connection would be woken for each period since.
     stepped_from: Running,
-    /// A connection that is set earlier leaves its old entry behind, which it then does not answer to.
+    /// Moving a timer forward leaves its old entry here. An entry counts only if it equals `due`.
     queue: Queue,
-    /// When the connection in each slot is due. Apart from the connections, so that an old entry costs no visit.
+    /// When the connection in each slot is due. Kept apart, so that skipping an old entry loads no connection.
     due: Vec<Running>,
 }
 
 impl Timers {
     /// Moves on to `time`. Returns whether that was a jump.
-    #[inline]
     pub fn advance(&mut self, time: Time) -> bool {
         let step = time - self.now;
         let jumped = step.0.unsigned_abs() > CLOCK_JUMP.0.unsigned_abs();
@@ -44,8 +43,7 @@ impl Timers {
         self.running
     }
 
-    /// Has the connection in `slot` not woken. A slot begins with this.
-    #[inline]
+    /// Cancels the timer of `slot`. It must be called before a slot is first set.
     pub fn unset(&mut self, slot: usize) {
         if slot >= self.due.len() {
             self.due.resize(slot + 1, UNSET);
@@ -69,7 +67,6 @@ impl Timers {
     }
 
     /// Unsets the next connection that is due. Returns its slot, what it was set to, and that as capture time.
-    #[inline]
     pub fn pop_due(&mut self) -> Option<(usize, Running, Time)> {
         loop {
             let (due, slot) = self.queue.pop_until(self.running)?;

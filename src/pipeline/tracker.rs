@@ -18,6 +18,7 @@ use crate::sink::Session;
 use crate::transport::Port;
 
 /// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
+/// Without this, the benchmark's fleet takes 14% more processor time, and its crowd 9%.
 const LOOKAHEAD: usize = 8;
 /// Where a segment belongs.
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ impl<'s> Tracker<'s> {
         let (all, mut coming) = (batch.stored(), [0; LOOKAHEAD]);
         for (index, stored) in all.iter().enumerate() {
             let guess = coming[index % LOOKAHEAD];
-            // The other core wrote these.
+            // The reading thread wrote these, so they are in another core's cache.
             all.get(index + 3 * LOOKAHEAD).into_iter().for_each(prefetch);
             if let Some(later) = all.get(index + LOOKAHEAD) {
                 batch.prefetch(later);
@@ -79,7 +80,6 @@ impl<'s> Tracker<'s> {
     }
 
     /// `guess` is the slot that its connection probably has.
-    #[inline]
     fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
         let Some(mut route) = self.route(stored, segment, guess) else { return };
         if segment.payload_len > 0

@@ -1,5 +1,7 @@
 //! Whole frames through the dissector.
 
+mod beside_tcp;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

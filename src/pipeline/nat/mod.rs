@@ -4,11 +4,13 @@
 //! one when their first payloads have the same bytes at the same sequence and acknowledgement numbers. An equal SYN
 //! proves less, because identical devices pick the same initial sequence number.
 
-use std::collections::VecDeque;
+mod recent;
 
 use ahash::AHashMap;
+use recent::Recent;
 
 use super::feed::Stored;
+
 use crate::limits::net::COPY_WITHIN;
 use crate::limits::pipeline::{CONNECTIONS, FORWARDED_WITHIN, LINGER, RECENT_STARTS, ROUTER_QUEUE};
 use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Seq, Side, TcpFlags, Time};
@@ -40,8 +42,6 @@ pub enum Resemblance {
 struct Start {
     stored: Stored,
     payload: Sample,
-    /// Its keys in the index.
-    keys: [u64; 2],
 }
 
 /// Enough of a payload to know it again.
@@ -96,12 +96,7 @@ pub struct Leg {
 
 #[derive(Default)]
 pub struct Translations {
-    /// The latest starts, oldest first.
-    starts: VecDeque<Start>,
-    /// How many starts have left that queue.
-    expired: usize,
-    /// The place of a start, counted from the first there ever was.
-    index: AHashMap<u64, usize>,
+    starts: Recent<Start, RECENT_STARTS>,
     legs: AHashMap<FlowKey, Leg>,
     last_number: u8,
     tidy_at: usize,
@@ -126,7 +121,7 @@ impl Translations {
                 if is_forwarded { Resemblance::Forwarded } else { Resemblance::SameNumbers };
             Some((original(first, stored, true), resemblance))
         });
-        self.remember(Start { stored: *stored, payload: Sample::default(), keys: [key; 2] });
+        self.starts.insert([key; 2], Start { stored: *stored, payload: Sample::default() });
         found
     }
 
@@ -148,16 +143,15 @@ impl Translations {
     pub fn remember_payload(&mut self, stored: &Stored, segment: &Segment<'_>) {
         let (seq, ack) = (segment.seq, segment.ack);
         let keys = [Position::AtPayload(seq, ack), Position::after(seq + segment.payload_len, ack)];
-        self.remember(Start {
-            stored: *stored,
-            payload: Sample::of(segment.payload),
-            keys: keys.map(digest),
-        });
+        self.starts.insert(
+            keys.map(digest),
+            Start { stored: *stored, payload: Sample::of(segment.payload) },
+        );
     }
 
     /// The start of another connection under `key`.
     fn start_at(&self, key: u64, stored: &Stored, segment: &Segment<'_>) -> Option<&Start> {
-        let start = &self.starts[self.index.get(&key)? - self.expired];
+        let start = self.starts.get(key)?;
         let (theirs, ours) = (&start.stored.headers, &stored.headers);
         let (from, to) = ours.addresses();
         // Equal addresses in two tunnels are two connections, unless a router lies between the tunnels.
@@ -165,19 +159,6 @@ impl Translations {
         let is_routed = theirs.segment(&[]).ttl != segment.ttl;
         (theirs.flow_key().0 != ours.flow_key().0 && (is_routed || !is_untranslated))
             .then_some(start)
-    }
-
-    fn remember(&mut self, start: Start) {
-        if self.starts.len() == RECENT_STARTS {
-            for key in self.starts.pop_front().into_iter().flat_map(|oldest| oldest.keys) {
-                if self.index.get(&key) == Some(&self.expired) {
-                    self.index.remove(&key);
-                }
-            }
-            self.expired += 1;
-        }
-        self.index.extend(start.keys.map(|key| (key, self.expired + self.starts.len())));
-        self.starts.push_back(start);
     }
 
     /// Makes the connection under `key` a leg of `original`.
@@ -238,7 +219,6 @@ pub struct Leading(BySide<u8>);
 
 impl Leading {
     /// Whether a segment on this leg counts.
-    #[inline]
     pub fn accepts(&mut self, leg: u8, side: Side, segment: &Segment<'_>, link: &Link) -> bool {
         if self.0[side] != leg && is_new(side, segment, link) {
             self.0[side] = leg;
