@@ -7,6 +7,7 @@ mod bandwidth;
 #[cfg(unix)]
 mod browser;
 mod capture_defects;
+mod crowds;
 mod decode;
 mod explain;
 mod filters;
@@ -16,6 +17,7 @@ mod latency;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;
+mod nat;
 mod omissions;
 mod random;
 mod report;
