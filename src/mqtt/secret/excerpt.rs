@@ -40,7 +40,8 @@ pub fn secrets_as_sent(
         return spans;
     }
     let literal = decode(sent, dialect).filter(|packet| packet.kind == Connect);
-    // The correction knows best where the client id is.
+    // The correction knows best where the client id is, unless it made a promised field part of it.
+    let meant = meant.filter(|meant| Login::of(meant, false).is_some_and(|it| !it.malformed));
     if let Some(id) = meant.and_then(|meant| meant.field(FieldName::ClientId)?.bytes())
         && let Some(rest) = loose::buried_connect(sent, 0).filter(|_| !id.is_empty())
         && let Some(at) = sent.get(rest.clone()).and_then(|rest| memchr::memmem::find(rest, id))

@@ -195,7 +195,8 @@ impl Masker {
             return false;
         }
         let is_text = loose::begins_with_text(sent);
-        let is_packet = meant.is_some_and(|packet| packet.health <= Health::Doubtful)
+        let is_packet = meant
+            .is_some_and(|packet| packet.health <= Health::Doubtful && !is_end_of_string(packet))
             || decode(sent, dialect)
                 .is_some_and(|packet| !is_noise(&packet) && !is_end_of_string(&packet));
         let goes_on = self.overrun == Overrun::Likely

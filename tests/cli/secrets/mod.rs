@@ -53,7 +53,7 @@ fn logins(version: Version) -> Vec<(&'static str, Vec<u8>)> {
     let without_lengths = sound[2..user - 1].to_vec().and(format!("operator{PASSWORD}").as_bytes());
     let token = version.connect("").username(PASSWORD).bytes();
     let without_id = token[2..token.len() - PASSWORD.len() - 4].to_vec().and(string(PASSWORD));
-    let numbered = version.connect("dev146").username(PASSWORD).bytes();
+    let numbered = version.connect("dev185").username(PASSWORD).bytes();
     vec![
         ("sound", sound.clone()),
         ("reserved flags", bumped(0, 2)),
@@ -79,6 +79,10 @@ fn logins(version: Version) -> Vec<(&'static str, Vec<u8>)> {
         ("no lengths", raw_packet(0x10, without_lengths)),
         ("no client id", raw_packet(0x10, without_id)),
         ("no flags", raw_packet(0x10, numbered[2..flags].to_vec().and(&numbered[flags + 1..]))),
+        (
+            "length that ends in the client id",
+            [0x10, (numbered.len() - PASSWORD.len() - 6) as u8].and(&numbered[2..]),
+        ),
         ("will flag without a will", bumped(flags, 4)),
     ]
 }

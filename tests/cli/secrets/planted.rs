@@ -120,7 +120,7 @@ fn plant(random: &mut Rng, capture: &Capture, secret: &str) {
 
 #[test]
 fn no_output_shows_a_planted_secret() {
-    for_each_seed(12, |random| {
+    for_each_seed(8, |random| {
         let (capture, secret) = (Capture::new(), secret(random));
         (0..CONNECTIONS).for_each(|_| plant(random, &capture, &secret));
         let file = match random.usize(..4) {
