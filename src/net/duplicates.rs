@@ -47,6 +47,8 @@ pub struct Duplicates {
     repeats: u64,
     /// Places that record each datagram several times, each in the slot that it picks.
     mirrors: [Mirror; MIRRORS],
+    /// Places that have shown a datagram after another place did, likewise.
+    downstream: [Option<u32>; MIRRORS],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,11 +66,17 @@ impl Default for Duplicates {
             with_data: 0,
             repeats: 0,
             mirrors: [Mirror::default(); MIRRORS],
+            downstream: [None; MIRRORS],
         }
     }
 }
 
 impl Duplicates {
+    /// Whether a place has shown a datagram after another place did.
+    pub fn is_downstream(&self, vantage: u32) -> bool {
+        self.downstream[vantage as usize % MIRRORS] == Some(vantage)
+    }
+
     /// Whether this datagram passed a moment ago.
     pub fn has_seen(&self, fingerprint: u64, time: Time) -> bool {
         self.pairs[fingerprint as usize % PAIRS].iter().any(|slot| slot.holds(fingerprint, time))
@@ -85,6 +93,7 @@ impl Duplicates {
             return false;
         };
         if slot.vantage != vantage {
+            self.downstream[vantage as usize % MIRRORS] = Some(vantage);
             return true;
         }
         slot.count = slot.count.saturating_add(1);

@@ -144,6 +144,7 @@ impl Dissector {
         if self.duplicates.is_copy(sighting) {
             return Ok(Kind::Duplicate);
         }
+        headers.is_downstream = self.duplicates.is_downstream(path.vantage);
         self.census.note(&headers, payload);
         sink(&headers, payload);
         Ok(Kind::Tcp)

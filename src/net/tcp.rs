@@ -27,6 +27,8 @@ pub struct Headers {
     options: TcpOptions,
     ttl: u8,
     ip_id: u16,
+    /// It was seen at a place that has shown copies of another. It may be one too, delayed by a queue or cut anew.
+    pub is_downstream: bool,
     /// An ICMP error quoted these headers, and takes the place of their payload.
     pub(super) is_quoted: bool,
     /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
@@ -70,6 +72,7 @@ impl Headers {
             ttl: datagram.ttl,
             ip_id: datagram.id,
             is_quoted: false,
+            is_downstream: false,
             tunnel: 0,
             ip_len,
             payload_len,
@@ -104,6 +107,7 @@ impl Headers {
             ttl: 0,
             ip_id: 0,
             is_quoted: true,
+            is_downstream: false,
             tunnel: 0,
             ip_len: 0,
             payload_len: 0,

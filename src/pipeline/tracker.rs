@@ -7,7 +7,7 @@ use super::budget::Limit;
 use super::connections::Connections;
 use super::entry::Entry;
 use super::feed::{Batch, Stored, Summary};
-use super::nat::{Original, Resemblance, Translations};
+use super::nat::{DOWNSTREAM, Original, Resemblance, Translations};
 use super::ports::{Ports, is_tls};
 use super::stages::Stages;
 use super::wiring::Shared;
@@ -91,7 +91,8 @@ impl<'s> Tracker<'s> {
         let Route { slot, forward, leg } = route;
         let Some(entry) = self.connections.table.get_mut(slot) else { return };
         let sender = entry.sender(forward);
-        if !entry.leading.accepts(leg, sender, segment, entry.stages.tcp.link()) {
+        let leg = if stored.headers.is_downstream { leg | DOWNSTREAM } else { leg };
+        if !entry.leading.accepts(leg, sender, segment, &entry.stages.tcp) {
             return;
         }
         entry.stages.segment(sender, segment, &mut self.connections.shared);

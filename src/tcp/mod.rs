@@ -73,6 +73,12 @@ impl Connection {
         self.halves.0.iter().any(|half| half.held.is_some())
     }
 
+    /// Whether a segment holds the next byte that is awaited from `side`.
+    pub fn awaits(&self, side: Side, segment: &Segment<'_>) -> bool {
+        let offset = self.halves[side].next.map(|next| (next - segment.seq).cast_unsigned());
+        offset.is_some_and(|offset| offset < segment.payload_len)
+    }
+
     /// Whether `side` is known to have sent bytes that are not passed on yet. One more may be only its FIN.
     pub fn lacks_bytes(&self, side: Side) -> bool {
         let (end, half) = (&self.link.ends[side], &self.halves[side]);

@@ -132,3 +132,31 @@ fn devices_with_the_same_sequence_numbers_stay_apart() {
         frames.save().sessions().iter().map(|row| row["packets"].clone()).collect();
     assert_eq!(packets, [3, 3, 0]);
 }
+
+#[test]
+fn a_router_that_only_queues_and_cuts_segments_adds_no_retransmission() {
+    const TTL_AT: usize = 22;
+    let one = session(device_address(1), BROKER);
+    let mut seen = Vec::new();
+    for (number, frame) in one.0.iter().enumerate() {
+        let frame =
+            Frame { time: frame.time + Duration::from_millis(50 * number as u64), ..frame.clone() };
+        seen.push((frame.time, frame.ethernet()));
+        for part in Frames(vec![frame.clone()]).resplit(600).0 {
+            let mut forwarded = part.ethernet();
+            forwarded[TTL_AT] -= 1;
+            seen.push((
+                frame.time + Duration::from_millis(if number < 3 { 1 } else { 20 }),
+                forwarded,
+            ));
+        }
+    }
+    let mut bytes = Vec::new();
+    let mut file = PcapFile::new(&mut bytes);
+    seen.iter().for_each(|(time, frame)| file.write_ethernet(*time, frame, usize::MAX));
+    drop(file);
+    assert_eq!(
+        CaptureFile::holding(&bytes).rows("bandwidth --by session")[0]["ip_bytes"],
+        totals(&one)[0][2]
+    );
+}

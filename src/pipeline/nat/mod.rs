@@ -15,9 +15,13 @@ use crate::limits::net::COPY_WITHIN;
 use crate::limits::pipeline::{CONNECTIONS, FORWARDED_WITHIN, LINGER, RECENT_STARTS, ROUTER_QUEUE};
 use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Seq, Side, TcpFlags, Time};
 use crate::net::{FlowKey, digest};
+use crate::tcp::Connection;
 
 /// How much of two first payloads is compared. Offload cuts the legs differently, but never shorter than this.
 const COMPARED: usize = 512;
+
+/// Marks the number of a leg that is seen after a router, which need not have changed the addresses.
+pub const DOWNSTREAM: u8 = 0x80;
 
 /// A connection as another leg refers to it.
 #[derive(Clone, Copy)]
@@ -164,7 +168,7 @@ impl Translations {
     /// Makes the connection under `key` a leg of `original`.
     pub fn join(&mut self, key: FlowKey, original: Original, now: Time) {
         self.legs.remove(&original.key);
-        self.last_number = self.last_number % u8::MAX + 1;
+        self.last_number = self.last_number % (DOWNSTREAM - 1) + 1;
         if self.legs.len() < CONNECTIONS {
             self.legs.insert(key, Leg { original, number: self.last_number, last_seen: now });
         }
@@ -219,8 +223,14 @@ pub struct Leading(BySide<u8>);
 
 impl Leading {
     /// Whether a segment on this leg counts.
-    pub fn accepts(&mut self, leg: u8, side: Side, segment: &Segment<'_>, link: &Link) -> bool {
-        if self.0[side] != leg && is_new(side, segment, link) {
+    pub fn accepts(
+        &mut self,
+        leg: u8,
+        side: Side,
+        segment: &Segment<'_>,
+        tcp: &Connection,
+    ) -> bool {
+        if self.0[side] != leg && (tcp.awaits(side, segment) || is_new(side, segment, tcp.link())) {
             self.0[side] = leg;
         }
         self.0[side] == leg
