@@ -86,22 +86,41 @@ impl Chain {
     }
 }
 
+fn text_evidence(len: usize) -> u32 {
+    (len.min(40) * 7 / 5) as u32
+}
+
+/// For PUBLISH's header and its topic.
+fn topic_evidence(topic: &[u8]) -> u32 {
+    12 + text_evidence(topic.len()) + if topic.contains(&b'/') { 3 } else { 0 }
+}
+
+/// For a PUBLISH that `bytes` end in the topic of. Under a short snap length, every one does.
+pub fn cut_topic_evidence(bytes: &[u8]) -> Option<u32> {
+    let header = Header::parse(bytes).ok().filter(|header| header.kind == PacketType::Publish)?;
+    let (len, held) = bytes[header.len..].split_first_chunk()?;
+    if held.len() >= u16::from_be_bytes(*len).into() {
+        return None;
+    }
+    // The cut may fall inside a character.
+    let is_utf8 = str::from_utf8(held).err().is_none_or(|error| error.error_len().is_none());
+    (is_utf8 && !held.iter().any(u8::is_ascii_control)).then(|| topic_evidence(held))
+}
+
 /// How unlikely random bytes are to decode as this packet. Zeros are common in payloads, and count for little.
 fn evidence(packet: &Packet<'_>) -> u32 {
-    let text = |len: usize| (len.min(40) * 7 / 5) as u32;
     let properties = (packet.properties_size.min(8) * 4) as u32;
     let whole = packet.bytes.len() == packet.size;
     match packet.kind {
         _ if packet.health != Health::Clean => 4,
         PacketType::Publish => packet.topic.map_or(0, |topic| {
-            let slash = if topic.contains(&b'/') { 3 } else { 0 };
             let json = if packet.payload.starts_with(b"{\"") { 12 } else { 0 };
-            12 + text(topic.len()) + slash + json + properties
+            topic_evidence(topic) + json + properties
         }),
         PacketType::Connect if packet.field(FieldName::ProtocolLevel).is_some() => 64,
         _ if !whole => 0,
         PacketType::Subscribe | PacketType::Unsubscribe => {
-            SHORT_PACKET + text(packet.size.saturating_sub(6))
+            SHORT_PACKET + text_evidence(packet.size.saturating_sub(6))
         }
         _ => SHORT_PACKET + properties,
     }

@@ -5,7 +5,7 @@ use crate::support::*;
 
 /// Ethernet, IP and TCP headers, and the first bytes of each segment.
 const SNAP_LENGTH: usize = 80;
-const LONG_TOPIC: &str = "plant/building-north/floor-2/meter-2/active-energy-import";
+const LONG_TOPIC: &str = "plant/gebäude-nord/温度-2/meter-2/active-energy-import";
 
 /// Checks that text, JSON, CSV and the page all say it.
 fn assert_told(file: &CaptureFile, words: &str) {
@@ -63,6 +63,8 @@ fn packets_behind_the_cut_are_unknown_and_no_saving_rests_on_them() {
     let (whole, cut) = (meter(V311, 2).save(), meter(V311, 2).snaplen(SNAP_LENGTH).save());
     let [sent, counted] = [&whole, &cut].map(|file| sum(&file.rows("bandwidth"), "mqtt_bytes"));
     assert_eq!(parts(&cut, "")["unknown"], sent - counted);
+    // The first packet of each segment is found again after the cut.
+    assert_eq!(sum(&cut.rows("bandwidth"), "payload_bytes"), 20 * 100);
     assert!(whole.text("bandwidth").contains("Savings, counting"));
     let text = cut.text("bandwidth");
     assert!(

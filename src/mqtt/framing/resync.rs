@@ -1,7 +1,7 @@
 //! Finds the next true packet boundary after a gap or a late start, and invents no packets.
 
 use crate::limits::mqtt::DIAGNOSIS_WINDOW;
-use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, OPENS_WRITE};
+use crate::mqtt::chain::{CONVINCING, Chain, ChainEnd, OPENS_WRITE, cut_topic_evidence};
 use crate::mqtt::decoder::Decoder;
 use crate::mqtt::window::{Urgency, Window};
 
@@ -39,7 +39,10 @@ pub fn resync(window: Window<'_>, decoder: Decoder, urgency: Urgency) -> Resync 
 
 /// Whether the chain is made of real packets. Nothing, if only more bytes can tell.
 fn weigh(chain: &Chain, window: &Window<'_>, urgency: Urgency, full: bool) -> Option<bool> {
-    let bits = chain.bits + if window.opens_write { OPENS_WRITE } else { 0 };
+    let mut bits = chain.bits;
+    if window.opens_write {
+        bits += OPENS_WRITE + cut_topic_evidence(window.bytes).unwrap_or(0);
+    }
     let trails_a_payload = !window.opens_write
         && chain.first_bits < STANDS_ALONE
         && chain.packets > 0
