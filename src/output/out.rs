@@ -65,7 +65,7 @@ impl Out {
         self.writer.check()
     }
 
-    /// Between batches: shows everything to someone who is watching, and tells of any write that failed.
+    /// Between batches: flushes if the source is live, and returns any write that failed.
     pub fn pause(&mut self, live: bool) -> io::Result<()> {
         if live { self.flush() } else { self.check() }
     }

@@ -39,7 +39,7 @@ pub struct LiveView {
     /// The latest last: each problem once, with the name of its session.
     findings: VecDeque<(Finding, String)>,
     finding_count: u64,
-    /// The size of the terminal when the view was drawn, unless it has news since.
+    /// The size of the terminal when the view was drawn. Absent when it must be drawn again.
     drawn: Option<(usize, usize)>,
 }
 
