@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use self::Group::{Extra, Hostile, Main};
+use self::Group::{Cliffs, Extra, Hostile, Main};
 use crate::file::Format;
 use crate::network::{Network, Transport};
+use crate::support::MSS;
 use crate::traffic::devices::{self, Fleet};
-use crate::traffic::{haystack, hostile, subscribers};
+use crate::traffic::{cliffs, haystack, hostile, subscribers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Group {
@@ -14,6 +15,8 @@ pub enum Group {
     Main,
     /// Other formats, options and shapes of traffic.
     Extra,
+    /// The same packets in other writes, each timed beside the plain way to send them.
+    Cliffs,
     /// Run under caps on memory and time, without tshark.
     Hostile,
 }
@@ -23,6 +26,7 @@ impl Group {
         match self {
             Self::Main => "main",
             Self::Extra => "extra",
+            Self::Cliffs => "cliffs",
             Self::Hostile => "hostile",
         }
     }
@@ -38,6 +42,8 @@ pub struct Input {
     pub beside_tshark: bool,
     pub traffic: Traffic,
     pub runs: fn() -> Vec<Run>,
+    /// An earlier capture, and how many times its time this one may take.
+    pub baseline: Option<(&'static str, f64)>,
 }
 
 /// Fills the network at the given scale.
@@ -96,6 +102,10 @@ fn check_only() -> Vec<Run> {
     vec![Run::of("check")]
 }
 
+fn check_and_json() -> Vec<Run> {
+    ["check", "timeline --format json"].map(Run::of).into()
+}
+
 fn decrypting() -> Vec<Run> {
     vec![Run::of("check").target(20), Run::of("timeline")]
 }
@@ -117,16 +127,17 @@ fn options() -> Vec<Run> {
 
 impl Input {
     const fn new(group: Group, name: &'static str, about: &'static str, traffic: Traffic) -> Self {
-        let tame = !matches!(group, Hostile);
+        let (tame, is_cliff) = (!matches!(group, Hostile), matches!(group, Cliffs));
         Self {
             name,
             group,
             about,
             format: Format::Pcap,
             legal: tame,
-            beside_tshark: tame,
+            beside_tshark: tame && !is_cliff,
             traffic,
-            runs: untargeted,
+            runs: if is_cliff { check_and_json } else { untargeted },
+            baseline: None,
         }
     }
 
@@ -136,6 +147,10 @@ impl Input {
 
     const fn format(self, format: Format) -> Self {
         Self { format, ..self }
+    }
+
+    const fn beside(self, name: &'static str, most: f64) -> Self {
+        Self { baseline: Some((name, most)), ..self }
     }
 
     const fn without_tshark(self) -> Self {
@@ -200,6 +215,50 @@ pub const INPUTS: &[Input] = &[
         .legal(false),
     Input::new(Extra, "wildcards", "10,000 subscribers with wildcards, 100,000 deliveries", subscribers::wildcards),
     Input::new(Extra, "topics", "a million distinct topics", devices::distinct_topics),
+
+    Input::new(Cliffs, "small-tcp", "a million small publishes",
+        |network, scale| cliffs::small(network, Transport::Tcp, scale)),
+    Input::new(Cliffs, "small-push", "the same with PSH on every segment",
+        |network, scale| cliffs::small(network.cut_writes(MSS), Transport::Tcp, scale))
+        .beside("small-tcp", 1.5),
+    Input::new(Cliffs, "small-relay", "the same in a relay's reads of 4 kB",
+        |network, scale| cliffs::small(network.cut_writes(4096), Transport::Tcp, scale))
+        .beside("small-tcp", 1.5),
+    Input::new(Cliffs, "small-tls", "a million small publishes, over TLS",
+        |network, scale| cliffs::small(network, Transport::Tls, scale)),
+    Input::new(Cliffs, "small-records", "the same in records of 1 kB",
+        |network, scale| cliffs::small(network.cut_writes(1024), Transport::Tls, scale))
+        .beside("small-tls", 2.0),
+    Input::new(Cliffs, "small-ws", "a million small publishes, over WebSocket",
+        |network, scale| cliffs::small(network, Transport::WebSocket, scale)),
+    Input::new(Cliffs, "small-frames", "the same in frames of 1 kB",
+        |network, scale| cliffs::small(network.cut_writes(1024), Transport::WebSocket, scale))
+        .beside("small-ws", 2.0),
+    Input::new(Cliffs, "large-tcp", "100 MB of JSON in large publishes",
+        |network, scale| cliffs::large(network, Transport::Tcp, scale)),
+    Input::new(Cliffs, "large-push", "the same with PSH on every segment",
+        |network, scale| cliffs::large(network.cut_writes(MSS), Transport::Tcp, scale))
+        .beside("large-tcp", 1.5),
+    Input::new(Cliffs, "large-relay", "the same in a relay's reads of 4 kB",
+        |network, scale| cliffs::large(network.cut_writes(4096), Transport::Tcp, scale))
+        .beside("large-tcp", 1.5),
+    Input::new(Cliffs, "large-tls", "100 MB of JSON in large publishes, over TLS",
+        |network, scale| cliffs::large(network, Transport::Tls, scale)),
+    Input::new(Cliffs, "large-records", "the same in records of 1 kB",
+        |network, scale| cliffs::large(network.cut_writes(1024), Transport::Tls, scale))
+        .beside("large-tls", 2.0),
+    Input::new(Cliffs, "large-ws", "100 MB of JSON in large publishes, over WebSocket",
+        |network, scale| cliffs::large(network, Transport::WebSocket, scale)),
+    Input::new(Cliffs, "large-frames", "the same in frames of 1 kB",
+        |network, scale| cliffs::large(network.cut_writes(1024), Transport::WebSocket, scale))
+        .beside("large-ws", 2.0),
+    Input::new(Cliffs, "faulty-alone", "90,000 faulty publishes, one to a segment",
+        |network, scale| cliffs::faulty(network, 1, scale))
+        .legal(false),
+    Input::new(Cliffs, "faulty-in-tens", "the same, ten to a segment",
+        |network, scale| cliffs::faulty(network, 10, scale))
+        .legal(false)
+        .beside("faulty-alone", 2.0),
 
     Input::new(Hostile, "syn-flood", "two million SYNs", hostile::syn_flood),
     Input::new(Hostile, "holes", "a million holes in one connection",

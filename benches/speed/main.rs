@@ -12,6 +12,7 @@ mod tls;
 mod traffic;
 mod websocket;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -43,6 +44,9 @@ struct Options {
     bench: bool,
 }
 
+/// The seconds that each command took on each capture so far.
+type Times = HashMap<(&'static str, &'static str), f64>;
+
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     // `cargo test --all-targets` runs this too, unoptimised and without the flag.
@@ -61,10 +65,11 @@ fn main() -> Result<ExitCode> {
 
     println!("| Capture | Command | Seconds | Peak MB | Times tshark | Target | |");
     println!("| --- | --- | ---: | ---: | ---: | ---: | --- |");
-    let mut all_correct = true;
+    let (mut all_correct, mut times) = (true, Times::new());
     for input in inputs {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        all_correct &= benchmark(input, &options, folder.path()).with_context(|| input.name)?;
+        all_correct &=
+            benchmark(input, &options, folder.path(), &mut times).with_context(|| input.name)?;
     }
     Ok(if all_correct { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -83,7 +88,7 @@ fn chosen(names: &[String]) -> Result<Vec<&'static Input>> {
 }
 
 /// Prints the rows of one capture. Returns false for a wrong result; a missed target is only marked.
-fn benchmark(input: &Input, options: &Options, folder: &Path) -> Result<bool> {
+fn benchmark(input: &Input, options: &Options, folder: &Path, times: &mut Times) -> Result<bool> {
     let generated = file::generate(input, options.scale, folder)?;
     let miscount = if input.legal { miscount(&generated) } else { None };
     println!(
@@ -103,6 +108,14 @@ fn benchmark(input: &Input, options: &Options, folder: &Path) -> Result<bool> {
     for run in (input.runs)() {
         let ours = measure::mqttscope(&run, &generated, folder, input.group == Group::Hostile)?;
         let multiple = tshark.as_ref().map(|tshark| tshark.seconds / ours.seconds);
+        times.insert((input.name, run.arguments), ours.seconds);
+        let comparison = input.baseline.and_then(|(name, most)| {
+            let ratio = ours.seconds / times.get(&(name, run.arguments))?;
+            Some(format!(
+                "{ratio:.2} times {name}{}",
+                if ratio > most { format!(", over {most}") } else { String::new() }
+            ))
+        });
         let failure = failure(input, &ours);
         correct &= failure.is_none();
         println!(
@@ -111,7 +124,7 @@ fn benchmark(input: &Input, options: &Options, folder: &Path) -> Result<bool> {
             ours.megabytes,
             multiple.map(|multiple| format!("{multiple:.1}")).unwrap_or_default(),
             run.target.map(|target| target.to_string()).unwrap_or_default(),
-            failure.unwrap_or_else(|| misses(&run, &ours, multiple, options.scale)),
+            failure.or(comparison).unwrap_or_else(|| misses(&run, &ours, multiple, options.scale)),
         );
     }
     Ok(correct)

@@ -58,6 +58,7 @@ pub struct Network {
     links: usize,
     packets: u64,
     keylog: String,
+    longest_write: usize,
 }
 
 struct Tap {
@@ -97,12 +98,19 @@ impl Network {
             links: 0,
             packets: 0,
             keylog: String::new(),
+            longest_write: usize::MAX,
         }
     }
 
     /// From now on the tap misses this share of the frames.
     pub fn lose(&mut self, share: f64) -> &mut Self {
         self.tap.loss.set(share);
+        self
+    }
+
+    /// From now on senders write at most this much at a time, so that packets are cut by PSH, records or frames.
+    pub fn cut_writes(&mut self, longest: usize) -> &mut Self {
+        self.longest_write = longest;
         self
     }
 
@@ -236,15 +244,20 @@ impl Network {
         writes: impl IntoIterator<Item = Vec<u8>>,
     ) {
         let mut side = first;
-        for bytes in writes {
-            let bytes = match &mut link.wrapping {
-                Wrapping::None => bytes,
-                Wrapping::Tls(tls) => tls.records(side, &bytes),
-                Wrapping::WebSocket => {
-                    websocket::message(side, websocket::BINARY, bytes, &mut self.random)
-                }
-            };
-            self.step(link, side, move |connection| connection.send(side, bytes));
+        for write in writes {
+            for piece in write.chunks(self.longest_write) {
+                let bytes = match &mut link.wrapping {
+                    Wrapping::None => piece.to_vec(),
+                    Wrapping::Tls(tls) => tls.records(side, piece),
+                    Wrapping::WebSocket => websocket::message(
+                        side,
+                        websocket::BINARY,
+                        piece.to_vec(),
+                        &mut self.random,
+                    ),
+                };
+                self.step(link, side, move |connection| connection.send(side, bytes));
+            }
             side = side.other();
         }
         self.ack(link, side);

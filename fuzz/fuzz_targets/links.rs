@@ -3,10 +3,14 @@
 //! Each frame follows six bytes: its link type, its length, the bytes cut off, and a step in time.
 #![no_main]
 
+mod pace;
+
 use mqttscope::stages::model::{Elapsed, Time};
 use mqttscope::stages::net::{Dissector, Frame};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
+
+fn target(input: &[u8]) -> usize {
     let (mut dissector, mut input, mut time, mut number) =
         (Dissector::default(), input, Time(0), 0);
     while let Some((&[k0, k1, l0, l1, cut, step], rest)) = input.split_first_chunk() {
@@ -27,4 +31,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         );
     }
     assert_eq!(dissector.finish().frames(), number);
-});
+    0
+}

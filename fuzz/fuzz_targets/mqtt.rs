@@ -3,35 +3,30 @@
 //! The first byte chooses the version, the sender and the start. Each piece follows an action and its length.
 #![no_main]
 
+mod pace;
+
 use mqttscope::stages::model::{Chunk, Gap, GapCause, Origin, Side};
 use mqttscope::stages::mqtt::{
-    Cause, Diagnosis, Framed, Framer, Framing, Listener, Payloads, Reading, Secrets, Settings,
-    Urgency, Version,
+    Diagnosis, Framed, Framer, Framing, Listener, Payloads, Reading, Secrets, Settings, Urgency,
+    Version,
 };
 use mqttscope::stages::output::{Out, RowFormat, Screen, decode::DecodeOutput};
 
 struct Counter {
     output: DecodeOutput,
     accounted: usize,
-    last_size: usize,
 }
 
 impl Listener for Counter {
     fn packet(&mut self, framed: &Framed<'_>) {
         let packet = &framed.packet;
         assert!(packet.fields().iter().all(|field| field.span.end <= packet.size));
-        let size = if framed.partial { 0 } else { framed.size };
-        self.accounted += size;
-        self.last_size = if framed.repaired { 0 } else { size };
+        self.accounted += if framed.partial { 0 } else { framed.size };
         self.output.packet(framed);
     }
 
     fn diagnosis(&mut self, diagnosis: Diagnosis) {
         assert!(!diagnosis.message.is_empty());
-        // A mistake may show that the packet already passed on ended earlier, and its tail is read again.
-        if matches!(diagnosis.cause, Cause::Mistake(_)) {
-            self.accounted -= std::mem::take(&mut self.last_size);
-        }
         self.output.diagnosis(diagnosis);
     }
 
@@ -41,8 +36,10 @@ impl Listener for Counter {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&setup, mut steps)) = input.split_first() else { return };
+libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
+
+fn target(input: &[u8]) -> usize {
+    let Some((&setup, mut steps)) = input.split_first() else { return 0 };
     let choice = |shift: u8| usize::from(setup >> shift & 3);
     let version = [None, Some(Version::V31), Some(Version::V311), Some(Version::V5)][choice(0)];
     let sender = [None, Some(Side::Client), Some(Side::Server), Some(Side::Client)][choice(2)];
@@ -52,7 +49,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start },
     };
     let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default());
-    let mut counter = Counter { output, accounted: 0, last_size: 0 };
+    let mut counter = Counter { output, accounted: 0 };
     let mut framer = Framer::new(setup & 0x80 == 0);
     let framing = &mut Framing {
         settings,
@@ -86,4 +83,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     framer.settle(Urgency::Finished, framing);
     assert!(counter.accounted <= sent, "a byte is counted twice");
-});
+    sent
+}

@@ -17,8 +17,12 @@ pub fn wire(setup: u8) -> Wire {
 }
 
 /// Each step is an action, a side, an argument and some bytes. `wrap` has eight actions of its own,
-/// and gives what is then sent, whole or with a hole.
-pub fn run(mut wire: Wire, mut steps: &[u8], mut wrap: impl FnMut(u8, Side, u8, &[u8]) -> Vec<u8>) {
+/// and gives what is then sent, whole or with a hole. Returns how many bytes were sent.
+pub fn run(
+    mut wire: Wire,
+    mut steps: &[u8],
+    mut wrap: impl FnMut(u8, Side, u8, &[u8]) -> Vec<u8>,
+) -> usize {
     let mut seconds = 0;
     while let Some((&[action, argument, len], rest)) = steps.split_first_chunk() {
         let bytes;
@@ -49,4 +53,5 @@ pub fn run(mut wire: Wire, mut steps: &[u8], mut wrap: impl FnMut(u8, Side, u8, 
         Verdict::Foreign | Verdict::Undecided => assert_eq!(wire.seen, Seen::default()),
         verdict => assert_eq!(wire.seen.recognised, verdict == Verdict::Mqtt),
     }
+    wire.sent.0.iter().sum()
 }

@@ -4,6 +4,8 @@
 //! acknowledgement, a step in time, and its length. Steps of zero make an orderly connection.
 #![no_main]
 
+mod pace;
+
 use std::collections::HashSet;
 
 use etherparse::PacketBuilder;
@@ -46,7 +48,9 @@ fn step(byte: u8) -> u32 {
     (if small.abs() < 64 { small } else { small << (small.abs() % 25) }).cast_unsigned()
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
+
+fn target(input: &[u8]) -> usize {
     let mut file: Vec<u8> = FILE_HEADER.into_iter().flat_map(u32::to_le_bytes).collect();
     let (mut input, mut watcher, mut ip_bytes) = (input, Watcher::default(), 0);
     let (mut next, mut micros) = ([[u32::MAX - 40, 1000]; 4], 1_750_000_000_000_000_i64);
@@ -86,4 +90,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!((outcome.input.frames, outcome.sessions), (watcher.frames, watcher.opened));
     assert!(watcher.open.is_empty());
     assert!(watcher.ip_bytes <= ip_bytes, "a datagram is counted twice");
-});
+    ip_bytes
+}

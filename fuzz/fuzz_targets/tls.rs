@@ -1,13 +1,16 @@
 //! Any bytes as TLS: raw, as handshake messages, or sealed with keys that the analyzer has.
 #![no_main]
 
+mod pace;
 mod peers;
 
 use mqttscope::stages::{model, transport};
 use peers::kit::{TlsPeers, client_hello, handshake, hello, key_log, record};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&setup, steps)) = input.split_first() else { return };
+libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
+
+fn target(input: &[u8]) -> usize {
+    let Some((&setup, steps)) = input.split_first() else { return 0 };
     let mut wire = peers::wire(setup);
     let random = "01".repeat(32);
     let other_keys = format!(
@@ -38,5 +41,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         5 => tls.seal(side, argument, bytes),
         6 => tls.key_update(side),
         _ => tls.data(side, bytes),
-    });
-});
+    })
+}

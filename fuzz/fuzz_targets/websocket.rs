@@ -1,14 +1,17 @@
 //! Any bytes as a WebSocket: raw, as an upgrade, or in frames, compressed or not.
 #![no_main]
 
+mod pace;
 mod peers;
 
 use model::{BySide, Side};
 use mqttscope::stages::{model, transport};
 use peers::kit::{CONNECT, DEFLATE, Deflater, MQTT_SUBPROTOCOL, frame, upgrade};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&setup, steps)) = input.split_first() else { return };
+libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
+
+fn target(input: &[u8]) -> usize {
+    let Some((&setup, steps)) = input.split_first() else { return 0 };
     let mut wire = peers::wire(setup);
     wire.context.show_secrets(setup & 0x20 != 0);
     if let Some(headers) = ["", MQTT_SUBPROTOCOL, DEFLATE].get(usize::from(setup >> 6)) {
@@ -30,5 +33,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             &deflaters[side].get_or_insert_default().message(&bytes.repeat(argument.into())),
         ),
         _ => frame(side, argument, bytes),
-    });
-});
+    })
+}

@@ -1,5 +1,6 @@
 //! What the connections of each capture say.
 
+pub mod cliffs;
 pub mod devices;
 pub mod haystack;
 pub mod hostile;
