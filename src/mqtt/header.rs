@@ -27,6 +27,9 @@ pub struct Header {
 }
 
 impl Header {
+    /// The most bytes that one takes.
+    pub const LONGEST: usize = 5;
+
     #[inline]
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
         let (&first, rest) = bytes.split_first().ok_or(Unreadable::Incomplete)?;

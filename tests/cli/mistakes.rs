@@ -1,5 +1,6 @@
 //! Each mistake of a sender, in every version, payload and way of writing: one cause, and the stream goes on.
 
+mod held_up;
 mod legal;
 mod told_apart;
 

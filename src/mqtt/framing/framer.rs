@@ -4,7 +4,7 @@ use super::backlog::{Backlog, Wait};
 use super::context::Framing;
 use super::scan::Scan;
 use super::state::{Alignment, State};
-use crate::limits::mqtt::{KEPT_BYTES, SEARCH_PER_BYTE};
+use crate::limits::mqtt::KEPT_BYTES;
 use crate::model::{Chunk, Gap, Time};
 use crate::mqtt::Header;
 use crate::mqtt::chain::{Chain, ChainEnd};
@@ -40,10 +40,7 @@ impl Framer {
     /// Takes the next bytes.
     #[inline]
     pub fn data(&mut self, chunk: Chunk<'_>, framing: &mut Framing<'_>) {
-        if self.state.overspent > 0 {
-            let earned = chunk.bytes.len().saturating_mul(SEARCH_PER_BYTE);
-            self.state.overspent = (self.state.overspent as usize).saturating_sub(earned) as u32;
-        }
+        self.state.earn(chunk.bytes.len());
         match (&self.backlog, self.state.alignment) {
             (None, Alignment::Known | Alignment::Start) => self.scan_in_place(chunk, framing),
             _ => self.resume(chunk, framing),

@@ -61,6 +61,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             }
             let (consumed, wait) = self.step(window);
             if consumed > 0 {
+                self.state.earn(consumed);
                 window = window.after(consumed);
             }
             self.wait = wait.unwrap_or_default();

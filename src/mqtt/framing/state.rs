@@ -1,5 +1,6 @@
 //! What a framer remembers of its stream, apart from bytes.
 
+use crate::limits::mqtt::SEARCH_PER_BYTE;
 use crate::mqtt::repair::History;
 use crate::mqtt::secret::Masker;
 
@@ -41,6 +42,12 @@ impl State {
 
     pub fn is_probable(&self) -> bool {
         matches!(self.alignment, Alignment::Probable(_))
+    }
+
+    /// Allows the search more work, for `len` bytes that have come or have been dealt with.
+    pub fn earn(&mut self, len: usize) {
+        let earned = len.saturating_mul(SEARCH_PER_BYTE / 2);
+        self.overspent = (self.overspent as usize).saturating_sub(earned) as u32;
     }
 
     /// Takes the next `len` bytes, and returns how many of them are not yet counted.

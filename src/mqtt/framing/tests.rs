@@ -165,11 +165,24 @@ fn each_of_many_faulty_packets_in_a_segment_has_its_own_fault() {
 
 #[test]
 fn the_bound_on_the_search_leaves_room_for_a_mistake_in_every_packet() {
-    let mut faulty = publish("plant/pump/temp", JSON);
-    faulty[1] += 2;
-    for size in [faulty.len(), 10 * faulty.len()] {
-        let heard = Stream::v311().writes(faulty.repeat(1_500).chunks(size)).finish();
-        assert_eq!(heard.causes(), [Cause::Mistake(Mistake::LengthIncludesHeader); 1_500]);
+    type Spoil = fn(&mut [u8]);
+    let mistakes: [(Spoil, _); 3] = [
+        (|packet| packet[1] += 2, Mistake::LengthIncludesHeader),
+        (|packet| packet[1] -= 1, Mistake::LengthMismatch),
+        (|packet| packet.swap(2, 3), Mistake::StringLength),
+    ];
+    for ((spoil, mistake), payload) in
+        mistakes.into_iter().flat_map(|it| [(it, JSON), (it, "21.5")])
+    {
+        let mut faulty = publish("a/temp", payload);
+        spoil(&mut faulty);
+        for per_write in [1, 10] {
+            let heard =
+                Stream::v311().writes(faulty.repeat(600).chunks(per_write * faulty.len())).finish();
+            let counts = (heard.packets.len(), heard.diagnoses.len());
+            assert_eq!(counts, (600, 600), "{mistake:?} before {payload}, {per_write} to a write");
+            assert_eq!(heard.mistakes(), [mistake; 600]);
+        }
     }
 }
 

@@ -77,7 +77,7 @@ impl Boundary {
         self.followed.is_some() || (self.last && self.ends_write)
     }
 
-    /// Whether so much follows that it cannot be one packet written into another.
+    /// Whether two packets or more follow it.
     pub fn is_well_followed(&self) -> bool {
         self.followed.is_some_and(|chain| chain.packets >= 2)
     }
@@ -226,6 +226,15 @@ impl<'a> Evidence<'a> {
                 || self.end.is_some_and(fills_write))
     }
 
+    /// Whether so much follows an early end that it cannot be one packet written into the first.
+    pub fn confirms_early_end(&self, early: Boundary) -> bool {
+        let is_past = |chain: Chain| {
+            self.end.is_some_and(|end| end + chain.first_end + SEARCH_PAST_END <= self.window.len())
+        };
+        early.is_well_followed()
+            || early.followed.is_some_and(|chain| chain.packets > 0 && is_past(chain))
+    }
+
     /// Whether more bytes are worth waiting for, when those here settle nothing.
     pub fn can_wait(&self) -> bool {
         let mid_write = !self.window.ends_write_at(self.window.len());
@@ -244,12 +253,24 @@ impl<'a> Evidence<'a> {
         let followed = chain.filter(|chain| match chain.end {
             ChainEnd::Broken => {
                 chain.bits >= CONVINCING
+                    || (chain.packets > 0 && self.repeats_its_start(at, chain))
                     || (ends_write && chain.packets > 0 && chain.first_bits > SHORT_PACKET)
             }
             _ if ends_write => chain.bits >= SHORT_PACKET,
             _ => chain.bits >= Chain::FILLS_WRITE,
         });
         Boundary { at, ends_write, last, followed }
+    }
+
+    /// Whether the first packet has gone wrong, and one like it begins at `at`. A sender with a wrong length
+    /// in every packet never gives a chain of sound ones.
+    fn repeats_its_start(&self, at: usize, chain: &Chain) -> bool {
+        let Some(first) = self.packet.filter(|_| self.next == Next::Garbage) else { return false };
+        self.decoder.decode(&self.window.bytes[at..]).is_some_and(|later| {
+            let has_same_topic =
+                later.topic.is_some_and(|topic| !topic.is_empty()) && later.topic == first.topic;
+            later.kind == first.kind && (has_same_topic || chain.first_bits >= JOINED_BITS)
+        })
     }
 
     /// The places where the first packet may really end, in order. `likely` ones are tried in any case.

@@ -105,8 +105,15 @@ impl Candidate {
 
     /// Whether the evidence is so good that more bytes could not change the verdict.
     pub fn is_conclusive(&self, evidence: &Evidence<'_>) -> bool {
-        let ends_as_declared =
-            evidence.end == Some(self.end.at) && evidence.health() < Health::Broken;
+        let is_declared_end = evidence.end == Some(self.end.at);
+        let is_habit =
+            self.length_mistake().is_some_and(|mistake| evidence.history.has_made(mistake));
+        if (is_declared_end && evidence.next.is_packet())
+            || (is_habit && self.shape >= Shape::Text && self.end.followed.is_some())
+        {
+            return true;
+        }
+        let ends_as_declared = is_declared_end && evidence.health() < Health::Broken;
         // With two lengths to choose, the last string can be made to end wherever the bytes so far do.
         let is_cut_to_fit =
             self.mistakes() > 1 && evidence.packet.is_some_and(|it| it.kind != PacketType::Publish);
@@ -115,8 +122,11 @@ impl Candidate {
             || (self.length_mistake() == Some(Mistake::LengthEncoding) && self.exactness() > 0);
         // One packet after an early end may have been written into the middle, with the rest still to come.
         let ends_early = evidence.end.is_none_or(|end| self.end.at < end);
-        let is_followed =
-            if ends_early { self.end.is_well_followed() } else { self.end.followed.is_some() };
+        let is_followed = if ends_early {
+            evidence.confirms_early_end(self.end)
+        } else {
+            self.end.followed.is_some()
+        };
         // A sender that writes a packet in pieces may have more of it to come.
         let may_go_on = self.end.last && evidence.window.splits_write_before(self.end.at);
         is_followed || (self.end.lines_up() && convinces && !may_go_on)

@@ -134,29 +134,26 @@ fn edits_of(evidence: &Evidence<'_>, packet: &Packet<'_>) -> Vec<Edit> {
     FIELD_HYPOTHESES.iter().flat_map(|it| (it.edits)(&body)).collect()
 }
 
-/// Sequences of two edits or more that make the fields fit. Each must let the decoder get further than the last.
+/// Sequences of two edits or more that make the fields fit. Each must mend what lies before the next.
 fn sequences(evidence: &Evidence<'_>, base: &Candidate) -> Vec<Vec<Edit>> {
-    let (mut open, mut found) = (vec![(Vec::new(), 0)], Vec::new());
+    let (mut open, mut found) = (vec![Vec::new()], Vec::new());
     let mut partial = base.clone();
     for _ in 0..SEQUENCES_TRIED {
-        let Some((edits, got_to)) = open.pop() else { break };
+        let Some(edits) = open.pop() else { break };
         partial.edits = edits;
         let (bytes, edits) = (partial.corrected(evidence, KEPT_BYTES), &partial.edits);
         let Some(packet) = evidence.decoder.decode(&bytes) else { continue };
         let growth = edit::growth(edits);
-        let Some(breaks_at) = first_break(&packet).map(|at| at.saturating_add_signed(-growth))
-        else {
-            found.extend((edits.len() > 1).then(|| edits.clone()));
-            continue;
-        };
-        if edits.is_empty() || breaks_at >= got_to {
-            let done = edits.last().map_or(0, |edit| edit.span().end.saturating_add_signed(growth));
-            let later = edits_of(evidence, &packet)
-                .into_iter()
-                .filter(|it| it.fit > Fit::Tried && it.span().start >= done);
-            open.extend(
-                later.rev().map(|edit| ([&edits[..], &[edit.moved(-growth)]].concat(), breaks_at)),
-            );
+        let done = edits.last().map_or(0, |edit| edit.span().end.saturating_add_signed(growth));
+        match first_break(&packet) {
+            None => found.extend((edits.len() > 1).then(|| edits.clone())),
+            Some(at) if at < done => {}
+            Some(_) => {
+                let later = edits_of(evidence, &packet)
+                    .into_iter()
+                    .filter(|it| it.fit > Fit::Tried && it.span().start >= done);
+                open.extend(later.rev().map(|edit| [&edits[..], &[edit.moved(-growth)]].concat()));
+            }
         }
     }
     found

@@ -67,7 +67,7 @@ fn end_is_supported(evidence: &Evidence<'_>, candidate: &Candidate, kind: Packet
         }
         // Two lengths that are out by the same count of characters are no accident.
         Some(Mistake::LengthInCharacters) if exactness > 1 => end.ends_write || end.lines_up(),
-        _ if declared == sent => end.ends_write || end.lines_up() || shape >= Shape::Text,
+        _ if declared == sent => evidence.lines_up() || end.lines_up() || shape >= Shape::Text,
         _ if declared < sent => runs_on(evidence, candidate),
         _ => stops_early(evidence, candidate, kind, declared - sent),
     }
@@ -153,8 +153,11 @@ fn stops_early(
     if end.followed.is_none() {
         let nothing_more_came = match evidence.urgency {
             _ if !end.last => overruns,
-            Urgency::Dropped => is_no_start_of_a_sound_packet(evidence, candidate, kind, is_close),
-            urgency => urgency.sender_stopped(),
+            Urgency::Finished => true,
+            urgency => {
+                urgency.sender_stopped()
+                    && shows_that_it_is_whole(evidence, candidate, kind, is_close)
+            }
         };
         // Where the middle of a payload is not held, any closing brace passes for the end of its JSON.
         let is_whole = shape == Shape::Whole
@@ -170,8 +173,9 @@ fn stops_early(
     }
 }
 
-/// When the peer hangs up, the sender may have had more to write. So the bytes themselves must show that it had not.
-fn is_no_start_of_a_sound_packet(
+/// When the peer hangs up or the link goes quiet, the sender may have had more to write.
+/// So the bytes themselves must show that it had not.
+fn shows_that_it_is_whole(
     evidence: &Evidence<'_>,
     candidate: &Candidate,
     kind: PacketType,

@@ -10,7 +10,7 @@ use crate::mqtt::repair::evidence::{Evidence, JOINED_BITS, Next};
 use crate::mqtt::repair::repaired::Repair;
 use crate::mqtt::repair::shape::Shape;
 use crate::mqtt::repair::signs::Signs;
-use crate::mqtt::{Health, Mistake, PacketType, byte_count};
+use crate::mqtt::{Header, Health, Mistake, PacketType, byte_count};
 
 const WRITES_TRIED: usize = 64;
 const SHORT_PACKETS_TRIED: usize = 8;
@@ -60,6 +60,9 @@ fn without(
     if inner.end >= window.len() || (inner.start < hole.at && hole.at < inner.end) {
         return None;
     }
+    let outer_bytes = head.iter().take(inner.start).chain(head.iter().skip(inner.end));
+    let header: Vec<_> = outer_bytes.take(Header::LONGEST).copied().collect();
+    let head = &head[..head.len().min(Header::parse(&header).ok()?.size() + inner.len())];
     evidence.spend(head.len());
     let mut meant =
         [&head[..inner.start.min(head.len())], head.get(inner.end..).unwrap_or_default()].concat();

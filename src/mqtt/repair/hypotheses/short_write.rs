@@ -48,7 +48,10 @@ fn propose(evidence: &Evidence<'_>, _: Signs) -> Option<Proposal> {
     draft.point(end.at..end.at, format!("{} missing", byte_count(begun.size - sent)));
     draft.detail("TCP shows no gap, so they never left the sender.".to_owned());
     draft.detail(effect_of_missing_bytes(evidence, end, begun.size - sent));
-    Some(Proposal { repair: Repair::skipping(end.at, draft), conclusive: end.is_well_followed() })
+    Some(Proposal {
+        repair: Repair::skipping(end.at, draft),
+        conclusive: evidence.confirms_early_end(end),
+    })
 }
 
 /// Where packets begin that TCP has joined to the cut one, so that no write ends before them.

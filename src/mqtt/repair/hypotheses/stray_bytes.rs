@@ -7,13 +7,12 @@ use crate::mqtt::repair::evidence::{Boundary, Evidence, Next};
 use crate::mqtt::repair::repaired::Repair;
 use crate::mqtt::repair::shape::{self, is_printable};
 use crate::mqtt::repair::signs::Signs;
-use crate::mqtt::{Health, Mistake, Packet, PacketType};
+use crate::mqtt::{Header, Health, Mistake, Packet, PacketType};
 
 /// The longest run that is passed over to reach the next packet. A whole send buffer may be written by mistake.
 const LONGEST_RUN: usize = 4096;
 /// So few bytes are too few to be told from a fixed header.
 const FEW: usize = 2;
-const LONGEST_HEADER: usize = 5;
 /// A packet's first string begins within this many bytes.
 const STRING_REACH: usize = 12;
 
@@ -87,7 +86,7 @@ pub fn is_rest_of_buffer(evidence: &Evidence<'_>) -> bool {
                 && evidence.could_be_packet()
                 && evidence.next == Next::Unclear
         }
-        Some(packet) if evidence.end.is_some() || packet.bytes.len() <= LONGEST_HEADER => true,
+        Some(packet) if evidence.end.is_some() || packet.bytes.len() <= Header::LONGEST => true,
         Some(packet) => {
             evidence.could_be_packet()
                 && (packet.kind == PacketType::Publish || packet.size <= LONGEST_RUN)
