@@ -109,8 +109,8 @@ impl Stages {
     /// When a framer that gets no more bytes is pressed, and how hard.
     fn stall_steps(&self, side: Side, live: bool) -> [Option<(Urgency, Time)>; 3] {
         let Some(since) = self.upper.framers[side].waiting_since() else { return [None; 3] };
-        // The sender has not paused if only the capture lacks what it sent next.
-        let paused = !self.tcp.lacks_bytes(side);
+        // The sender has not paused if it cannot send, or if only the capture lacks what it sent next.
+        let paused = !self.tcp.lacks_bytes(side) && !is_held_up(self.tcp.link(), side, since);
         [
             Some((Urgency::Paused, since + EVIDENCE_WAIT)),
             paused.then_some((Urgency::Stalled, since + STALL[usize::from(live)])),
@@ -209,7 +209,14 @@ impl Stages {
         let since = self.upper.framers[side].waiting_since().unwrap_or(now);
         let last = match link.hangup {
             _ if self.tcp.lacks_bytes(side) => Urgency::Interrupted,
-            Some(hangup) if hangup.origin.time - since >= ABANDONED[1] => Urgency::Finished,
+            Some(_) if is_held_up(link, side, since) => Urgency::Dropped,
+            // A sender that does not answer the hang-up may be behind a dead link.
+            Some(hangup)
+                if hangup.origin.time - since >= ABANDONED[1]
+                    && link.ends[side].last_frame >= hangup.origin.frame =>
+            {
+                Urgency::Finished
+            }
             Some(hangup)
                 if hangup.by == side
                     && hangup.how == Goodbye::Fin
@@ -218,7 +225,9 @@ impl Stages {
                 Urgency::Finished
             }
             Some(_) => Urgency::Dropped,
-            None if now - since >= ABANDONED[0] => Urgency::Finished,
+            None if now - since >= ABANDONED[0] && !is_held_up(link, side, since) => {
+                Urgency::Finished
+            }
             None => Urgency::Interrupted,
         };
         [(last == Urgency::Interrupted).then_some(Urgency::Paused), Some(last)]
@@ -274,4 +283,17 @@ impl Stages {
         let framers: usize = self.upper.framers.0.iter().map(Framer::held_bytes).sum();
         self.tcp.held_bytes() + self.transport.held_bytes() + framers + self.analyzer().held_bytes()
     }
+}
+
+/// Whether the peer or the path kept `side` from sending more after `since`.
+fn is_held_up(link: &Link, side: Side, since: Time) -> bool {
+    let end = &link.ends[side];
+    let is_unanswered =
+        link.is_two_way() && end.has_bytes_in_flight() && end.goodbye != Some(Goodbye::Fin);
+    // A sender that gave up at a shut window still sends what it had queued once the window opens.
+    let was_shut = link.health[side.peer()].trouble().is_some_and(|trouble| {
+        trouble.window.since.is_some()
+            || (trouble.window.count > 0 && since - trouble.window.latest.until < STALL[0])
+    });
+    is_unanswered || was_shut
 }

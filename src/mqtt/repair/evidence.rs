@@ -251,9 +251,9 @@ impl<'a> Evidence<'a> {
             Chain::walk(*decoder, window.after(at), CONVINCING)
         });
         let followed = chain.filter(|chain| match chain.end {
+            _ if self.repeats_its_start(at, chain) => true,
             ChainEnd::Broken => {
                 chain.bits >= CONVINCING
-                    || (chain.packets > 0 && self.repeats_its_start(at, chain))
                     || (ends_write && chain.packets > 0 && chain.first_bits > SHORT_PACKET)
             }
             _ if ends_write => chain.bits >= SHORT_PACKET,

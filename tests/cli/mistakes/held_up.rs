@@ -32,3 +32,18 @@ fn the_link_dies_inside_it() {
     assert_eq!(accused(|device, rest| _ = device.unanswered(Client, &rest[..700], 7)), [""; 0]);
     assert_eq!(accused(|device, _| _ = device.wait(20.0).fin(Server)), [""; 0]);
 }
+
+#[test]
+fn the_window_shuts_inside_it() {
+    const WINDOW_FIELD: usize = 14 + 20 + 14;
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("camera").keep_alive(0)).server(V311.connack(0));
+    device.client(&V311.publish("camera/log", "x".repeat(9_000)).bytes()[..300]);
+    let last_ack = capture.frames().get(capture.frame_count()).ethernet();
+    device.wait(20.0).close(Server);
+    let mut pcap = capture.frames().to_pcap();
+    let at = memchr::memmem::find(&pcap, &last_ack).unwrap();
+    pcap[at + WINDOW_FIELD..][..2].fill(0);
+    assert!(CaptureFile::holding(&pcap).accusations().is_empty());
+}
