@@ -78,11 +78,11 @@ pub fn push_time(out: &mut Vec<u8>, time: Time) {
         LAST_SECOND.set((second, text));
     }
     out.extend_from_slice(&text);
-    out.push(b'.');
-    if nanos % 1000 == 0 {
-        push_padded(out, nanos / 1000, 6, b'0')
-    } else {
-        push_padded(out, nanos, 9, b'0')
+    let micros = nanos / 1000;
+    let digit = |unit: u64| b'0' + (micros / unit % 10) as u8;
+    out.extend([b'.', digit(100_000), digit(10_000), digit(1000), digit(100), digit(10), digit(1)]);
+    if nanos % 1000 != 0 {
+        push_padded(out, nanos % 1000, 3, b'0');
     }
     out.push(b'Z');
 }

@@ -2,7 +2,7 @@
 //!
 //! A row is a struct declared with [`row!`]. Its fields, in order, are the keys in JSON and the columns in CSV.
 //!
-//! The writers are our own because it pays: a PUBLISH row takes 1,800 instructions as JSON and 2,000 as CSV,
+//! The writers are our own because it pays: a PUBLISH row takes 1,700 instructions as JSON and 1,900 as CSV,
 //! and the same struct takes 4,200 with serde_json and 3,800 with the csv crate.
 
 mod data;
