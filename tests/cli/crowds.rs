@@ -165,7 +165,6 @@ fn with_udp(frames: Frames, [from, to]: [u16; 2], payload: &[u8]) -> CaptureFile
         &datagram,
         usize::MAX,
     );
-    drop(file);
     CaptureFile::holding(&bytes)
 }
 

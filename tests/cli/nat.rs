@@ -154,7 +154,6 @@ fn a_router_that_only_queues_and_cuts_segments_adds_no_retransmission() {
     let mut bytes = Vec::new();
     let mut file = PcapFile::new(&mut bytes);
     seen.iter().for_each(|(time, frame)| file.write_ethernet(*time, frame, usize::MAX));
-    drop(file);
     assert_eq!(
         CaptureFile::holding(&bytes).rows("bandwidth --by session")[0]["ip_bytes"],
         totals(&one)[0][2]
