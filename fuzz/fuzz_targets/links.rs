@@ -6,7 +6,7 @@
 mod pace;
 
 use mqttscope::stages::model::{Elapsed, Time};
-use mqttscope::stages::net::{Dissector, Frame};
+use mqttscope::stages::net::{Dissector, Frame, icmp_error};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
 
@@ -24,6 +24,9 @@ fn target(input: &[u8]) -> usize {
         dissector.dissect(
             &Frame { number, time, link, interface: 0, wire_len, bytes },
             &mut |headers, payload| {
+                if icmp_error(headers, payload).is_some() {
+                    return;
+                }
                 let segment = headers.segment(payload);
                 assert!(segment.payload.len() <= segment.payload_len as usize);
                 assert!(segment.payload_len < segment.ip_len);
