@@ -35,7 +35,6 @@
 
 mod capture;
 mod cli;
-#[allow(dead_code)]
 mod connection;
 mod fleet;
 mod limits;
@@ -46,7 +45,6 @@ mod output;
 mod payload;
 mod pipeline;
 mod report;
-#[allow(dead_code)]
 mod rules;
 mod sink;
 mod tcp;

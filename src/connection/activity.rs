@@ -26,6 +26,7 @@ pub struct Activity {
     pub client_spoke: Option<(u64, Time)>,
     /// When the client's packet before that one ended.
     pub client_spoke_before: Option<Time>,
+    pub(super) has_lost_packets: bool,
     /// The latest PINGREQ.
     ping: Origin,
     unanswered_pings: u8,
@@ -77,6 +78,6 @@ impl Activity {
 
     /// Some packets of `side` will never be known.
     pub fn lose_packets(&mut self, side: Side) {
-        (self.unanswered_pings, self.latest[side]) = (0, None);
+        (self.unanswered_pings, self.latest[side], self.has_lost_packets) = (0, None, true);
     }
 }

@@ -94,6 +94,8 @@ pub struct Evidence<'a> {
     pub unread: BySide<bool>,
     /// Capture time.
     pub now: Time,
+    /// The rules take it that the capture has missed nothing since the connection's latest segment.
+    pub is_presumed: bool,
     /// Frames arrive as they happen, and someone is waiting.
     pub live: bool,
 }
@@ -140,13 +142,14 @@ impl Evidence<'_> {
             || (hangup.how == Goodbye::Reset && acked.is_some_and(|it| packet.is_reached_by(it)))
     }
 
-    /// Whether a hang-up's numbers show that the capture lacks no bytes before it.
-    pub fn lacks_nothing_before(&self, hangup: &Hangup) -> bool {
-        // One byte more may be no more than a FIN.
-        let fits = |side: Side, seq: Seq| {
-            !self.unread[side] && self.link.ends[side].sent.is_none_or(|sent| seq - sent <= 1)
-        };
-        fits(hangup.by, hangup.origin.sent) && fits(hangup.by.peer(), hangup.origin.heard)
+    /// Whether a hang-up's number shows that the capture lacks none of its sender's bytes before it.
+    pub fn lacks_nothing_from_sender(&self, hangup: &Hangup) -> bool {
+        self.reaches(hangup.by, hangup.origin.sent)
+    }
+
+    /// Whether the capture has the stream of `side` up to `seq`. One byte more may be no more than a FIN.
+    fn reaches(&self, side: Side, seq: Seq) -> bool {
+        self.link.ends[side].sent.is_none_or(|sent| seq - sent <= 1)
     }
 
     /// The time from `since` to `until`, leaving out whatever lies before a step of the clock.
@@ -158,8 +161,11 @@ impl Evidence<'_> {
     ///
     /// It is the connection's latest segment and not the capture's clock, since a capture may pause.
     pub fn confirmed_until(&self) -> Option<Time> {
-        let is_sound = self.link.hangup.is_none_or(|hangup| self.lacks_nothing_before(&hangup));
-        (self.is_unbroken() && is_sound).then(|| self.link.latest().time)
+        let is_sound = self.link.hangup.is_none_or(|it| {
+            self.lacks_nothing_from_sender(&it) && self.reaches(it.by.peer(), it.origin.heard)
+        });
+        (self.is_unbroken() && is_sound)
+            .then(|| if self.is_presumed { self.now } else { self.link.latest().time })
     }
 
     /// How long the capture proves that nothing but the packets read has been sent since `since`.

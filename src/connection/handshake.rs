@@ -12,6 +12,7 @@ use crate::mqtt::{BRIDGE, FieldName, Property, Reason, Value, Version, flags};
 pub struct Connect {
     pub origin: Origin,
     pub span: Span,
+    pub size: usize,
     pub flags: u8,
     pub is_bridge: bool,
     /// All of it was read, so what it lacks was not asked for.
@@ -52,6 +53,8 @@ pub struct Disconnect {
 #[derive(Default)]
 pub struct Handshake {
     pub connect: Option<Connect>,
+    /// The client's writes up to the end of CONNECT: its segments, records or WebSocket messages.
+    pub connect_writes: u8,
     pub connack: Option<Connack>,
     pub disconnects: BySide<Option<Disconnect>>,
 }
@@ -63,7 +66,8 @@ impl Connect {
         let limits = (packet.version.has_properties() && is_complete)
             .then(|| PeerLimits::announced_in(packet));
         let (origin, span) = (context.origin, context.span);
-        let mut connect = Self { origin, span, is_complete, limits, ..Self::default() };
+        let mut connect =
+            Self { origin, span, size: packet.size, is_complete, limits, ..Self::default() };
         packet.each_field(|field| match (field.name, field.value) {
             (FieldName::ProtocolLevel, Value::Number(level)) => {
                 connect.is_bridge = level as u8 & BRIDGE != 0

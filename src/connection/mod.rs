@@ -2,6 +2,7 @@
 
 mod activity;
 mod aliases;
+mod data;
 mod evidence;
 mod exchanges;
 mod handshake;
@@ -12,6 +13,7 @@ mod session;
 mod state;
 mod subscriptions;
 
+pub use data::Data;
 pub use evidence::{Coverage, Evidence, SKEW, Span};
 pub use exchanges::{Acknowledgement, Answer, Exchange, Request};
 pub use handshake::{Connect, Disconnect, IdForm};

@@ -195,6 +195,11 @@ impl Connection {
         });
     }
 
+    /// Whether its packets are read. If not, only the sizes and times of its segments say anything.
+    pub fn is_readable(&self) -> bool {
+        !self.activity.has_lost_packets && self.activity.latest.0.iter().any(Option::is_some)
+    }
+
     /// The offence that a hang-up answers.
     pub fn offence_behind(&self, hangup: &Hangup, evidence: &Evidence<'_>) -> Option<&Offence> {
         self.offence.as_deref().filter(|offence| {

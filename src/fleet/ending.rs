@@ -17,6 +17,8 @@ pub struct Ending {
     pub frames: Vec<u64>,
     /// The verdict rests on sizes and timing, and not on readable bytes.
     pub inferred: bool,
+    /// The capture holds all that both sides sent since it began.
+    pub is_complete: bool,
 }
 
 /// The verdicts on a connection.

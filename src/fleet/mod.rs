@@ -5,6 +5,7 @@ mod client_map;
 mod deliveries;
 mod ending;
 mod filter_index;
+mod listeners;
 mod state;
 mod verdict;
 
@@ -12,5 +13,6 @@ pub use client_map::{ClientKey, ClientMap};
 pub use deliveries::{Message, Missing};
 pub use ending::{End, Ending};
 pub use filter_index::FilterIndex;
+pub use listeners::{ListenerId, Listeners};
 pub use state::{Fleet, Member};
 pub use verdict::{Closing, PROMPT};

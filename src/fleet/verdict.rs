@@ -44,7 +44,8 @@ impl Closing<'_> {
         frames.sort_unstable();
         frames.dedup();
         let time = hangup.map_or(link.latest().time, |hangup| hangup.origin.time);
-        Ending { end, reason, hung_up: hangup.map(|hangup| hangup.by), time, frames, inferred }
+        let (hung_up, is_complete) = (hangup.map(|hangup| hangup.by), self.evidence.is_unbroken());
+        Ending { end, reason, hung_up, time, frames, inferred, is_complete }
     }
 
     fn never_came_up(&self) -> Option<Verdict> {
@@ -165,7 +166,9 @@ impl Closing<'_> {
     /// What was going on at a hang-up that has no MQTT reason.
     fn circumstance(&self, hangup: &Hangup) -> (String, Option<u64>) {
         let (connection, evidence, at) = (self.connection, &self.evidence, hangup.origin.time);
-        if let Some((origin, failure)) = connection.layer_failure.as_deref() {
+        if let Some((origin, failure)) = connection.layer_failure.as_deref()
+            && origin.frame <= hangup.origin.frame
+        {
             return (format!(" after {failure}"), Some(origin.frame));
         }
         let (handshake, activity) = (&connection.handshake, &connection.activity);

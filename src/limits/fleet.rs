@@ -30,3 +30,5 @@ pub const CAUSE_WAIT: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)]
 pub const POSTPONED_FINDINGS: usize = 1 << 16;
 /// The latest outages and stalls, which explain what happens during them.
 pub const INCIDENTS: usize = 64;
+/// Listeners that are watched for outages, stalls and dropped attempts.
+pub const WATCHED_LISTENERS: usize = 1 << 16;

@@ -71,3 +71,8 @@ pub const DRAWN_PER_SESSION: usize = 5;
 pub const DRAWN_SESSIONS: usize = 40;
 /// Findings that are drawn in all. The first of each problem is drawn in any case.
 pub const DRAWN_FINDINGS: usize = 1000;
+
+/// Clients of one problem that are told apart, to rank it and to find what they share.
+pub const VICTIMS: usize = 1 << 16;
+/// Pairs of client address and listener that are kept, to tell whether a problem spares any.
+pub const BYSTANDERS: usize = 4096;

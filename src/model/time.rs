@@ -23,6 +23,22 @@ pub struct Moment {
 impl Time {
     /// Later than any capture.
     pub const NEVER: Self = Self(i64::MAX);
+
+    fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
+    }
+
+    /// `14:20:07 UTC`, for a sentence.
+    pub(crate) fn time_of_day(self) -> impl fmt::Display {
+        self.timestamp().strftime("%H:%M:%S UTC")
+    }
+}
+
+/// RFC 3339, in UTC.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.timestamp().fmt(f)
+    }
 }
 
 impl Elapsed {

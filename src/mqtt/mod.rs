@@ -45,3 +45,5 @@ pub use window::Urgency;
 
 /// The port that is registered for MQTT without TLS.
 pub const PLAIN_PORT: u16 = 1883;
+/// The one for MQTT in TLS.
+pub const TLS_PORT: u16 = 8883;

@@ -19,6 +19,7 @@ impl Reason {
     pub(crate) const NO_SUBSCRIPTION_EXISTED: u8 = 0x11;
     pub(crate) const CONTINUE_AUTHENTICATION: u8 = 0x18;
     pub(crate) const REAUTHENTICATE: u8 = 0x19;
+    pub(crate) const SERVER_SHUTTING_DOWN: u8 = 0x8b;
     pub(crate) const KEEP_ALIVE_TIMEOUT: u8 = 0x8d;
     pub(crate) const SESSION_TAKEN_OVER: u8 = 0x8e;
     pub(crate) const ID_NOT_FOUND: u8 = 0x92;

@@ -2,36 +2,23 @@
 
 use std::io;
 
-use ahash::AHashMap;
-
-use super::escape::visible;
-use super::finding::{place, push_finding};
+use super::finding::{place, place_with_address, push_finding};
+use super::problem;
 use super::rows::CheckRow;
 use super::style::{self, Screen};
-use super::units::{counted, grouped};
+use super::units::counted;
 use super::{Out, RowFormat};
 use crate::mqtt::Payloads;
-use crate::rules::{Finding, Problem, Reach, Severity, rank};
+use crate::report::{Completeness, Problems, Ranked};
+use crate::rules::{Finding, Severity};
 use crate::sink::{Clock, Event, Needs, Session, Sink};
-
-/// How many more of a problem's sessions are named.
-const NAMED_SESSIONS: usize = 3;
-
-/// One problem, wherever it was found.
-struct Folded {
-    example: Finding,
-    place: String,
-    count: u64,
-    sessions: u64,
-    last_session: u64,
-    others: Vec<String>,
-}
 
 pub struct CheckOutput {
     out: Out,
     format: Option<RowFormat>,
     screen: Screen,
-    problems: AHashMap<Problem, Folded>,
+    problems: Problems,
+    completeness: Completeness,
     /// Someone is watching, so problems are printed as they are found.
     live: bool,
     worst: Option<Severity>,
@@ -47,7 +34,8 @@ impl CheckOutput {
             out,
             format,
             screen,
-            problems: AHashMap::new(),
+            problems: Problems::default(),
+            completeness: Completeness::default(),
             live: false,
             worst: None,
             sessions: 0,
@@ -61,7 +49,7 @@ impl CheckOutput {
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
-        if self.format.is_none() && self.sessions + self.problems.len() as u64 > 0 {
+        if self.format.is_none() && (self.sessions > 0 || !self.problems.is_empty()) {
             if !self.live {
                 self.print_problems();
             }
@@ -70,118 +58,89 @@ impl CheckOutput {
         self.out.flush()
     }
 
-    fn ranked(problems: &AHashMap<Problem, Folded>) -> Vec<&Folded> {
-        let mut ranked: Vec<_> = problems.values().collect();
-        rank(&mut ranked, |it| Reach {
-            problem: it.example.problem(),
-            clients: it.sessions.max(it.example.clients),
-            frame: it.example.frame,
-        });
-        ranked
-    }
-
     fn print_problems(&mut self) {
-        for problem in Self::ranked(&self.problems) {
-            let out = &mut self.out.buffer;
-            push_finding(out, &problem.example, Some(&problem.place), "", self.screen);
-            if problem.count > 1 {
-                let more = if problem.sessions > 1 + problem.others.len() as u64 {
-                    ", and more"
-                } else {
-                    ""
-                };
-                let also = if problem.others.is_empty() {
-                    String::new()
-                } else {
-                    format!(": also {}{more}", problem.others.join(", "))
-                };
-                let count = self.screen.paint(style::HEADING, &spread(problem));
-                self.screen.paragraph(out, "  ", "  ", &format!("{count}{also}."));
+        for ranked in self.problems.ranked() {
+            let (out, fold) = (&mut self.out.buffer, ranked.fold);
+            let place = place_with_address(&fold.session, &fold.example);
+            push_finding(out, &fold.example, Some(&place), "", self.screen);
+            for paragraph in problem::paragraphs(&ranked) {
+                self.screen.paragraph(out, "  ", "  ", &paragraph);
             }
-            self.out.push("\n");
+            if let Some(advice) = problem::advice(&fold.example) {
+                let label = self.screen.paint(style::HEADING, "Next:");
+                self.screen.paragraph(out, "  ", "  ", &format!("{label} {advice}"));
+            }
+            out.push(b'\n');
         }
     }
 
     fn print_summary(&mut self) {
-        let ranked = Self::ranked(&self.problems);
-        let out = &mut self.out.buffer;
-        for problem in ranked.iter().filter(|problem| self.live && problem.count > 1) {
-            out.extend(format!("{}: {}\n", problem.example.rule().name(), spread(problem)).bytes());
+        let ranked = self.problems.ranked();
+        let mut lines = Vec::new();
+        for Ranked { fold, clue, .. } in ranked.iter().filter(|it| self.live && it.fold.count > 1) {
+            let clue = clue.as_ref().map_or(String::new(), |clue| format!(". {clue}"));
+            lines.push(format!("{}: {}{clue}", fold.example.rule().name(), problem::spread(fold)));
         }
-        let tally = [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(
-            |severity| {
-                let count =
-                    ranked.iter().filter(|problem| problem.example.severity == severity).count()
-                        as u64;
-                (count > 0).then(|| {
-                    self.screen
-                        .paint(style::of_severity(severity), &counted(count, severity.name()))
-                })
-            },
-        );
-        let tally = Some(tally.collect::<Vec<_>>().join(", "))
-            .filter(|it| !it.is_empty())
-            .unwrap_or("Nothing wrong".to_owned());
-        let mut summary = format!(
-            "{tally} in {} and {}.",
+        let tally = |severity| {
+            let count = ranked.iter().filter(|it| it.fold.example.severity == severity).count();
+            let words = counted(count as u64, severity.name());
+            (count > 0).then(|| self.screen.paint(style::of_severity(severity), &words))
+        };
+        let tally: Vec<_> = [Severity::Error, Severity::Warning, Severity::Note]
+            .into_iter()
+            .filter_map(tally)
+            .collect();
+        let bad_endings =
+            problem::bad_endings(&self.completeness).filter(|_| self.worst <= Some(Severity::Note));
+        let verdict = match (&tally[..], &bad_endings) {
+            ([], None) => "Nothing wrong".to_owned(),
+            ([], Some(_)) => "No finding".to_owned(),
+            _ => tally.join(", "),
+        };
+        lines.push(format!(
+            "{verdict} in {} and {}.",
             counted(self.sessions, "session"),
             counted(self.packets, "packet")
-        );
-        if let Some(first) = ranked.first() {
-            summary += &format!(
-                "\nFor the reason and the fix: mqttscope explain {}",
-                first.example.rule().name()
-            );
-        }
-        self.screen.paragraph(out, "", "", &summary);
+        ));
+        lines.extend(bad_endings);
+        lines.extend(problem::not_judged(&self.completeness));
+        lines.extend(ranked.first().map(|first| {
+            format!(
+                "For the reason and the fix: mqttscope explain {}",
+                first.fold.example.rule().name()
+            )
+        }));
+        self.screen.paragraph(&mut self.out.buffer, "", "", &lines.join("\n"));
     }
 
     fn fold(&mut self, session: &Session, finding: &Finding) {
-        let new = || Folded {
-            example: finding.clone(),
-            place: place(session, finding),
-            count: 0,
-            sessions: 0,
-            last_session: 0,
-            others: Vec::new(),
-        };
-        let problem = self.problems.entry(finding.problem()).or_insert_with(new);
-        problem.count += finding.count;
-        if problem.sessions > 0 && (finding.repeat || problem.last_session == session.number) {
+        let (fold, is_new_to_session) = self.problems.add(session, finding);
+        if !self.live || !is_new_to_session || finding.explained_by.is_some() {
             return;
         }
-        problem.sessions += 1;
-        problem.last_session = session.number;
-        if problem.sessions > 1 && problem.others.len() < NAMED_SESSIONS {
-            let id = session.client_id.as_deref().filter(|id| !id.is_empty());
-            problem.others.push(id.map_or_else(
-                || format!("session {}", session.number),
-                |id| format!("{} (session {})", visible(id), session.number),
-            ));
-        }
-        if self.live && problem.sessions == 1 {
-            push_finding(&mut self.out.buffer, finding, Some(&problem.place), "", self.screen);
+        if fold.sessions == 1 {
+            let place = place_with_address(session, finding);
+            push_finding(&mut self.out.buffer, finding, Some(&place), "", self.screen);
             self.out.push("\n");
-        } else if self.live {
+        } else {
             let title = format!("{}[{}]", finding.severity.name(), finding.rule().name());
-            self.out.push(format!(
-                "{} again: {}\n",
-                self.screen.paint(style::of_severity(finding.severity), &title),
-                place(session, finding)
-            ));
+            let title = self.screen.paint(style::of_severity(finding.severity), &title);
+            self.out.push(format!("{title} again: {}\n", place(session, finding)));
         }
     }
 }
 
-fn spread(problem: &Folded) -> String {
-    format!("{} times in {}", grouped(problem.count), counted(problem.sessions, "session"))
-}
-
 impl Sink for CheckOutput {
-    #[inline]
-    fn event(&mut self, _: &Session, event: Event<'_>) {
-        self.packets += u64::from(matches!(event, Event::Packet(_)));
-        self.sessions += u64::from(matches!(event, Event::Opened));
+    fn event(&mut self, session: &Session, event: Event<'_>) {
+        match event {
+            Event::Packet(_) => self.packets += 1,
+            Event::Opened => self.sessions += 1,
+            Event::Ended(ending) if self.format.is_none() => {
+                self.problems.session(session);
+                self.completeness.add(session, ending);
+            }
+            _ => {}
+        }
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {

@@ -19,12 +19,21 @@ pub fn session_name(session: &Session) -> String {
 
 /// `session 3 (pump-7), frame 41, sent by the client`.
 pub fn place(session: &Session, finding: &Finding) -> String {
+    format!("{}, {}", session_name(session), frame_and_side(finding))
+}
+
+/// `session 3 (pump-7) from 192.0.2.20, frame 41, sent by the client`.
+pub fn place_with_address(session: &Session, finding: &Finding) -> String {
+    format!("{} from {}, {}", session_name(session), session.client.ip(), frame_and_side(finding))
+}
+
+fn frame_and_side(finding: &Finding) -> String {
     let blame = match (finding.sender, &finding.excerpt) {
         (Some(side), Some(_)) => format!(", sent by the {}", side.noun()),
         (Some(side), None) => format!(", on the {}'s side", side.noun()),
         (None, _) => String::new(),
     };
-    format!("{}, frame {}{blame}", session_name(session), finding.frame)
+    format!("frame {}{blame}", finding.frame)
 }
 
 /// The statements, then what followed, as sentences that are safe to show.

@@ -9,6 +9,7 @@ pub mod finding;
 pub mod html;
 pub mod latency;
 mod out;
+mod problem;
 pub mod rows;
 pub mod rules;
 pub mod sessions;

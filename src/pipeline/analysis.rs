@@ -77,7 +77,13 @@ impl<'s> Analysis<'s> {
 
     /// Tells what is settled by `now`. At the end of the capture, that is [`Time::NEVER`].
     pub fn review(&mut self, now: Time) {
-        let mut review = Review { now, incidents: &mut self.incidents, findings: Vec::new() };
+        let mut review = Review {
+            now,
+            capture_time: self.now,
+            live: self.live,
+            incidents: &mut self.incidents,
+            findings: Vec::new(),
+        };
         self.detectors.review(&mut review);
         review.findings.into_iter().for_each(|postponed| self.tell(postponed));
         while let Some((_, postponed)) = self.postponed.pop_front_if(|(until, _)| *until <= now) {

@@ -2,11 +2,11 @@
 
 use super::analysis::Analysis;
 use super::reporter::{Early, Reporter};
-use crate::connection::{Connection, Coverage, Evidence, Offence, PacketContext, Span};
+use crate::connection::{Connection, Coverage, Data, Evidence, Offence, PacketContext, Span};
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
-    BySide, Elapsed, Gap, Link, Notice, NoticeKind, Origin, Overhead, Side, Time, Wrapping,
+    BySide, Elapsed, Gap, Link, Notice, NoticeKind, Origin, Overhead, Segment, Side, Time, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::rules::{
@@ -25,7 +25,14 @@ pub struct Below<'a> {
 impl<'a> Below<'a> {
     fn evidence(self, coverage: &'a Coverage, analysis: &Analysis<'_>) -> Evidence<'a> {
         let Self { link, unread } = self;
-        Evidence { link, coverage, unread, now: analysis.now, live: analysis.live }
+        Evidence {
+            link,
+            coverage,
+            unread,
+            now: analysis.now,
+            is_presumed: false,
+            live: analysis.live,
+        }
     }
 }
 
@@ -107,9 +114,34 @@ impl Analyzer {
     }
 
     /// Is told of a segment before its bytes are read.
-    pub fn segment(&mut self, time: Time, has_payload: bool, analysis: &Analysis<'_>) {
+    pub fn segment(
+        &mut self,
+        sender: Side,
+        segment: &Segment<'_>,
+        link: &Link,
+        analysis: &mut Analysis<'_>,
+    ) {
         let keep_alive = || self.reporter.session.keep_alive_period();
-        self.coverage.segment(time, has_payload, analysis.watched_since, keep_alive);
+        self.coverage.segment(
+            segment.time,
+            segment.payload_len > 0,
+            analysis.watched_since,
+            keep_alive,
+        );
+        if analysis.needs.findings
+            && self.is_recognised()
+            && let Some(data) = Data::of(sender, segment, link)
+        {
+            self.show(Input::Data(&data), Below { link, unread: BySide::default() }, analysis);
+        }
+    }
+
+    /// Is told that the client's next bytes end a write.
+    pub fn client_write_ends(&mut self) {
+        let handshake = &mut self.state.get_or_insert_default().connection.handshake;
+        if handshake.connect.is_none() {
+            handshake.connect_writes = handshake.connect_writes.saturating_add(1);
+        }
     }
 
     pub fn traffic(&mut self, traffic: Traffic, analysis: &mut Analysis<'_>) {

@@ -57,7 +57,7 @@ impl Stages {
     #[inline]
     pub fn segment(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
         let began_late = !self.analyzer().session().from_start;
-        self.upper.analyzer.segment(segment.time, segment.payload_len > 0, &shared.analysis);
+        self.upper.analyzer.segment(sender, segment, self.tcp.link(), &mut shared.analysis);
         let retransmitted = self.tcp.take(
             sender,
             segment,

@@ -124,6 +124,9 @@ impl Receiver for Unwrapped<'_, '_> {
             self.press(side.peer(), Urgency::Paused);
         }
         self.upper.pressed[side] = Urgency::Open;
+        if chunk.ends_write && side == Side::Client {
+            self.upper.analyzer.client_write_ends();
+        }
         self.frame(side, |framer, framing| framer.data(chunk, framing));
     }
 

@@ -1,12 +1,14 @@
 //! Bounded totals: bandwidth and latency.
 
 mod client;
+mod completeness;
 mod delays;
 mod latency;
 mod meter;
 mod omissions;
 mod overview;
 mod partition;
+mod problems;
 mod projection;
 mod recent;
 mod row;
@@ -16,15 +18,18 @@ mod table;
 mod top;
 mod tree;
 mod usage;
+mod victims;
 mod volume;
 
 pub use client::{ClientKey, client_key};
+pub use completeness::Completeness;
 pub use delays::{DelaySummary, Delays, Spreads};
 pub use latency::{Latencies, Spread};
 pub use meter::{Meter, Scope};
 pub use omissions::Omissions;
 pub use overview::Overview;
 pub use partition::{Part, Share};
+pub use problems::{Fold, Problems, Ranked};
 pub use projection::Projection;
 pub use recent::Recent;
 pub use row::{Client, Key, Order, Row};

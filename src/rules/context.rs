@@ -92,6 +92,22 @@ impl Context<'_> {
         self.evidence.watched_for(since) >= patience
     }
 
+    /// Judges a connection that is still up by the capture's clock. What only that shows is a note.
+    pub fn presuming(&mut self, judge: impl FnOnce(&mut Self)) {
+        if self.evidence.link.hangup.is_some() || !self.evidence.shows_bare_segments() {
+            return;
+        }
+        let earlier = self.findings.len();
+        self.evidence.is_presumed = true;
+        judge(self);
+        self.evidence.is_presumed = false;
+        for finding in &mut self.findings[earlier..] {
+            finding
+                .at_most(Severity::Note)
+                .detail("No later segment confirms that the capture missed nothing.");
+        }
+    }
+
     /// Asks for a tick at `time`, unless that has passed.
     pub fn wake_at(&mut self, time: Time) {
         if time > self.evidence.now {

@@ -2,14 +2,17 @@
 
 use super::context::{Context, Postponed};
 use super::incidents::Incidents;
-use crate::connection::{PacketContext, Transition};
+use crate::connection::{Data, PacketContext, Transition};
 use crate::fleet::{Ending, Fleet};
-use crate::model::{Gap, Notice, Side, Time};
+use crate::limits::fleet::CAUSE_WAIT;
+use crate::model::{Elapsed, Gap, Notice, Side, Time};
 use crate::mqtt::Diagnosis;
 
 /// What happens to a connection. Its state and the fleet's have taken it already.
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
+    /// New bytes are about to be read. This comes whether or not they can be.
+    Data(&'a Data),
     Packet(&'a PacketContext<'a>, &'a Transition),
     Notice(&'a Notice),
     Gap(Side, &'a Gap),
@@ -31,6 +34,7 @@ pub trait ConnectionRule: Default {
         cx: &mut Context<'_>,
     ) {
     }
+    fn data(&mut self, data: &Data, cx: &mut Context<'_>) {}
     fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {}
     fn diagnosis(&mut self, sender: Side, diagnosis: &Diagnosis, cx: &mut Context<'_>) {}
     fn gap(&mut self, sender: Side, gap: &Gap, cx: &mut Context<'_>) {}
@@ -42,6 +46,7 @@ pub trait ConnectionRule: Default {
     fn take(&mut self, input: Input<'_>, cx: &mut Context<'_>) {
         match input {
             Input::Packet(packet, transition) => self.packet(packet, transition, cx),
+            Input::Data(data) => self.data(data, cx),
             Input::Notice(notice) => self.notice(notice, cx),
             Input::Gap(sender, gap) => self.gap(sender, gap, cx),
             Input::Diagnosis(sender, diagnosis) => self.diagnosis(sender, diagnosis, cx),
@@ -55,9 +60,24 @@ pub trait ConnectionRule: Default {
 pub struct Review<'a> {
     /// [`Time::NEVER`] at the end of the capture.
     pub now: Time,
+    /// The time of the latest frame, also at the end.
+    pub capture_time: Time,
+    /// Frames arrive as they happen, and someone is waiting.
+    pub live: bool,
     pub incidents: &'a mut Incidents,
     /// What is to be told now.
     pub findings: Vec<Postponed>,
+}
+
+impl Review<'_> {
+    pub fn is_final(&self) -> bool {
+        self.now == Time::NEVER
+    }
+
+    /// How long a finding may wait for more of its story.
+    pub fn patience(&self) -> Elapsed {
+        CAUSE_WAIT[usize::from(self.live)]
+    }
 }
 
 /// A rule that sees every connection. The value is its state for the whole capture.
@@ -71,6 +91,14 @@ pub trait FleetRule: Default {
         state: &mut Self::State,
         packet: &PacketContext<'_>,
         transition: &Transition,
+        fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+    }
+    fn data(
+        &mut self,
+        state: &mut Self::State,
+        data: &Data,
         fleet: &mut Fleet,
         cx: &mut Context<'_>,
     ) {
@@ -96,6 +124,7 @@ pub trait FleetRule: Default {
     ) {
         match input {
             Input::Packet(packet, transition) => self.packet(state, packet, transition, fleet, cx),
+            Input::Data(data) => self.data(state, data, fleet, cx),
             Input::Tick => self.tick(state, fleet, cx),
             Input::Close(ending) => self.close(state, ending, fleet, cx),
             Input::Notice(_) | Input::Gap(..) | Input::Diagnosis(..) => {}

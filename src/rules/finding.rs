@@ -27,7 +27,7 @@ pub struct Finding {
     pub topic: Option<Vec<u8>>,
     /// One clause, with no full stop.
     pub message: String,
-    /// Whole sentences: what the receiver saw, how it reacted, and what to try next.
+    /// Whole sentences: what the receiver saw, and how it reacted.
     pub details: Vec<String>,
     /// The statements that it rests on, for the session's version.
     pub spec: Vec<Statement>,
@@ -39,6 +39,8 @@ pub struct Finding {
     pub inferred: bool,
     /// The name of the rule whose finding this one is an effect of. It is then only a note.
     pub explained_by: Option<&'static str>,
+    /// What to try next, where its facts say more than its rule's remedy.
+    pub(crate) advice: Option<String>,
     /// How many clients it has hurt, where it sums up many.
     pub(crate) clients: u64,
     /// What sets its cause apart from that of other findings of its check, so that they are not folded together.
@@ -139,6 +141,7 @@ impl Finding {
             facts: Vec::new(),
             inferred: false,
             explained_by: None,
+            advice: None,
             clients: 1,
             variant: "",
             excerpt: None,
@@ -153,6 +156,11 @@ impl Finding {
     /// The corrected bytes, with secrets masked.
     pub fn fix(&self) -> Option<&[u8]> {
         Some(&self.excerpt.as_ref()?.fix.as_ref()?.bytes)
+    }
+
+    /// What to try next, in whole sentences.
+    pub fn advice(&self) -> &str {
+        self.advice.as_deref().unwrap_or(self.check.rule.remedy)
     }
 
     pub(crate) fn definition(&self) -> &'static Definition {
@@ -230,6 +238,11 @@ impl Finding {
 
     pub(crate) fn details(&mut self, all: impl IntoIterator<Item: Into<String>>) -> &mut Self {
         self.details.extend(all.into_iter().map(Into::into));
+        self
+    }
+
+    pub(crate) fn advise(&mut self, sentences: impl Into<String>) -> &mut Self {
+        self.advice = Some(sentences.into());
         self
     }
 

@@ -108,10 +108,15 @@ registry! {
     IdleDrop: n::idle_drop::RULE, fleet n::idle_drop::IdleDrop;
     ReplyLost: n::reply_lost::RULE, fleet n::reply_lost::ReplyLost;
 
+    BrokerOutage: f::broker_outage::RULE, fleet f::broker_outage::Outages;
+    BrokerStall: f::broker_stall::RULE, fleet f::broker_stall::Stalls;
+    ConnectDropped: f::connect_dropped::RULE, fleet f::connect_dropped::ConnectDropped;
     RequestRefused: c::refusals::RULE, connection c::refusals::Refusals;
     ClientIdConflict: f::takeover::CONFLICT, fleet f::takeover::Takeovers;
     ConnectionReplaced: f::takeover::REPLACED;
     PoisonMessage: f::poison_message::RULE, fleet f::poison_message::PoisonMessages;
+    ClosedOnPacket: c::closed_on_packet::RULE, connection c::closed_on_packet::ClosedOnPacket;
+    FixedLifetime: f::fixed_lifetime::RULE, fleet f::fixed_lifetime::FixedLifetimes;
     KeepAliveExceeded: c::keep_alive::RULE, connection c::keep_alive::KeepAlive;
     SubscriptionLost: f::subscription_lost::RULE, fleet f::subscription_lost::LostSubscriptions;
     Undelivered: f::undelivered::UNDELIVERED, fleet f::undelivered::Undelivered;

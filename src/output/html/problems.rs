@@ -1,13 +1,12 @@
 //! Findings, folded so that each problem is told once.
 
-use std::cmp::Reverse;
-
 use super::text::sentence;
 use crate::limits::report::{DRAWN_FINDINGS, DRAWN_PER_SESSION, DRAWN_SESSIONS};
 use crate::model::Time;
 use crate::mqtt::Redacted;
 use crate::output::finding::{ExcerptLine, closing, excerpt_lines, masked_hex, place};
-use crate::rules::{Finding, Problem, Rule, Severity};
+use crate::report;
+use crate::rules::{Finding, Rule, Severity};
 use crate::sink::Session;
 
 /// The lines of an excerpt that are shown.
@@ -17,10 +16,11 @@ const FIX_BYTES: usize = 60;
 /// As many to a line as in the excerpt above them, so that the two line up.
 const FIX_LINE_BYTES: usize = 20;
 
-/// There are only so many checks, sides and packet types, which bounds this.
 #[derive(Default)]
 pub struct Problems {
-    folds: ahash::HashMap<Problem, Fold>,
+    pub all: report::Problems,
+    /// For each problem in the order first seen, the sessions whose diagrams show it, and how often each does.
+    drawn_in: Vec<Vec<(u64, usize)>>,
     /// Findings that were chosen for diagrams.
     drawn: usize,
 }
@@ -45,35 +45,38 @@ pub struct Fold {
 impl Problems {
     /// Counts a finding. If it is to be drawn in its session, the result is the number of its problem.
     pub fn add(&mut self, session: &Session, finding: &Finding) -> Option<usize> {
-        let number = self.folds.len() + 1;
-        let fold = self
-            .folds
-            .entry(finding.problem())
-            .or_insert_with(|| Fold::new(number, session, finding));
-        fold.count += finding.count;
-        if !fold.sessions.is_empty() && self.drawn >= DRAWN_FINDINGS {
+        let number = self.all.add(session, finding).0.number;
+        self.drawn_in.resize(self.drawn_in.len().max(number), Vec::new());
+        let sessions = &mut self.drawn_in[number - 1];
+        if !sessions.is_empty() && self.drawn >= DRAWN_FINDINGS {
             return None;
         }
-        let has_room = fold.sessions.len() < DRAWN_SESSIONS;
-        match fold.sessions.iter_mut().find(|(number, _)| *number == session.number) {
+        let has_room = sessions.len() < DRAWN_SESSIONS;
+        match sessions.iter_mut().find(|(number, _)| *number == session.number) {
             Some((_, drawn)) if *drawn < DRAWN_PER_SESSION => *drawn += 1,
-            None if has_room => fold.sessions.push((session.number, 1)),
+            None if has_room => sessions.push((session.number, 1)),
             _ => return None,
         }
         self.drawn += 1;
-        Some(fold.number)
+        Some(number)
     }
 
-    /// The gravest first, and then the most specific.
+    /// The cause first, and each followed by its effects.
     pub fn into_sorted(self) -> Vec<Fold> {
-        let mut folds: Vec<_> = self.folds.into_values().collect();
-        folds.sort_by_key(|fold| (Reverse(fold.severity), fold.rule.family(), fold.number));
-        folds
+        let ranked = self.all.ranked();
+        let all = ranked.iter().flat_map(|it| {
+            [(it.fold, it.clue.as_deref())]
+                .into_iter()
+                .chain(it.effects.iter().map(|&fold| (fold, None)))
+        });
+        all.map(|(fold, clue)| Fold::new(fold, clue, self.drawn_in[fold.number - 1].clone()))
+            .collect()
     }
 }
 
 impl Fold {
-    fn new(number: usize, session: &Session, finding: &Finding) -> Self {
+    fn new(fold: &report::Fold, clue: Option<&str>, sessions: Vec<(u64, usize)>) -> Self {
+        let report::Fold { number, count, example: ref finding, ref session, .. } = *fold;
         let lines = finding.excerpt.iter().flat_map(excerpt_lines).take(EXCERPT_LINES);
         let fix = |fix: &Redacted| {
             let shown = fix.bytes.len().min(FIX_BYTES);
@@ -90,9 +93,11 @@ impl Fold {
             place: sentence(place(session, finding)),
             excerpt: lines.collect(),
             fix: finding.excerpt.as_ref().and_then(|excerpt| excerpt.fix.as_ref()).map(fix),
-            closing: sentence(closing(finding)),
-            count: 0,
-            sessions: Vec::new(),
+            closing: sentence(
+                closing(finding) + &clue.map_or(String::new(), |clue| format!(" {clue}")),
+            ),
+            count,
+            sessions,
         }
     }
 

@@ -42,6 +42,7 @@ impl Sink for Report {
             Event::Traffic(_) | Event::Overhead { .. } => self.meter.event(session, event),
             // The meter forgets a session on release, and learns a packet's topic only from the packet.
             Event::Released => {
+                self.problems.all.session(session);
                 self.sessions.event(session, event, &self.meter);
                 self.meter.event(session, event);
             }

@@ -38,6 +38,7 @@ row! {
         pub facts: Json<Facts<'a>>,
         pub inferred: bool,
         pub explained_by: Option<&'static str>,
+        pub advice: &'a [u8],
     }
 }
 
@@ -71,6 +72,7 @@ impl<'a> FindingRow<'a> {
             facts: Json(Facts(&finding.facts)),
             inferred: finding.inferred,
             explained_by: finding.explained_by,
+            advice: finding.advice().as_bytes(),
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod acknowledgements;
 pub mod authentication;
 pub mod capture;
 pub mod cleartext;
+pub mod closed_on_packet;
 pub mod connack;
 pub mod deliveries;
 pub mod keep_alive;

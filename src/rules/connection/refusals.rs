@@ -15,7 +15,7 @@ rule! {
         summary: "A connect, subscribe or publish is turned down",
         meaning: "The answer carries a failure code, or the broker ends the connection with one. Many clients do not \
             look at it, and carry on.",
-        remedy: "Act on the code that the finding names: most often the credentials or the access rules.",
+        remedy: "Act on the code that the finding names: most often the credentials or the permissions.",
         explains: &["reconnect-loop"],
     }
     REFUSED: [],
@@ -74,7 +74,7 @@ fn judge_failure(packet: &PacketContext<'_>, effect: Effect, cx: &mut Context<'_
             let connect = connection.handshake.complete_connect();
             let (variant, advice) = advice(reason, connect, cx.session.keep_alive).unzip();
             let finding = refuse(packet, "refuses the connection", reason, cx);
-            finding.variant(variant.unwrap_or_default()).details(advice);
+            finding.variant(variant.unwrap_or_default()).advice = advice;
             if is_about_id(reason) && connect.is_some_and(|it| it.id == IdForm::Plain) {
                 finding.cite(&ID_REFUSED, reason.version);
             }
@@ -93,7 +93,9 @@ fn judge_failure(packet: &PacketContext<'_>, effect: Effect, cx: &mut Context<'_
                 || matches!(reason.code, Reason::KEEP_ALIVE_TIMEOUT | Reason::SESSION_TAKEN_OVER)
                 || !cx.findings.is_empty();
             if !is_told && (packet.sender == Side::Server || reason.blames_a_packet()) {
-                refuse(packet, "ends the connection", reason, cx);
+                // A broker that shuts down says so to everyone.
+                refuse(packet, "ends the connection", reason, cx).awaits_cause =
+                    reason.code == Reason::SERVER_SHUTTING_DOWN;
             }
         }
         _ => {}

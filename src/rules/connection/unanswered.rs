@@ -89,6 +89,7 @@ impl ConnectionRule for Unanswered {
         if self.counted_until.is_some() {
             self.count(LAST_PATIENCE, cx);
         }
+        cx.presuming(|cx| self.count(PATIENCE, cx));
     }
 }
 

@@ -1,6 +1,10 @@
 //! Rules that span connections.
 
 pub mod aliases;
+pub mod broker_outage;
+pub mod broker_stall;
+pub mod connect_dropped;
+pub mod fixed_lifetime;
 mod memory;
 pub mod near_miss;
 pub mod poison_message;

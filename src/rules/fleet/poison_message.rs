@@ -16,8 +16,8 @@ rule! {
         meaning: "The receiver hangs up on a message without acknowledging it, so it is sent again after the \
             reconnect. It is often too large, or on a forbidden topic.",
         remedy: "Drop the message after a few attempts, or connect once with a clean session. Check the broker's size \
-            limit and access rules.",
-        explains: &["reconnect-loop", "keep-alive-exceeded", "unanswered"],
+            limit and the client's permissions.",
+        explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered"],
     }
     POISON_MESSAGE: [],
 }

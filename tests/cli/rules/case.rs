@@ -141,6 +141,8 @@ impl Case {
         });
         let allowed = |row: &Value| match row["rule"].as_str().unwrap() {
             name if name == rule => take.faulty,
+            // Many near misses end as their faults do, with a hang-up that then has no reason.
+            "connect-dropped" | "closed-on-packet" if !take.faulty => true,
             name => row["severity"] == "note" || others.contains(&name),
         };
         (fires != take.faulty || !found.iter().all(allowed)).then(|| summary(&found))

@@ -66,7 +66,6 @@ fn order() -> Vec<Case> { vec![
     opening("error invalid-connack server invalid-connect request-refused: 3.1.3-8 | -", |c, v, t| c.client(v.connect("").resume()).server(v.connack(t.pick(0, 2)))),
     // A broker that does not speak this version must say so, whatever the client id.
     opening("error invalid-connack server invalid-connect request-refused: 3.1.3-8 | -", |c, v, t| c.client(v.connect("").resume()).server(v.connack(t.pick(0, 1)))),
-    opening("warning invalid-connack server request-refused: 3.1.3-5 | 3.1.3-5", |c, v, t| c.client(v.connect(t.pick("pump7", "pump-7"))).server(v.connack(if v == V5 { 0x85 } else { 2 }))),
     opening("error invalid-connack server: - | 3.2.2-16 3.1.3-7", |c, v, t| c.client(v.connect("")).server(v.connack(0).with(t.pick(vec![], assigned_client_id("a"))))),
     opening("error invalid-connack server: - | 3.1.2-28", |c, v, t| c.client(v.connect("pump").with(request_response_information(t.pick(0, 1)))).server(v.connack(0).with(response_information("r")))),
     opening("error invalid-connack server: - | 3.2.2-12", |c, v, t| c.client(v.connect("pump").will("w", "", t.pick(2, 1))).server(v.connack(0).with(maximum_qos(1)))),
@@ -132,7 +131,6 @@ fn acknowledgements() -> Vec<Case> { vec![
     talk("error unexpected-ack client: 4.6.0-2 | 4.6.0-2", |c, v, t| c.ready(v, Server).server(message(v, 1, 1).and(other(v, 1, 2))).client(v.puback(t.pick(2, 1)).and(v.puback(t.pick(1, 2))))),
     talk("error unexpected-ack client: 4.6.0-3 | 4.6.0-3", |c, v, t| c.ready(v, Server).server(message(v, 2, 1).and(other(v, 2, 2))).client(v.pubrec(t.pick(2, 1)).and(v.pubrec(t.pick(1, 2))))),
     talk("error unexpected-ack client: 4.6.0-4 | 4.6.0-4", |c, v, t| c.client(message(v, 2, 1).and(other(v, 2, 2))).server(v.pubrec(1).and(v.pubrec(2))).client(v.pubrel(t.pick(2, 1)).and(v.pubrel(t.pick(1, 2))))),
-    talk("warning unexpected-ack server", |c, v, t| c.client(message(v, 1, 1).and(other(v, 1, 2))).server(v.puback(t.pick(2, 1)).and(v.puback(t.pick(1, 2))))),
     talk("error unexpected-ack server: 3.8.4-5 | 3.8.4-6", |c, v, t| c.client(v.subscribe(1, &[("a", 0)])).server(v.suback(1, t.pick(&[0, 0], &[0])))),
     talk("error unexpected-ack server: - | 3.11.3-1 3.11.3-2", |c, v, t| c.client(v.unsubscribe(1, &["a", "b"])).server(v.unsuback(1, t.pick(&[0], &[0, 0])))),
     talk("warning unexpected-ack server: 3.9.3-1 | 3.9.3-1", |c, v, t| c.client(v.subscribe(1, &[("a", 1)])).server(v.suback(1, &[t.pick(2, 0)]))),
@@ -172,18 +170,17 @@ fn limits() -> Vec<Case> { vec![
 
 #[rustfmt::skip]
 fn deliveries() -> Vec<Case> { vec![
-    talk("warning unexpected-delivery server: 3.3.2-3 4.7.3-4 | 3.3.2-3 4.7.3-4", |c, v, t| c.listen(v, "a/#", 0).server(v.publish(t.pick("A", "a"), "on"))),
-    talk("warning unexpected-delivery server: 4.7.2-1 | 4.7.2-1", |c, v, t| c.listen(v, t.pick("#", "$SYS/#"), 0).server(v.publish("$SYS/load", "1"))),
-    talk("error unexpected-delivery server: 3.8.4-6 3.8.4-3 | 3.8.4-8 3.8.4-3", |c, v, t| c.client(v.subscribe(1, &[("a/b", 2)])).server(v.suback(1, &[t.pick(1, 2)])).server(message(v, 2, 1))),
-    talk("error unexpected-delivery server: - | 4.8.2-3", |c, v, t| c.listen(v, "$share/g/a/+", t.pick(0, 1)).server(message(v, 1, 1))),
+    talk("note unexpected-delivery server: 3.3.2-3 4.7.3-4 | 3.3.2-3 4.7.3-4", |c, v, t| c.listen(v, "a/#", 0).server(v.publish(t.pick("A", "a"), "on"))),
+    talk("warning unexpected-delivery server: 3.8.4-6 3.8.4-3 | 3.8.4-8 3.8.4-3", |c, v, t| c.client(v.subscribe(1, &[("a/b", 2)])).server(v.suback(1, &[t.pick(1, 2)])).server(message(v, 2, 1))),
+    talk("warning unexpected-delivery server: - | 4.8.2-3", |c, v, t| c.listen(v, "$share/g/a/+", t.pick(0, 1)).server(message(v, 1, 1))),
     talk("error unexpected-delivery server: 3.3.1-9 | 3.3.1-12", |c, v, t| c.listen(v, "a", 0).server(v.publish("a", "1").retain()).server(t.pick(v.publish("a", "2").retain(), v.publish("a", "2")))),
     talk("warning unexpected-delivery server: 3.3.1-9 | 3.3.1-12", |c, v, t| c.listen(v, "a", 0).server(v.publish("a", "1").retain().bytes().repeat(t.pick(2, 1)))),
     talk("error unexpected-delivery server: - | 3.3.1-10", |c, v, t| c.listen(v, "a/b", 0x11).server(message(v, 1, 1).retain()).listen(v, "a/b", t.pick(0x11, 1)).server(message(v, 1, 2).retain())),
-    talk("error unexpected-delivery server: - | 3.3.1-11", |c, v, t| c.listen(v, "a", t.pick(0x20, 0x28)).server(v.publish("a", "1").retain())),
+    talk("warning unexpected-delivery server: - | 3.3.1-11", |c, v, t| c.listen(v, "a", t.pick(0x20, 0x28)).server(v.publish("a", "1").retain())),
     talk("error unexpected-delivery server: 3.3.1-11 | 3.3.1-7", |c, v, t| c.listen(v, "a", 0).server(v.publish("a", t.pick("", "1")).retain())),
     opening("error unexpected-delivery server: 3.3.1-11 | -", |c, v, t| c.client(v.connect("pump").resume().level(t.pick(4, 0x84))).server(v.connack_resumed()).server(v.publish("a", "").retain())),
     talk("error unexpected-delivery server: - | 3.3.4-3 3.3.4-5", |c, v, t| c.client(v.subscribe(1, &[("a", 0)]).with(subscription_id(7))).server(v.suback(1, &[0])).server(v.publish("a", "").with(subscription_id(t.pick(8, 7))))),
-    talk("error unexpected-delivery server: - | 3.3.4-3 3.3.4-4", |c, v, t| c.client(v.subscribe(1, &[("a", 0)]).with(subscription_id(7))).server(v.suback(1, &[0])).server(v.publish("a", "").with(t.pick(vec![], subscription_id(7))))),
+    talk("warning unexpected-delivery server: - | 3.3.4-3 3.3.4-4", |c, v, t| c.client(v.subscribe(1, &[("a", 0)]).with(subscription_id(7))).server(v.suback(1, &[0])).server(v.publish("a", "").with(t.pick(vec![], subscription_id(7))))),
 ] }
 
 #[rustfmt::skip]

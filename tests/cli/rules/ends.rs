@@ -113,17 +113,15 @@ fn tcp_that_never_came_up_has_failed() {
 }
 
 #[test]
-fn without_a_hang_up_only_a_rival_on_the_same_listener_ends_a_connection() {
-    for (port, end) in [(BROKER.port(), "takeover"), (1884, "open")] {
-        let tap = Capture::new();
-        tap.connect().open(V311, "pump");
-        assert_eq!(verdict(&tap), json!(["open", null, []]));
-        tap.connect_between(device_address(1), (BROKER.ip(), port).into())
-            .open(V311, "pump")
-            .wait(20.0)
-            .ping();
-        assert_eq!(verdict(&tap)[0], end);
-    }
+fn a_takeover_needs_the_earlier_connection_to_end() {
+    let tap = Capture::new();
+    let mut first = tap.connect();
+    first.open(V311, "pump");
+    dial(&tap, 1).open(V311, "pump").wait(3.0);
+    assert_eq!(verdict(&tap), json!(["open", null, []]));
+    // The broker keeps both, as it does for two tenants.
+    first.ping().close(Server);
+    assert_eq!(verdict(&tap)[0], "server-closed");
 }
 
 #[test]

@@ -5,22 +5,30 @@ use crate::support::property::*;
 use crate::support::*;
 
 fn listen_to_many(c: &mut Connection, v: Version, count: usize) -> &mut Connection {
-    (0..count).fold(c, |c, number| c.listen(v, &format!("room/{number}"), 1))
+    (0..count).fold(c, |c, number| c.listen(v, &format!("room/{number}/+"), 1))
 }
 
 #[rustfmt::skip]
 pub fn cases() -> Vec<Case> { vec![
-    talk("note limit-reached nobody", |c, v, t| listen_to_many(c, v, t.pick(33, 32)).server(v.publish("room/31", "on"))),
-    talk("note limit-reached nobody: | -", |c, v, t| (0..t.pick(1024, 1023)).fold(c.listen(v, "#", 0), |c, number| c.send(Server, v.publish(number.to_string(), "on").retain()))),
-    opening("note limit-reached nobody: - |", |c, v, t| (1..t.pick(2200, 9)).fold(c.announce(Server, topic_alias_maximum(9999)), |c, alias| c.send(Client, v.publish("t".repeat(4000), "").with(topic_alias(alias))))),
-    talk("note limit-reached nobody: | -", |c, v, t| (1..=t.pick(300, 20)).fold(c, |c, id| c.send(Client, v.publish("a", "on").qos(1, id))).client(v.publish("a", "on").qos(1, 1).dup())),
-    talk("note limit-reached nobody", |c, v, t| c.listen(v, &"x".repeat(t.pick(513, 512)), 1)),
-    story("note limit-reached nobody: | -", |tap, v, t| (0..t.pick(65, 64)).for_each(|number| _ = tap.connect().open(v, &format!("lamp{number}")).listen(v, "all", 1))),
-    story("note limit-reached nobody: | -", |tap, v, t| {
-        tap.connect().open(v, "lamp").listen(v, "all", 1);
-        (1..=t.pick(129, 128)).fold(tap.connect().open(v, "switch"), |c, id| c.client(v.publish("all", "on").qos(1, id)));
-    }),
+    talk("note limit-reached nobody: | -", |c, v, t| listen_to_many(c, v, t.pick(513, 512)).server(v.publish("room/31/lamp", "on"))),
+    opening("note limit-reached nobody: - |", |c, v, t| (1..t.pick(530, 9)).fold(c.announce(Server, topic_alias_maximum(9999)), |c, alias| c.send(Client, v.publish("t".repeat(64_000), "").with(topic_alias(alias))))),
 ] }
+
+#[test]
+fn an_ordinary_crowd_reaches_no_bound() {
+    let tap = Capture::new();
+    let mut lamps: Vec<_> = (0..300).map(|_| tap.connect()).collect();
+    (0..)
+        .zip(&mut lamps)
+        .for_each(|(number, c)| _ = c.open(V311, &format!("lamp{number}")).listen(V311, "all", 0));
+    (0..2000).fold(&mut lamps[0], |c, number| c.listen(V311, &format!("room/{number}"), 0));
+    let mut switch = tap.connect();
+    switch.open(V311, "switch").client(V311.publish("all", "on").qos(1, 1)).server(V311.puback(1));
+    lamps[..299].iter_mut().for_each(|c| _ = c.server(V311.publish("all", "on")));
+    lamps[299].wait(20.0).ping();
+    let found = tap.save().findings();
+    assert!(found.len() == 1 && found[0]["client_id"] == "lamp299", "{}", summary(&found));
+}
 
 #[test]
 fn each_bound_is_told() {

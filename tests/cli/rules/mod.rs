@@ -1,6 +1,7 @@
 //! Every rule fires where it should, and stays silent on the nearest thing that is right.
 
 mod blind_spots;
+mod broker;
 mod case;
 mod causes;
 mod conversations;
@@ -17,6 +18,7 @@ use crate::support::*;
 #[test]
 fn every_rule_has_a_case_and_a_near_miss() {
     let tables = [
+        broker::cases,
         causes::cases,
         packets::cases,
         conversations::cases,

@@ -1,0 +1,32 @@
+//! How connections ended, and what could not be judged: what "nothing wrong" must be qualified by.
+
+use std::collections::BTreeMap;
+
+use crate::sink::{End, Ending, Session};
+
+#[derive(Default)]
+pub struct Completeness {
+    /// The connections that did not end in good order, by their verdict.
+    pub bad_endings: BTreeMap<End, u64>,
+    /// Sessions whose packets could not be read.
+    pub encrypted: u64,
+    /// Sessions that began before the capture.
+    pub joined_late: u64,
+    /// Sessions of which the capture lacks frames, bytes or one direction.
+    pub incomplete: u64,
+}
+
+impl Completeness {
+    pub fn add(&mut self, session: &Session, ending: &Ending) {
+        if !matches!(ending.end, End::Disconnect | End::Open) {
+            *self.bad_endings.entry(ending.end).or_default() += 1;
+        }
+        if session.tls().is_some_and(|tls| !tls.decrypted) {
+            self.encrypted += 1;
+        } else if !session.from_start {
+            self.joined_late += 1;
+        } else if !ending.is_complete && ending.end != End::ConnectionFailed {
+            self.incomplete += 1;
+        }
+    }
+}

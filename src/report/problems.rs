@@ -1,0 +1,126 @@
+//! Findings, folded so that each problem is told once, and ranked so that the cause comes first.
+
+use ahash::AHashMap;
+
+use super::victims::{Bystanders, Victims};
+use crate::rules::{Finding, Problem, Reach, Severity, rank};
+use crate::sink::Session;
+
+/// How many more of a problem's sessions are kept to be named.
+const NAMED_SESSIONS: usize = 3;
+
+/// There are only so many checks, sides, packet types and codes, which bounds this.
+#[derive(Default)]
+pub struct Problems {
+    places: AHashMap<Problem, usize>,
+    /// In the order first seen.
+    folds: Vec<Fold>,
+    bystanders: Bystanders,
+}
+
+/// The first finding of a problem, and how it recurred.
+pub struct Fold {
+    /// From 1, in the order first seen.
+    pub number: usize,
+    pub example: Finding,
+    pub session: Session,
+    /// The occurrences that its findings stand for.
+    pub count: u64,
+    pub sessions: u64,
+    /// The next few of those.
+    pub others: Vec<Session>,
+    last_session: u64,
+    victims: Victims,
+}
+
+/// A problem in its place, with those that are only its effects.
+pub struct Ranked<'a> {
+    pub fold: &'a Fold,
+    pub effects: Vec<&'a Fold>,
+    /// A sentence on what its victims have in common, where others are spared.
+    pub clue: Option<String>,
+}
+
+impl Problems {
+    /// Takes a session, whether or not it has a finding.
+    pub fn session(&mut self, session: &Session) {
+        self.bystanders.add(session);
+    }
+
+    /// Takes a finding. Returns its problem, and whether that is new to its session.
+    pub fn add(&mut self, session: &Session, finding: &Finding) -> (&Fold, bool) {
+        let place = *self.places.entry(finding.problem()).or_insert(self.folds.len());
+        if place == self.folds.len() {
+            self.folds.push(Fold {
+                number: place + 1,
+                example: finding.clone(),
+                session: session.clone(),
+                count: 0,
+                sessions: 0,
+                others: Vec::new(),
+                last_session: 0,
+                victims: Victims::default(),
+            });
+        }
+        let fold = &mut self.folds[place];
+        fold.count += finding.count;
+        let is_new = fold.sessions == 0 || !(finding.repeat || fold.last_session == session.number);
+        if is_new {
+            (fold.sessions, fold.last_session) = (fold.sessions + 1, session.number);
+            if fold.sessions > 1 && fold.others.len() < NAMED_SESSIONS {
+                fold.others.push(session.clone());
+            }
+            if finding.severity > Severity::Note || finding.explained_by.is_some() {
+                fold.victims.add(session, finding);
+            }
+        }
+        (fold, is_new)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.folds.is_empty()
+    }
+
+    /// The cause first, and each with its effects.
+    pub fn ranked(&self) -> Vec<Ranked<'_>> {
+        let mut folds: Vec<_> = self.folds.iter().collect();
+        rank(&mut folds, |fold| {
+            let effects =
+                self.folds.iter().filter(|it| it.example.explained_by == Some(fold.name()));
+            let clients = effects.chain([*fold]).map(|it| it.victims.clients()).max().unwrap_or(0);
+            Reach { problem: fold.example.problem(), clients, frame: fold.example.frame }
+        });
+        let mut ranked: Vec<Ranked<'_>> = Vec::new();
+        for fold in folds {
+            match ranked.iter_mut().find(|it| it.explains(fold)) {
+                Some(cause) => cause.effects.push(fold),
+                None => {
+                    let clue = fold.victims.clue(&self.bystanders, fold.example.rule().family());
+                    ranked.push(Ranked { fold, effects: Vec::new(), clue })
+                }
+            }
+        }
+        ranked
+    }
+}
+
+impl Fold {
+    fn name(&self) -> &'static str {
+        self.example.definition().name
+    }
+}
+
+impl Ranked<'_> {
+    fn explains(&self, other: &Fold) -> bool {
+        let is_cause = |cause: &&Fold| match other.example.explained_by {
+            Some(name) => name == cause.name(),
+            // The first effects come before their cause is clear, and are known by having the same victims.
+            None => {
+                other.example.severity == Severity::Warning
+                    && cause.example.definition().explains(other.example.definition())
+                    && cause.victims.include(&other.victims)
+            }
+        };
+        self.effects.iter().copied().chain([self.fold]).any(|cause| is_cause(&cause))
+    }
+}

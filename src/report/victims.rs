@@ -1,0 +1,126 @@
+//! What the clients that a problem hurts have in common, where others are spared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use ahash::AHashSet;
+
+use crate::limits::report::{BYSTANDERS, VICTIMS};
+use crate::model::Elapsed;
+use crate::rules::{Family, Finding};
+use crate::sink::Session;
+
+/// Victims have something in common if this many hundredths of them have it.
+const MOST: u64 = 80;
+/// Fewer connections than this share a subnet, a listener or an age by chance.
+const PATTERN: u64 = 3;
+/// A shorter age is only the start of a connection.
+const LEAST_AGE: Elapsed = Elapsed::seconds(10);
+/// Fixed keys, so that two runs agree.
+const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
+
+/// Where a connection comes from and goes to.
+type Path = (IpAddr, SocketAddr);
+
+fn path_of(session: &Session) -> Path {
+    (session.client.ip(), session.server)
+}
+
+/// A sample of all connections, to tell whether any is spared.
+#[derive(Default)]
+pub struct Bystanders(BTreeSet<Path>);
+
+impl Bystanders {
+    pub fn add(&mut self, session: &Session) {
+        if self.0.len() < BYSTANDERS {
+            self.0.insert(path_of(session));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Victims {
+    /// Connections by their path, as far as the bound goes.
+    paths: BTreeMap<Path, u64>,
+    connections: u64,
+    /// Hashes of address and client id, as far as the bound goes.
+    clients: AHashSet<u64>,
+    /// The most clients that one finding has summed up.
+    summed: u64,
+    /// The least and the greatest age of a connection at its finding.
+    ages: Option<(Elapsed, Elapsed)>,
+}
+
+impl Victims {
+    pub fn add(&mut self, session: &Session, finding: &Finding) {
+        self.connections += 1;
+        self.summed = self.summed.max(finding.clients);
+        if self.clients.len() < VICTIMS {
+            self.clients.insert(HASHER.hash_one((session.client.ip(), session.own_id())));
+            *self.paths.entry(path_of(session)).or_default() += 1;
+        }
+        let age = if session.from_start { finding.time - session.started } else { Elapsed::ZERO };
+        self.ages =
+            Some(self.ages.map_or((age, age), |(least, most)| (least.min(age), most.max(age))));
+    }
+
+    pub fn clients(&self) -> u64 {
+        self.summed.max(self.clients.len() as u64)
+    }
+
+    /// Whether every client of `other` is among these.
+    pub fn include(&self, other: &Self) -> bool {
+        other.clients.is_subset(&self.clients)
+    }
+
+    /// A sentence on what they share and others do not.
+    pub fn clue(&self, bystanders: &Bystanders, family: Family) -> Option<String> {
+        if self.connections < 2 || self.summed > 2 {
+            return None;
+        }
+        let address = self
+            .shared(bystanders, |path| path.0)
+            .map(|(address, count)| (format!("come from {address}"), count));
+        let subnet = || {
+            self.shared(bystanders, |path| subnet_of(path.0))
+                .map(|((network, bits), count)| (format!("come from {network}/{bits}"), count))
+        };
+        let listener = || {
+            self.shared(bystanders, |path| path.1)
+                .map(|(listener, count)| (format!("go to {listener}"), count))
+        };
+        let wider = || subnet().or_else(listener).filter(|_| self.connections >= PATTERN);
+        let Some((words, count)) = address.or_else(wider) else {
+            let (least, most) =
+                self.ages.filter(|_| family == Family::Network && self.connections >= PATTERN)?;
+            return (least >= LEAST_AGE && most <= least.percent(110))
+                .then(|| format!("Each of these connections was about {least} old."));
+        };
+        let all = self.connections;
+        let share =
+            if count == all { format!("All {all}") } else { format!("{count} of the {all}") };
+        Some(format!("{share} connections {words}, and others are spared."))
+    }
+
+    /// The value of `key` that most of them have, and how many do, if a connection without it is spared.
+    fn shared<K: Ord + Copy>(
+        &self,
+        bystanders: &Bystanders,
+        key: impl Fn(&Path) -> K,
+    ) -> Option<(K, u64)> {
+        let mut counts = BTreeMap::<K, u64>::new();
+        self.paths.iter().for_each(|(path, count)| *counts.entry(key(path)).or_default() += count);
+        let (value, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+        let is_spared = |path: &Path| key(path) != value && !self.paths.contains_key(path);
+        (count * 100 >= self.connections * MOST && bystanders.0.iter().any(is_spared))
+            .then_some((value, count))
+    }
+}
+
+/// The usual subnet of an address, and the length of its prefix.
+fn subnet_of(address: IpAddr) -> (IpAddr, u8) {
+    match address {
+        IpAddr::V4(address) => (Ipv4Addr::from_bits(address.to_bits() & !0xff).into(), 24),
+        IpAddr::V6(address) => (Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(), 64),
+    }
+}

@@ -1,0 +1,335 @@
+//! A broker that answers no one for a time, while its TCP goes on acknowledging.
+
+use std::net::IpAddr;
+
+use crate::connection::{Data, PacketContext, Transition};
+use crate::fleet::{Ending, Fleet, ListenerId, Listeners};
+use crate::model::{Elapsed, Moment, Origin, Seq, Side, Time};
+use crate::mqtt::PacketType;
+use crate::rules::context::{Context, Postponed};
+use crate::rules::detector::{FleetRule, Review};
+
+rule! {
+    RULE {
+        name: "broker-stall",
+        summary: "The broker answers no one for a time",
+        meaning: "For 3 seconds or more it sent nothing to any client, while its TCP acknowledged their requests. So \
+            the host and the network were up, and the program was not running. It takes two waiting clients, or one \
+            that is otherwise answered at once.",
+        remedy: "Look in the broker's log and its host's at that time: saving to disk, garbage collection, swapping, \
+            a blocking plug-in, or a paused virtual machine.",
+        explains: &[
+            "unanswered", "undelivered", "late-delivery", "reconnect-loop", "connect-dropped", "closed-on-packet",
+            "connection-failed", "poison-message", "keep-alive-exceeded",
+        ],
+    }
+    STALL: [],
+}
+
+/// The shortest stall. It is above what a tap's two clocks can make up.
+const LEAST: Elapsed = Elapsed::seconds(3);
+/// The same where no answer comes in the end to prove that one was due.
+const LEAST_UNANSWERED: Elapsed = Elapsed::seconds(5);
+/// A healthy broker answers within this time, beside the round trip.
+const PROMPT: Elapsed = Elapsed::millis(500);
+/// A broker that comes back has answered all who wait within this time.
+const CATCHING_UP: Elapsed = Elapsed::seconds(2);
+/// Prompt answers in a row that show a client is used to them. Opening a TLS connection gives three.
+const HABIT: u8 = 5;
+/// PINGRESP and the acknowledgements differ in size by less than this.
+const ANSWER_SIZES: u32 = 4;
+
+#[derive(Default)]
+pub struct Stalls {
+    listeners: Listeners<Listener>,
+    /// Those that are not told yet.
+    stalls: Vec<Stall>,
+    /// How many there have been.
+    serial: u32,
+}
+
+/// When a listener sent its latest bytes, and its latest long silence.
+#[derive(Default)]
+struct Listener {
+    spoke: Option<Time>,
+    silence: Option<(Time, Time)>,
+}
+
+struct Stall {
+    serial: u32,
+    brokers: Vec<IpAddr>,
+    /// From the first request that waited.
+    began: Time,
+    /// To the first answer, or else as far as the capture shows.
+    ended: Time,
+    is_over: bool,
+    clients: u64,
+    /// One of them is otherwise answered at once.
+    breaks_habit: bool,
+    inferred: bool,
+    finding: Postponed,
+}
+
+/// How one client is answered.
+#[derive(Default)]
+pub struct Waiting {
+    listener: ListenerId,
+    /// Its first bytes since the broker's last, and where they end.
+    asked: Option<(Moment, Seq)>,
+    /// Its retransmissions by then.
+    retransmissions: u32,
+    /// The broker's TCP had acknowledged those bytes, sent only once, before its latest answer.
+    was_acknowledged: bool,
+    prompt_answers: u8,
+    /// The size of the latest prompt answer.
+    answer_size: u32,
+    /// The serial of the stall in which it has been counted.
+    counted_in: u32,
+}
+
+impl FleetRule for Stalls {
+    type State = Waiting;
+
+    fn data(&mut self, state: &mut Waiting, data: &Data, _: &mut Fleet, cx: &mut Context<'_>) {
+        if data.sender == Side::Server {
+            return self.broker_speaks(state, data, cx);
+        }
+        // Bytes that are acknowledged already were stamped late, and may have been answered.
+        if state.asked.is_none() && !cx.evidence.link.ends[Side::Client].got_through(data.span.end)
+        {
+            (state.asked, state.retransmissions) =
+                (Some((data.at, data.span.end)), retransmissions(cx));
+        }
+    }
+
+    fn packet(
+        &mut self,
+        state: &mut Waiting,
+        packet: &PacketContext<'_>,
+        transition: &Transition,
+        _: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+        if let Some(answer) = transition.answer.filter(|it| it.delay > PROMPT)
+            && packet.sender == Side::Server
+            && cx.evidence.is_unbroken()
+        {
+            self.late_answer(
+                state,
+                packet.origin.time + Elapsed(-answer.delay.0),
+                packet.origin,
+                cx,
+            );
+        }
+    }
+
+    fn tick(&mut self, state: &mut Waiting, _: &mut Fleet, cx: &mut Context<'_>) {
+        if let Some((asked, end)) = state.asked
+            && let Some(Listener { spoke: Some(spoke), .. }) =
+                self.listeners.of(cx.session.server, &mut state.listener)
+            && let Some(asked) = awaits_answer_since(state, asked.time, *spoke, cx)
+            && let latest = cx.evidence.link.latest()
+            && cx.evidence.elapsed(asked, latest.time) >= LEAST_UNANSWERED
+            && is_acknowledged(state, end, cx)
+        {
+            self.count(state, asked, latest, None, cx);
+        }
+    }
+
+    fn close(
+        &mut self,
+        state: &mut Waiting,
+        ending: &Ending,
+        fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+        // A broker that hangs up is running.
+        if ending.hung_up != Some(Side::Server) {
+            self.tick(state, fleet, cx);
+        }
+    }
+
+    fn review(&mut self, review: &mut Review<'_>) {
+        let is_due = |stall: &mut Stall| {
+            review.is_final()
+                || review.now - stall.ended
+                    > if stall.is_over { CATCHING_UP } else { review.patience() }
+        };
+        let due = self.stalls.extract_if(.., is_due).filter(Stall::is_proven);
+        let findings: Vec<_> = due.map(Stall::into_finding).collect();
+        review.findings.extend(findings);
+    }
+}
+
+fn retransmissions(cx: &Context<'_>) -> u32 {
+    cx.evidence.link.health[Side::Client].trouble().map_or(0, |it| it.retransmissions)
+}
+
+/// Whether the broker's TCP has taken the client's bytes up to `end` at the first try, which clears the network.
+fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
+    cx.evidence.link.ends[Side::Client].got_through(end)
+        && retransmissions(cx) == state.retransmissions
+}
+
+/// Since when a client has awaited an answer, counting only requests after the broker last `spoke` to anyone.
+fn awaits_answer_since(
+    state: &Waiting,
+    asked: Time,
+    spoke: Time,
+    cx: &Context<'_>,
+) -> Option<Time> {
+    let (connection, server) = (cx.connection, &cx.evidence.link.ends[Side::Server]);
+    if !connection.is_readable() {
+        let lacks_answer =
+            server.acked.zip(server.sent).is_some_and(|(acked, sent)| acked - sent > 1);
+        return (state.prompt_answers >= HABIT && asked >= spoke && !lacks_answer).then_some(asked);
+    }
+    cx.evidence.confirmed_until().filter(|_| {
+        connection.offence.is_none() && connection.handshake.first_disconnect().is_none()
+    })?;
+    let connect =
+        connection.handshake.connect.as_ref().filter(|_| connection.handshake.connack.is_none());
+    let control =
+        connect.map(|it| it.origin).into_iter().chain(connection.activity.unanswered_ping());
+    let requests =
+        connection.exchanges[Side::Client].iter().filter(|it| it.last != PacketType::Pubrec);
+    control.map(|it| it.time).chain(requests.map(|it| it.time)).filter(|&time| time >= spoke).min()
+}
+
+impl Stalls {
+    fn broker_speaks(&mut self, state: &mut Waiting, data: &Data, cx: &mut Context<'_>) {
+        let (link, now) = (cx.evidence.link, data.at.time);
+        // A kernel goes on sending what the program had written to a slow reader.
+        let is_backlog = link.health[Side::Client].trouble().is_some_and(|it| it.window.count > 0);
+        if let Some(listener) =
+            self.listeners.of(cx.session.server, &mut state.listener).filter(|_| !is_backlog)
+            && let Some(spoke) = listener.spoke.replace(now).filter(|&spoke| now - spoke >= LEAST)
+        {
+            listener.silence = Some((spoke, now));
+            let broker = cx.session.server.ip();
+            for stall in
+                self.stalls.iter_mut().filter(|it| !it.is_over && it.brokers.contains(&broker))
+            {
+                (stall.ended, stall.is_over) = (now, true);
+            }
+        }
+        let Some((asked, end)) = state.asked.take() else { return };
+        if now - asked.time <= PROMPT + link.round_trip().unwrap_or_default() {
+            (state.prompt_answers, state.answer_size) =
+                (state.prompt_answers.saturating_add(1), data.size);
+            state.was_acknowledged = false;
+            return;
+        }
+        state.was_acknowledged = is_acknowledged(state, end, cx) && data.is_contiguous;
+        // One answer or several, and not a message that happens to come.
+        let is_answer = state.answer_size > 0
+            && (data.size.abs_diff(state.answer_size) <= ANSWER_SIZES
+                || data.size.is_multiple_of(state.answer_size));
+        // What answers a later write at once was not held up.
+        let answers_latest =
+            now - link.ends[Side::Client].last_data <= PROMPT && state.prompt_answers < HABIT;
+        if !cx.connection.is_readable() && is_answer && !answers_latest && state.prompt_answers > 0
+        {
+            self.late_answer(
+                state,
+                asked.time,
+                Origin { frame: data.at.frame, time: now, ..Origin::default() },
+                cx,
+            );
+        }
+        // A message at QoS 0 gets no answer, so where nothing can be read, such a wait ends the habit.
+        if !cx.connection.is_readable() && !is_answer {
+            state.prompt_answers = 0;
+        }
+    }
+
+    /// Takes an answer, `at` this place, to what was `asked` well before.
+    fn late_answer(&mut self, state: &mut Waiting, asked: Time, at: Origin, cx: &mut Context<'_>) {
+        if let Some(Listener { silence: Some((from, until)), .. }) =
+            self.listeners.of(cx.session.server, &mut state.listener)
+            && let (asked, until) = (asked.max(*from), *until)
+            && at.time - until <= CATCHING_UP
+            && cx.evidence.elapsed(asked, until) > PROMPT
+            && state.was_acknowledged
+        {
+            self.count(state, asked, at, Some(until), cx);
+        }
+    }
+
+    /// Counts a client that has waited since `asked`, as the frame `at` shows, until the broker `resumed`.
+    fn count(
+        &mut self,
+        state: &mut Waiting,
+        asked: Time,
+        at: Origin,
+        resumed: Option<Time>,
+        cx: &mut Context<'_>,
+    ) -> Option<()> {
+        let (broker, ended) = (cx.session.server.ip(), resumed.unwrap_or(at.time));
+        // Listeners that resume together, such as a balancer and the broker behind it, share one stall.
+        let is_same = |it: &Stall| match resumed {
+            Some(resumed) if it.is_over => (resumed - it.ended).0.abs() <= CATCHING_UP.0,
+            _ => !it.is_over && it.brokers.contains(&broker),
+        };
+        if !self.stalls.iter().any(is_same) {
+            self.serial += 1;
+            cx.raise(&STALL, Some(Side::Server), at, "");
+            let finding = cx.postpone()?;
+            let (serial, is_over) = (self.serial, resumed.is_some());
+            self.stalls.push(Stall {
+                serial,
+                brokers: Vec::new(),
+                began: asked,
+                ended,
+                is_over,
+                clients: 0,
+                breaks_habit: false,
+                inferred: true,
+                finding,
+            });
+        }
+        let stall = self.stalls.iter_mut().find(|it| is_same(it))?;
+        stall.brokers.extend((!stall.brokers.contains(&broker)).then_some(broker));
+        stall.clients +=
+            u64::from(std::mem::replace(&mut state.counted_in, stall.serial) != stall.serial);
+        (stall.began, stall.ended) = (stall.began.min(asked), stall.ended.max(ended));
+        stall.breaks_habit |= resumed.is_some() && state.prompt_answers >= HABIT;
+        stall.inferred &= !cx.connection.is_readable();
+        if stall.is_proven() {
+            cx.incidents.declare(
+                &RULE,
+                broker,
+                stall.began + Elapsed(-PROMPT.0)..=stall.ended + CATCHING_UP,
+            );
+        }
+        Some(())
+    }
+}
+
+impl Stall {
+    fn is_proven(&self) -> bool {
+        self.ended - self.began >= LEAST && (self.clients > 1 || self.breaks_habit)
+    }
+
+    fn into_finding(mut self) -> Postponed {
+        let (length, clients, finding) =
+            (self.ended - self.began, self.clients, &mut self.finding.finding);
+        let (probably, at_least) = (
+            if self.inferred { "probably " } else { "" },
+            if self.is_over { "" } else { "at least " },
+        );
+        let who = if clients == 1 { "1 client".to_owned() } else { format!("{clients} clients") };
+        finding.message = format!(
+            "the broker {probably}stalled for {at_least}{length} from {}, and kept {who} waiting",
+            self.began.time_of_day()
+        );
+        (finding.clients, finding.time) = (clients, self.began);
+        finding
+            .inferred(self.inferred)
+            .detail("Its TCP went on acknowledging their requests, so its host and the network were up.")
+            .fact("start", self.began.to_string())
+            .fact("duration_ms", length)
+            .fact("clients", clients);
+        self.finding
+    }
+}
