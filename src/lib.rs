@@ -68,7 +68,10 @@ pub use payload::Decoded;
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
 pub use rules::{Fact, Family, Finding, Rule, Severity, Statement};
-pub use sink::{Answer, Clock, End, Ending, Event, Exchange, Needs, Sent, Session, Sink, Traffic};
+pub use sink::{
+    Answer, Clock, End, Ending, Event, Exchange, InferredRecord, Likely, Needs, Sent, Session,
+    Sink, Traffic,
+};
 
 /// The stages, for the fuzz targets alone.
 #[cfg(fuzzing)]

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-pub use crate::connection::{Answer, Exchange, Session, Traffic};
+pub use crate::connection::{Answer, Exchange, InferredRecord, Likely, Session, Traffic};
 pub use crate::fleet::{End, Ending};
 use crate::model::{Gap, Notice, Origin, Overhead, Side, Time};
 use crate::mqtt::{Framed, Payloads};
@@ -100,6 +100,8 @@ pub enum Event<'a> {
     },
     /// An MQTT packet. Each sender's are in stream order.
     Packet(&'a Sent<'a>),
+    /// A TLS record that no key opens, and what it probably holds.
+    Record(&'a InferredRecord),
     /// Bytes that the capture lacks.
     Gap(Side, Gap),
     /// Captured bytes that belong to no packet that could be found.

@@ -25,6 +25,8 @@ pub struct Session {
     pub version: Option<Version>,
     /// In seconds, as the broker overrode it or else as CONNECT asked.
     pub keep_alive: Option<u16>,
+    /// In TLS that no key opens, the shortest time between two records that were probably pings.
+    pub ping_period: Option<Elapsed>,
     /// The connection's first frame in the capture.
     pub first_frame: u64,
     /// That frame's time.
@@ -56,6 +58,7 @@ impl Session {
             id_was_assigned: false,
             version: None,
             keep_alive: None,
+            ping_period: None,
             first_frame,
             started,
             from_start,
@@ -67,6 +70,14 @@ impl Session {
     /// The client id, if the client chose one.
     pub(crate) fn own_id(&self) -> Option<&Rc<[u8]>> {
         self.client_id.as_ref().filter(|id| !id.is_empty() && !self.id_was_assigned)
+    }
+
+    /// What to call the client: its id, or else the common name in its certificate.
+    pub fn client_name(&self) -> Option<&[u8]> {
+        let id = self.client_id.as_deref().filter(|id| !id.is_empty());
+        id.or_else(|| {
+            Some(self.tls()?.client_certificates.first()?.common_name.as_ref()?.as_bytes())
+        })
     }
 
     /// The keep-alive period, unless it is off or unknown.

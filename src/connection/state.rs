@@ -7,6 +7,7 @@ use super::aliases::Aliases;
 use super::evidence::{Evidence, Span};
 use super::exchanges::{Acknowledgement, Answer, Exchange, Exchanges, Request};
 use super::handshake::{Connect, Disconnect, Handshake};
+use super::inference::Inference;
 use super::packet::PacketContext;
 use super::session::Session;
 use super::subscriptions::{SubscriptionAnswer, Subscriptions};
@@ -64,6 +65,8 @@ pub struct Connection {
     /// By the side that began them.
     pub exchanges: BySide<Exchanges>,
     pub handshake: Handshake,
+    /// What stands in for the rest, in TLS that no key opens.
+    pub inference: Option<Box<Inference>>,
     pub aliases: BySide<Option<Box<Aliases>>>,
     pub subscriptions: Option<Box<Subscriptions>>,
     /// The latest, unless its receiver has gone on past it.

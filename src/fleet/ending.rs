@@ -1,5 +1,6 @@
 //! How a connection ended.
 
+use super::arrivals::Rival;
 use crate::model::{Side, Time};
 
 /// Why a connection ended.
@@ -19,6 +20,8 @@ pub struct Ending {
     pub inferred: bool,
     /// The capture holds all that both sides sent since it began.
     pub is_complete: bool,
+    /// The connection that probably evicted it, where no client id can be read.
+    pub(crate) rival: Option<Rival>,
 }
 
 /// The verdicts on a connection.
@@ -67,5 +70,19 @@ impl End {
             Self::ConnectionFailed => "connection-failed",
             Self::Open => "open",
         }
+    }
+}
+
+/// An [`Ending`] before the hang-up is added to it.
+pub(super) struct Verdict {
+    pub end: End,
+    pub reason: String,
+    pub frames: Vec<u64>,
+    pub inferred: bool,
+}
+
+impl Verdict {
+    pub fn new(end: End, reason: impl Into<String>, frames: impl IntoIterator<Item = u64>) -> Self {
+        Self { end, reason: reason.into(), frames: frames.into_iter().collect(), inferred: false }
     }
 }

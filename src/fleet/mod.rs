@@ -1,14 +1,17 @@
 //! What spans connections: their numbers, who holds which client id, where messages go, and the verdict on each.
 
+mod arrivals;
 mod client_ids;
 mod client_map;
 mod deliveries;
 mod ending;
 mod filter_index;
+mod inferred;
 mod listeners;
 mod state;
 mod verdict;
 
+pub use arrivals::Rival;
 pub use client_map::{ClientKey, ClientMap};
 pub use deliveries::{Message, Missing};
 pub use ending::{End, Ending};

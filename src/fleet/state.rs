@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ahash::AHashMap;
 
+use super::arrivals::Arrivals;
 use super::client_ids::{ClientIds, Successor};
 use super::deliveries::{Deliveries, Message};
 use crate::connection::{
@@ -17,6 +18,7 @@ use crate::mqtt::{PacketType, flags};
 #[derive(Default)]
 pub struct Fleet {
     client_ids: ClientIds,
+    pub arrivals: Arrivals,
     pub deliveries: Deliveries,
     sessions: u64,
 }

@@ -1,7 +1,9 @@
 //! Why a connection ended: a word, a sentence, who hung up, and the frames that prove it.
 
+use super::arrivals::Rival;
 use super::client_ids::Successor;
-use super::ending::{End, Ending};
+use super::ending::{End, Ending, Verdict};
+use super::inferred;
 use crate::connection::{Connection, Disconnect, Evidence, Offence, REACTION, Session};
 use crate::model::{Elapsed, Goodbye, Hangup, Origin, Side};
 use crate::mqtt::{PacketType, Reason};
@@ -17,19 +19,7 @@ pub struct Closing<'a> {
     pub connection: &'a Connection,
     pub evidence: Evidence<'a>,
     pub successor: Option<Successor>,
-}
-
-struct Verdict {
-    end: End,
-    reason: String,
-    frames: Vec<u64>,
-    inferred: bool,
-}
-
-impl Verdict {
-    fn new(end: End, reason: impl Into<String>, frames: impl IntoIterator<Item = u64>) -> Self {
-        Self { end, reason: reason.into(), frames: frames.into_iter().collect(), inferred: false }
-    }
+    pub rival: Option<Rival>,
 }
 
 impl Closing<'_> {
@@ -38,6 +28,14 @@ impl Closing<'_> {
             .never_came_up()
             .or_else(|| self.stated_by_a_packet())
             .or_else(|| self.shown_by_what_came_before())
+            .or_else(|| {
+                inferred::verdict(
+                    self.session,
+                    self.connection.inference.as_deref()?,
+                    self.rival,
+                    &self.evidence,
+                )
+            })
             .unwrap_or_else(|| self.unexplained());
         let (link, hangup) = (self.evidence.link, self.evidence.link.hangup);
         frames.extend(hangup.map(|hangup| hangup.origin.frame));
@@ -45,7 +43,7 @@ impl Closing<'_> {
         frames.dedup();
         let time = hangup.map_or(link.latest().time, |hangup| hangup.origin.time);
         let (hung_up, is_complete) = (hangup.map(|hangup| hangup.by), self.evidence.is_unbroken());
-        Ending { end, reason, hung_up, time, frames, inferred, is_complete }
+        Ending { end, reason, hung_up, time, frames, inferred, is_complete, rival: self.rival }
     }
 
     fn never_came_up(&self) -> Option<Verdict> {
@@ -170,6 +168,11 @@ impl Closing<'_> {
             && origin.frame <= hangup.origin.frame
         {
             return (format!(" after {failure}"), Some(origin.frame));
+        }
+        if let Some(found) =
+            inferred::circumstance(self.session, connection.inference.as_deref(), hangup, evidence)
+        {
+            return found;
         }
         let (handshake, activity) = (&connection.handshake, &connection.activity);
         if let Some(connect) = &handshake.connect

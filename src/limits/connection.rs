@@ -20,3 +20,7 @@ pub const WILDCARD_FILTERS: usize = 512;
 pub const IDENTIFIERS: usize = 1024;
 /// Retained topics of one client that are watched for coming twice.
 pub const RETAINED_TOPICS: usize = 1 << 21;
+/// How long a short encrypted record waits for the hang-up that would show it to be a goodbye: a slow link's round trip.
+pub const RECORD_WAIT: Elapsed = Elapsed::seconds(3);
+/// Records that wait with it, so that they stay in order.
+pub const HELD_RECORDS: usize = 16;

@@ -32,3 +32,7 @@ pub const POSTPONED_FINDINGS: usize = 1 << 16;
 pub const INCIDENTS: usize = 64;
 /// Listeners that are watched for outages, stalls and dropped attempts.
 pub const WATCHED_LISTENERS: usize = 1 << 16;
+/// The latest encrypted CONNECTs, which may each have evicted a client: 30 seconds of 30,000 a second.
+pub const ARRIVALS: usize = 1 << 20;
+/// Those that a hang-up is compared with. Where more come at once, timing proves nothing.
+pub const COMPARED_ARRIVALS: usize = 64;

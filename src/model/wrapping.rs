@@ -89,6 +89,8 @@ pub enum NoticeKind {
     TlsKeyWrong,
     /// Records cannot be opened for another reason: an unsupported cipher, a damaged record, a missed handshake.
     TlsUnreadable,
+    /// A proxy did not open the tunnel.
+    TunnelRefused,
     /// The server turned the WebSocket upgrade down.
     UpgradeRefused,
     /// The upgrade does not offer, or does not choose, the `mqtt` subprotocol.

@@ -11,8 +11,8 @@ const BYTES_PER_LINE: usize = 20;
 
 /// `session 3 (pump-7)`.
 pub fn session_name(session: &Session) -> String {
-    match session.client_id.as_deref() {
-        None | Some([]) => format!("session {}", session.number),
+    match session.client_name() {
+        None => format!("session {}", session.number),
         Some(id) => format!("session {} ({})", session.number, visible(id)),
     }
 }

@@ -6,13 +6,17 @@ use crate::connection::{Connection, Coverage, Data, Evidence, Offence, PacketCon
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
-    BySide, Elapsed, Gap, Link, Notice, NoticeKind, Origin, Overhead, Segment, Side, Time, Wrapping,
+    BySide, Elapsed, EncryptedRecord, Gap, Link, Notice, NoticeKind, Origin, Overhead, Segment,
+    Side, Time, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::rules::{
     self, Context, Detectors, Finding, Input, Postponed, Raised, RuleStates, Severity,
 };
-use crate::sink::{End, Event, Sent, Session, Traffic};
+use crate::sink::{End, Event, Likely, Sent, Session, Traffic};
+
+/// A TLS alert.
+const DECODE_ERROR: u8 = 50;
 
 /// What the layers below know of a connection at one moment.
 #[derive(Clone, Copy)]
@@ -162,10 +166,13 @@ impl Analyzer {
 
     pub fn notice(&mut self, notice: Notice, below: Below<'_>, analysis: &mut Analysis<'_>) {
         use NoticeKind::*;
-        if matches!(notice.kind, Step | Goodbye) {
+        // OpenSSL answers a FIN that comes without a goodbye with `decode_error`, which causes nothing.
+        let answers_hangup = notice.alert == Some(DECODE_ERROR)
+            && below.link.hangup.is_some_and(|it| it.by != notice.sender);
+        if matches!(notice.kind, Step | Goodbye) || answers_hangup {
             return self.reporter.tell(Early::Notice(Box::new(notice)), analysis.sink);
         }
-        if matches!(notice.kind, TlsAlert | UpgradeRefused | WebSocketBroken) {
+        if matches!(notice.kind, TlsAlert | TunnelRefused | UpgradeRefused | WebSocketBroken) {
             let failure = Box::new((notice.origin, notice.text.clone()));
             self.state.get_or_insert_default().connection.layer_failure = Some(failure);
         }
@@ -199,6 +206,7 @@ impl Analyzer {
         self.reporter.session.version = framed.version;
         self.coverage.packet(sender, &framed.origin);
         let State { connection, member, .. } = &mut **self.state.get_or_insert_default();
+        connection.inference = None;
         let aliased = connection.resolve_alias(sender, packet);
         // The alias of an empty topic may be unknown, or lie in bytes that the capture cut off.
         let is_hidden = |topic: &&[u8]| {
@@ -240,6 +248,54 @@ impl Analyzer {
         if !self.reporter.held.is_empty() {
             self.tell_unless_awaiting(below, analysis);
         }
+    }
+
+    pub fn encrypted(
+        &mut self,
+        sender: Side,
+        record: EncryptedRecord,
+        below: Below<'_>,
+        analysis: &mut Analysis<'_>,
+    ) {
+        let inference =
+            self.state.get_or_insert_default().connection.inference.get_or_insert_default();
+        inference.push(sender, record, &self.reporter.session, below.link);
+        self.tell_records(below, analysis);
+    }
+
+    /// Tells the records that were waiting for what follows them.
+    fn settle_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        if let Some(inference) = self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
+        {
+            inference.settle(below.link);
+            self.tell_records(below, analysis);
+        }
+    }
+
+    fn tell_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
+        while let Some(inference) =
+            self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
+            && let Some(record) = inference.next(&mut self.reporter.session)
+        {
+            match record.likely {
+                // The key log may still open the data, which would give the session its client id.
+                Likely::Handshake | Likely::Ticket if !self.is_open() => {
+                    self.reporter.tell(Early::Record(Box::new(record)), analysis.sink);
+                    continue;
+                }
+                Likely::Connect => analysis.fleet.arrivals.connect(self.session(), &record),
+                Likely::Unknown => self.coverage.lose(record.sender),
+                _ => {}
+            }
+            self.reporter.open(analysis.sink);
+            analysis.sink.event(self.session(), Event::Record(&record));
+            self.show(Input::Record(&record), below, analysis);
+            self.tell_unless_awaiting(below, analysis);
+        }
+    }
+
+    fn record_deadline(&self) -> Option<Time> {
+        self.connection()?.inference.as_ref()?.deadline()
     }
 
     pub fn diagnosis(
@@ -317,9 +373,14 @@ impl Analyzer {
         self.connection().map_or(0, Connection::held_bytes)
     }
 
-    /// When held findings must be told.
+    /// When held findings or records must be told.
     pub fn deadline(&self) -> Option<Time> {
-        self.reporter.deadline().filter(|_| self.is_recognised())
+        self.reporter
+            .deadline()
+            .into_iter()
+            .chain(self.record_deadline())
+            .min()
+            .filter(|_| self.is_recognised())
     }
 
     /// How soon after any segment [`tick`](Self::tick) should be called.
@@ -330,12 +391,15 @@ impl Analyzer {
     /// Tells what has waited long enough, and looks for what should have happened. Returns when to call again.
     pub fn tick(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
         let (mut next, was_waiting) = (Time::NEVER, !self.reporter.held.is_empty());
+        if self.record_deadline().is_some_and(|due| due <= analysis.now) {
+            self.settle_records(below, analysis);
+        }
         if self.is_recognised() && !self.has_ended {
             next = self.show(Input::Tick, below, analysis);
             let connection = &mut self.state.get_or_insert_default().connection;
             next = next.min(connection.forget_old_requests(analysis.now));
         }
-        if self.deadline().is_some_and(|due| !was_waiting || due <= analysis.now) {
+        if self.reporter.deadline().is_some_and(|due| !was_waiting || due <= analysis.now) {
             self.tell_findings(below, analysis);
         }
         next
@@ -346,11 +410,16 @@ impl Analyzer {
         if std::mem::replace(&mut self.has_ended, true) || !self.is_recognised() {
             return;
         }
+        self.settle_records(below, analysis);
         let (session, evidence) =
             (&self.reporter.session, below.evidence(&self.coverage, analysis));
         let connection = &self.state.get_or_insert_default().connection;
         let successor = analysis.fleet.successor_of(session).copied();
-        let mut ending = Closing { session, connection, evidence, successor }.ending();
+        let rival = connection
+            .inference
+            .as_ref()
+            .and_then(|it| analysis.fleet.arrivals.leave(session, it, &evidence));
+        let mut ending = Closing { session, connection, evidence, successor, rival }.ending();
         if let Some(why) = given_up.filter(|_| ending.end == End::Open) {
             why.clone_into(&mut ending.reason);
         }
@@ -367,6 +436,7 @@ impl Analyzer {
     /// The last call.
     pub fn release(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
         if self.is_open() {
+            self.settle_records(below, analysis);
             self.tell_findings(below, analysis);
             // Packets may have come after its end.
             self.leave_fleet(false, analysis);

@@ -4,7 +4,7 @@ use crate::connection::{Evidence, Span};
 use crate::limits::connection::{EARLY_EVENTS, HELD_FINDINGS, REACTION_WAIT};
 use crate::model::{Gap, Goodbye, Notice, Origin, Overhead, Side, Time};
 use crate::rules::Finding;
-use crate::sink::{Event, Sent, Session, Sink, Traffic};
+use crate::sink::{Event, InferredRecord, Sent, Session, Sink, Traffic};
 
 /// An event that can wait for the session's first packet.
 #[derive(Clone, Debug)]
@@ -14,6 +14,7 @@ pub enum Early {
     Gap(Side, Gap),
     Skipped(Side, Origin, usize),
     Notice(Box<Notice>),
+    Record(Box<InferredRecord>),
 }
 
 impl Early {
@@ -26,6 +27,7 @@ impl Early {
             }
             Self::Gap(side, gap) => Event::Gap(side, gap),
             Self::Skipped(sender, origin, bytes) => Event::Skipped { sender, origin, bytes },
+            Self::Record(ref record) => Event::Record(record),
             Self::Notice(ref notice) => Event::Notice(notice),
         }
     }

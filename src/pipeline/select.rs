@@ -121,6 +121,11 @@ impl<'a> Selected<'a> {
                 return self.in_window(framed.origin.time)
                     && self.selection.allows_packet(Some(framed.packet.kind), topic);
             }
+            Event::Record(record) => {
+                return self.in_window(record.origin.time)
+                    && (!self.selection.is_by_packet()
+                        || self.selection.allows_packet(record.likely.packet(), None));
+            }
             Event::Opened => session.started,
             Event::Traffic(traffic) => traffic.time,
             Event::Overhead { time, .. } => time,

@@ -2,7 +2,9 @@
 
 use super::analysis::Analysis;
 use super::analyzer::{Analyzer, Below};
-use crate::model::{BySide, Chunk, Gap, Link, Notice, Origin, Overhead, Side, Wrapping};
+use crate::model::{
+    BySide, Chunk, EncryptedRecord, Gap, Link, Notice, Origin, Overhead, Side, Wrapping,
+};
 use crate::mqtt::{Diagnosis, Framed, Framer, Framing, Listener, Reading, Urgency};
 use crate::tcp::Consumer;
 use crate::transport::{Context, Receiver, Transport};
@@ -138,6 +140,10 @@ impl Receiver for Unwrapped<'_, '_> {
     #[inline]
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32) {
         self.upper.analyzer.overhead(side, kind, bytes, self.link, self.analysis);
+    }
+
+    fn encrypted(&mut self, side: Side, record: EncryptedRecord) {
+        self.upper.analyzer.encrypted(side, record, self.below(), self.analysis);
     }
 
     fn notice(&mut self, notice: Notice) {

@@ -9,7 +9,7 @@ use crate::sink::Session;
 /// What the sessions of one client have in common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ClientKey {
-    /// The client id that it chose. Captured, so untrusted.
+    /// The client id that it chose, or else the name in its certificate. Captured, so untrusted.
     Id(Rc<[u8]>),
     /// Its address, where the id is empty, assigned by the broker or not in the capture.
     Address(IpAddr),
@@ -35,6 +35,7 @@ pub fn client_key(session: &Session) -> ClientKey {
     match &session.client_id {
         // A broker assigns a new id to each connection, which would make each one a new client.
         Some(id) if !id.is_empty() && !session.id_was_assigned => ClientKey::Id(Rc::clone(id)),
+        None if let Some(name) = session.client_name() => ClientKey::Id(name.into()),
         _ => ClientKey::Address(session.client.ip()),
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{ClientKey, Latencies, Spread, client_key};
-use crate::sink::{Answer, Event, Sent, Session};
+use crate::sink::{Answer, Event, InferredRecord, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
 pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
@@ -41,6 +41,10 @@ impl Delays {
         match event {
             Event::Opened => self.open(session),
             Event::Packet(Sent {
+                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
+                ..
+            })
+            | Event::Record(InferredRecord {
                 answers: Some(Answer { completes: Some((exchange, delay)), .. }),
                 ..
             }) => {

@@ -11,7 +11,7 @@ use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Vo
 use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
 use crate::model::{Elapsed, Side};
 use crate::mqtt::PacketType;
-use crate::sink::{Event, Sent, Session};
+use crate::sink::{End, Event, Sent, Session};
 
 /// The aliases that a client is taken to get. Brokers commonly grant 8 or 10.
 const ALIASES: usize = 8;
@@ -84,6 +84,11 @@ impl<O: Overflow> Meter<O> {
         let Slot { usage, coverage, .. } = &mut self.slots[session.slot];
         match event {
             Event::Packet(sent) => self.packet(session.slot, sent),
+            Event::Record(record) => usage.add_record(record),
+            // Without keys, only the hang-up shows that a CONNACK was a refusal.
+            Event::Ended(ending) if ending.inferred && ending.end == End::Refused => {
+                usage[Counter::Accepted] = 0
+            }
             Event::Traffic(traffic) => {
                 let (sender, counts) = (traffic.sender, Counts::of_datagram(&traffic));
                 let (part, headers) = (
@@ -162,7 +167,8 @@ impl<O: Overflow> Meter<O> {
         if self.scope.clients {
             usage[Counter::Sessions] = 1;
             usage[Counter::Online] = usage.active().0.unsigned_abs() / 1_000_000;
-            usage.keep_alive = session.keep_alive.map_or(0, u64::from);
+            let ping_period = session.ping_period.map_or(0, |it| it.as_seconds().round() as u64);
+            usage.keep_alive = session.keep_alive.map_or(ping_period, u64::from);
             let key = client_key(session);
             self.client_name.clear();
             self.client_name.push(key.is_address().into());

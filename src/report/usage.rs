@@ -6,7 +6,7 @@ use super::table::Tally;
 use super::{Counts, Part, Volume};
 use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{Packet, PacketType};
-use crate::sink::Traffic;
+use crate::sink::{InferredRecord, Likely, Traffic};
 
 /// Something that adds up over the sessions of a client.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +82,19 @@ impl Usage {
     pub fn add_datagram(&mut self, traffic: &Traffic) {
         self[if traffic.tcp_payload == 0 { Counter::BareAcks } else { Counter::DataDatagrams }] +=
             1;
+    }
+
+    /// Counts the habits that the size of an encrypted packet shows beyond much doubt.
+    pub fn add_record(&mut self, record: &InferredRecord) {
+        match record.likely {
+            Likely::Pingresp if record.answers.is_some() => self[Counter::PingPackets] += 2,
+            Likely::Connect | Likely::Connack | Likely::Disconnect => {
+                self[Counter::Accepted] += u64::from(record.likely == Likely::Connack);
+                self[Counter::SetupPackets] += 1;
+                self[Counter::SetupBytes] += u64::from(record.size.max);
+            }
+            _ => {}
+        }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use super::context::{Context, Postponed};
 use super::incidents::Incidents;
-use crate::connection::{Data, PacketContext, Transition};
+use crate::connection::{Data, InferredRecord, PacketContext, Transition};
 use crate::fleet::{Ending, Fleet};
 use crate::limits::fleet::CAUSE_WAIT;
 use crate::model::{Elapsed, Gap, Notice, Side, Time};
@@ -14,6 +14,8 @@ pub enum Input<'a> {
     /// New bytes are about to be read. This comes whether or not they can be.
     Data(&'a Data),
     Packet(&'a PacketContext<'a>, &'a Transition),
+    /// It takes the place of packets in TLS that no key opens.
+    Record(&'a InferredRecord),
     Notice(&'a Notice),
     Gap(Side, &'a Gap),
     /// The framer found something wrong with a side's bytes.
@@ -35,6 +37,7 @@ pub trait ConnectionRule: Default {
     ) {
     }
     fn data(&mut self, data: &Data, cx: &mut Context<'_>) {}
+    fn record(&mut self, record: &InferredRecord, cx: &mut Context<'_>) {}
     fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {}
     fn diagnosis(&mut self, sender: Side, diagnosis: &Diagnosis, cx: &mut Context<'_>) {}
     fn gap(&mut self, sender: Side, gap: &Gap, cx: &mut Context<'_>) {}
@@ -47,6 +50,7 @@ pub trait ConnectionRule: Default {
         match input {
             Input::Packet(packet, transition) => self.packet(packet, transition, cx),
             Input::Data(data) => self.data(data, cx),
+            Input::Record(record) => self.record(record, cx),
             Input::Notice(notice) => self.notice(notice, cx),
             Input::Gap(sender, gap) => self.gap(sender, gap, cx),
             Input::Diagnosis(sender, diagnosis) => self.diagnosis(sender, diagnosis, cx),
@@ -127,7 +131,7 @@ pub trait FleetRule: Default {
             Input::Data(data) => self.data(state, data, fleet, cx),
             Input::Tick => self.tick(state, fleet, cx),
             Input::Close(ending) => self.close(state, ending, fleet, cx),
-            Input::Notice(_) | Input::Gap(..) | Input::Diagnosis(..) => {}
+            Input::Record(_) | Input::Notice(_) | Input::Gap(..) | Input::Diagnosis(..) => {}
         }
     }
 }

@@ -125,7 +125,9 @@ registry! {
     ReconnectLoop: f::reconnect_loop::RULE, fleet f::reconnect_loop::Loops;
     CleartextPassword: c::cleartext::RULE, connection c::cleartext::Cleartext;
 
+    CertificateExpired: c::certificates::RULE, connection c::certificates::Certificates;
     TlsAlert: c::tls::ALERT, connection c::tls::Tls;
+    ProxyRefused: c::proxy::RULE, connection c::proxy::Proxy;
     WebSocketError: c::websocket::RULE, connection c::websocket::WebSocket;
 
     TlsUnreadable: c::tls::UNREADABLE;

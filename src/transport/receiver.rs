@@ -27,7 +27,7 @@ pub trait Receiver {
     /// Bytes of the MQTT stream that cannot be shown.
     fn gap(&mut self, side: Side, gap: Gap);
     /// A TLS record that no key opens. None is reported once application data has been decrypted.
-    fn encrypted(&mut self, _side: Side, _record: EncryptedRecord) {}
+    fn encrypted(&mut self, side: Side, record: EncryptedRecord);
     /// Bytes of the TCP stream that a layer used for itself.
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32);
     /// Something happened in a layer.

@@ -216,7 +216,7 @@ impl Stream for Tunnel {
         if let Some((origin, why)) = self.refusal.take().filter(|_| out.port() != Port::Other) {
             out.recognise();
             let text = format!("the proxy did not open the tunnel: {why}");
-            out.notice(NoticeKind::UpgradeRefused, Side::Server, origin, text);
+            out.notice(NoticeKind::TunnelRefused, Side::Server, origin, text);
         }
         self.inner.stream.finish(out);
     }

@@ -13,6 +13,7 @@ use crate::limits::report::{
 use crate::model::{GapCause, Origin, Side, Time};
 use crate::mqtt::PacketType;
 use crate::output::summary::{push_preview, push_summary};
+use crate::output::timeline::describe_record;
 use crate::output::units::counted;
 use crate::output::{Screen, Spool};
 use crate::report::{Meter, RowId, Volume};
@@ -130,6 +131,12 @@ impl SessionList {
                     sender.noun()
                 )
             }),
+            Event::Record(record) if record.likely.packet().is_some() => {
+                self.note(session, record.origin, || {
+                    format!("From the {}: {}", record.sender.noun(), describe_record(record))
+                })
+            }
+            Event::Record(_) => {}
             Event::Notice(notice) => self.note(session, notice.origin, || sentence(&notice.text)),
             Event::Ended(ending) => {
                 self.slots[session.slot].end = Some((ending.end, ending.time));

@@ -1,5 +1,6 @@
 //! Who connected, and why each connection ended.
 
+mod encryption;
 mod rows;
 mod tally;
 mod text;
@@ -11,7 +12,7 @@ use self::rows::SessionRow;
 use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Answer, Clock, Event, InferredRecord, Needs, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
 const LAST_FRAMES: Elapsed = Elapsed::millis(300);
@@ -104,6 +105,10 @@ impl Sink for SessionsOutput {
                     tally.latencies.record(exchange, delay);
                 }
             }
+            Event::Record(InferredRecord {
+                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
+                ..
+            }) => tally.latencies.record(*exchange, *delay),
             Event::Ended(ending) => {
                 tally.ending = Some(ending.clone());
                 self.ended

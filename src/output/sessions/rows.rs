@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::encryption::TlsColumns;
 use super::tally::Tally;
 use crate::model::{Elapsed, Side, Time};
 use crate::output::latency::LatencyColumns;
@@ -27,21 +28,15 @@ row! {
         reason: &'a [u8],
         hung_up: Option<&'static str>,
         frames: List<u64>,
+        inferred: bool,
+        tunnel_to: IfSome<&'a String>,
         tls: IfSome<TlsColumns<'a>>,
         latency: LatencyColumns,
-    }
-
-    struct TlsColumns<'a> {
-        tls_version: IfSome<&'static str>,
-        tls_cipher: IfSome<&'static str>,
-        server_name: IfSome<&'a String>,
-        decrypted: bool,
     }
 }
 
 impl<'a> SessionRow<'a> {
     pub fn new(session: &'a Session, tally: &Tally, ending: &'a Ending) -> Self {
-        let tls = session.wrapping.as_ref().and_then(|layers| layers.tls.as_ref());
         Self {
             session: session.number,
             client: session.client,
@@ -60,12 +55,11 @@ impl<'a> SessionRow<'a> {
             reason: ending.reason.as_bytes(),
             hung_up: ending.hung_up.map(Side::name),
             frames: List(ending.frames.clone()),
-            tls: IfSome(tls.map(|tls| TlsColumns {
-                tls_version: IfSome(tls.version),
-                tls_cipher: IfSome(tls.cipher),
-                server_name: IfSome(tls.server_name.as_ref()),
-                decrypted: tls.decrypted,
-            })),
+            inferred: ending.inferred,
+            tunnel_to: IfSome(
+                session.wrapping.as_ref().and_then(|it| it.tunnel.as_ref()).map(|it| &it.target),
+            ),
+            tls: IfSome(TlsColumns::new(session)),
             latency: (&tally.latencies).into(),
         }
     }

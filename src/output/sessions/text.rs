@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::encryption::describe_encryption;
 use super::tally::Tally;
 use crate::output::escape::{is_plain, push_visible};
 use crate::output::latency;
@@ -86,7 +87,7 @@ impl Table {
         };
         push_number(out, session.number);
         close(out);
-        push_visible(out, session.client_id.as_deref().filter(|id| !id.is_empty()).unwrap_or(b"-"));
+        push_visible(out, session.client_name().unwrap_or(b"-"));
         close(out);
         for address in [session.client, session.server] {
             push_address(out, address);
@@ -201,17 +202,6 @@ fn remarks(session: &Session, ending: &Ending) -> Vec<String> {
             frames.join(", ")
         ));
     }
-    if let Some(tls) = session
-        .wrapping
-        .as_ref()
-        .and_then(|layers| layers.tls.as_ref())
-        .filter(|tls| !tls.decrypted)
-    {
-        let name = tls.server_name.as_ref().map_or(String::new(), |name| format!(" to {name}"));
-        sentences.push(format!(
-            "TLS {}{name}, not decrypted: --keylog FILE shows what is inside",
-            tls.version.unwrap_or("session")
-        ));
-    }
+    sentences.extend(describe_encryption(session));
     sentences
 }

@@ -7,3 +7,4 @@ mod wording;
 
 pub use rows::TimelineRows;
 pub use text::{Detail, Order, TimelineText};
+pub use wording::describe_record;

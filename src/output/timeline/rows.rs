@@ -4,9 +4,9 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::schema::{
-    Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, RowStart, Skipped, Transport,
+    Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, Record, RowStart, Skipped, Transport,
 };
-use super::wording::{describe_gap, describe_skipped};
+use super::wording::{describe_gap, describe_record, describe_skipped};
 use crate::model::Time;
 use crate::mqtt::{PacketType, Payloads};
 use crate::output::rows::{Field, FindingRow, IfSome};
@@ -119,6 +119,11 @@ impl Sink for TimelineRows {
                 RowStart::at("skipped", session, origin, sender),
                 Skipped { bytes },
                 || describe_skipped(bytes),
+            ),
+            Event::Record(record) => self.push_other(
+                RowStart::at("record", session, record.origin, record.sender),
+                Record::new(record),
+                || describe_record(record),
             ),
             Event::Notice(notice) => self.push_other(
                 RowStart::at("transport", session, notice.origin, notice.sender),

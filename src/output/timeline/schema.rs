@@ -7,7 +7,7 @@ use crate::mqtt::PacketType;
 use crate::output::Buffer;
 use crate::output::rows::{CsvOnly, Data, Field, IfSome, Json, Key, PacketRow, row};
 use crate::payload::Decoded;
-use crate::sink::{Sent, Session};
+use crate::sink::{InferredRecord, Sent, Session};
 
 row! {
     /// What every row begins with.
@@ -34,6 +34,15 @@ row! {
         payload: IfSome<Data<'a>>,
         /// As much as was captured of a payload that is not whole.
         payload_start: IfSome<Data<'a>>,
+    }
+
+    /// A TLS record that no key opens.
+    pub struct Record {
+        likely: &'static str,
+        inferred: bool,
+        size_min: u32,
+        size_max: u32,
+        delay_ms: IfSome<Elapsed>,
     }
 
     /// A gap.
@@ -107,6 +116,18 @@ impl<'a> Opened<'a> {
             server: session.server,
             client_id: session.client_id.as_deref(),
             transport: session.transport(),
+        }
+    }
+}
+
+impl Record {
+    pub fn new(record: &InferredRecord) -> Self {
+        Self {
+            likely: record.likely.name(),
+            inferred: true,
+            size_min: record.size.min,
+            size_max: record.size.max,
+            delay_ms: IfSome(record.answers.map(|answer| answer.delay)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use super::wording::{describe_gap, describe_guess, describe_skipped};
+use super::wording::{describe_gap, describe_guess, describe_skipped, push_record};
 use crate::limits::output::WRITE_BUFFER;
 use crate::model::{Origin, Side, Time};
 use crate::mqtt::Payloads;
@@ -16,7 +16,7 @@ use crate::output::units::{push_address, push_number, push_padded, push_time};
 use crate::output::{Out, Spool};
 use crate::payload::Decoded;
 use crate::rules::Finding;
-use crate::sink::{Clock, End, Ending, Event, Needs, Sent, Session, Sink};
+use crate::sink::{Clock, End, Ending, Event, InferredRecord, Needs, Sent, Session, Sink};
 
 /// How much of a payload is shown in a file or a pipe, which has no width.
 const PREVIEW: usize = 100;
@@ -162,6 +162,9 @@ impl Sink for TimelineText {
                     lines.remark(out, session, origin, sender, &describe_skipped(bytes))
                 });
             }
+            Event::Record(record) => {
+                self.write(session, |lines, out| lines.record(out, session, record))
+            }
             Event::Notice(notice) => self.write(session, |lines, out| {
                 lines.remark(out, session, notice.origin, notice.sender, &notice.text)
             }),
@@ -204,7 +207,7 @@ impl Lines {
         self.screen.styled(out, style::HEADING, |out| {
             out.extend_from_slice(b"session ");
             push_number(out, session.number);
-            if let Some(id) = session.client_id.as_deref().filter(|id| !id.is_empty()) {
+            if let Some(id) = session.client_name() {
                 out.extend_from_slice(b"  ");
                 push_visible(out, id);
             }
@@ -219,6 +222,9 @@ impl Lines {
         }
         if session.wrapping.is_some() && session.transport() != "tcp" {
             _ = write!(out, "  over {}", session.transport());
+        }
+        if let Some(period) = session.ping_period {
+            _ = write!(out, "  probably pings every {period}");
         }
         out.extend_from_slice(if session.from_start { b"\n" } else { b"  (joined late)\n" });
     }
@@ -292,6 +298,15 @@ impl Lines {
                 sent.framed.masked,
             );
         }
+    }
+
+    fn record(self, out: &mut Vec<u8>, session: &Session, record: &InferredRecord) {
+        self.lead(out, session, record.origin, record.sender);
+        match record.likely.packet() {
+            Some(_) => push_record(out, record),
+            None => self.screen.styled(out, style::FAINT, |out| push_record(out, record)),
+        }
+        out.push(b'\n');
     }
 
     fn remark(

@@ -1,6 +1,6 @@
 //! Clients that stay silent for longer than they promised.
 
-use crate::connection::{PacketContext, Transition};
+use crate::connection::{Evidence, PacketContext, Transition};
 use crate::fleet::{End, Ending};
 use crate::model::{Elapsed, Goodbye, Origin, Side, Time};
 use crate::rules::context::Context;
@@ -12,7 +12,8 @@ rule! {
         summary: "The client stays silent past its keep-alive",
         meaning: "The client must send some packet within every keep-alive period. Receiving does not count. A silence \
             counts only where a later segment's sequence numbers confirm it. The finding says whether the client's TCP \
-            still answered, which tells a stuck program from a dead link.",
+            still answered, which tells a stuck program from a dead link. In TLS without keys, it is inferred from a \
+            broker that closes in good order after a silence longer than the client's pings or earlier silences.",
         remedy: "Send PINGREQ when nothing else was sent, from a loop that never blocks. A device that sleeps needs a \
             longer keep-alive, or DISCONNECT first.",
         explains: &["reconnect-loop"],
@@ -56,6 +57,9 @@ impl ConnectionRule for KeepAlive {
     }
 
     fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {
+        if ending.inferred {
+            return report_inferred(ending, cx);
+        }
         let (connection, evidence) = (cx.connection, cx.evidence);
         let dropped =
             connection.dropped_at(&evidence).filter(|_| ending.end == End::KeepAliveTimeout);
@@ -117,11 +121,55 @@ fn message(silence: Elapsed, period: Elapsed) -> String {
 
 /// Reports a silence that has lasted until `at`.
 fn report(silence: Elapsed, period: Elapsed, at: Origin, cx: &mut Context<'_>) {
-    let (evidence, spoke) = (cx.evidence, cx.connection.activity.client_spoke);
+    let spoke = cx.connection.activity.client_spoke;
+    let (variant, state) = link_state(silence, period, at, &cx.evidence);
+    cx.raise(&KEEP_ALIVE_EXCEEDED, Some(Side::Client), at, message(silence, period))
+        .variant(variant)
+        .details(spoke.map(|(frame, _)| format!("Its last packet is in frame {frame}.")))
+        .detail(state)
+        .fact("silence_ms", silence)
+        .fact("keep_alive_ms", period);
+}
+
+/// The same where the keep-alive is encrypted.
+fn report_inferred(ending: &Ending, cx: &mut Context<'_>) {
+    let (session, evidence) = (cx.session, cx.evidence);
+    if ending.end == End::KeepAliveTimeout
+        && let Some(inference) = &cx.connection.inference
+        && let Some((spoke, silence)) = inference.fatal_silence(session, &evidence)
+        && let Some(at) = inference.dropped_at(evidence.link)
+    {
+        let (variant, state) =
+            link_state(silence, session.ping_period.unwrap_or(silence.percent(66)), at, &evidence);
+        let habit = match session.ping_period {
+            Some(period) => format!("Until then it had pinged every {period}."),
+            None => "It had never been silent for so long before.".to_owned(),
+        };
+        let message = format!(
+            "the broker hung up after the client had sent nothing for {silence}, which is probably past its keep-alive"
+        );
+        cx.raise(&KEEP_ALIVE_EXCEEDED, Some(Side::Client), at, message)
+            .inferred(true)
+            .await_cause()
+            .variant(variant)
+            .detail(format!("Its last record is in frame {}. {habit}", spoke.frame))
+            .detail(state)
+            .fact("silence_ms", silence)
+            .fact("keep_alive_ms", session.ping_period);
+    }
+}
+
+/// Whether the client's TCP outlived its silence: a variant of the finding, and a sentence.
+fn link_state(
+    silence: Elapsed,
+    period: Elapsed,
+    at: Origin,
+    evidence: &Evidence<'_>,
+) -> (&'static str, String) {
     let (link, client) = (evidence.link, &evidence.link.ends[Side::Client]);
     let has_answered =
         silence > at.time - client.last_time + period && client.goodbye != Some(Goodbye::Reset);
-    let (variant, state) = if has_answered {
+    if has_answered {
         let frame = client.last_frame;
         (
             "alive",
@@ -138,11 +186,5 @@ fn report(silence: Elapsed, period: Elapsed, at: Origin, cx: &mut Context<'_>) {
         )
     } else {
         ("", "Nothing shows whether its link was still up.".to_owned())
-    };
-    cx.raise(&KEEP_ALIVE_EXCEEDED, Some(Side::Client), at, message(silence, period))
-        .variant(variant)
-        .details(spoke.map(|(frame, _)| format!("Its last packet is in frame {frame}.")))
-        .detail(state)
-        .fact("silence_ms", silence)
-        .fact("keep_alive_ms", period);
+    }
 }

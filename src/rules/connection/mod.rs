@@ -3,6 +3,7 @@
 pub mod acknowledgements;
 pub mod authentication;
 pub mod capture;
+pub mod certificates;
 pub mod cleartext;
 pub mod closed_on_packet;
 pub mod connack;
@@ -12,6 +13,7 @@ pub mod left_open;
 pub mod order;
 pub mod peer_limits;
 pub mod properties;
+pub mod proxy;
 pub mod reason_codes;
 pub mod refusals;
 pub mod retries;

@@ -3,6 +3,7 @@
 use crate::connection::{
     Acknowledgement, Connect, Effect, FilterAnswer, IdForm, PacketContext, REACTION, Transition,
 };
+use crate::fleet::{End, Ending};
 use crate::model::Side;
 use crate::mqtt::{PacketType, Property, Reason, flags, quoted};
 use crate::rules::context::Context;
@@ -41,6 +42,17 @@ impl ConnectionRule for Refusals {
             refused.for_each(|it| filter_refused(packet, it, cx));
         } else if packet.packet.code != 0 && packet.packet.reason().is_failure() {
             judge_failure(packet, transition.effect, cx);
+        }
+    }
+
+    fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {
+        if ending.end == End::Refused
+            && let Some(connack) = cx.connection.inference.as_ref().and_then(|it| it.connack)
+        {
+            let message = "the broker probably refuses the connection: it hangs up straight after its first answer";
+            cx.raise(&REFUSED, None, connack, message).inferred(true).about(PacketType::Connack).variant("encrypted").detail(
+                "The code is encrypted. Check the user name, password and client id, or read the code with --keylog FILE.",
+            );
         }
     }
 }

@@ -1,6 +1,8 @@
 //! TLS that fails, or that cannot be read.
 
-use crate::model::{Notice, NoticeKind};
+use super::certificates::{self, CERTIFICATE_EXPIRED, EXPIRED, chain_of};
+use crate::connection::{InferredRecord, Likely};
+use crate::model::{ClientAuth, Handshake, Notice, NoticeKind, Side};
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
 
@@ -9,7 +11,8 @@ rule! {
         name: "tls-alert",
         family: Transport,
         summary: "TLS fails with an alert",
-        meaning: "One side rejected the other's certificate, version, ciphers or records, and said so.",
+        meaning: "One side rejected the other's certificate, version, ciphers or records, and said so. TLS 1.3 \
+            encrypts most alerts, and one that comes in place of the handshake's next step is then inferred from its size.",
         remedy: "For a certificate, check the CA, the host name and the device's clock.",
         explains: &["reconnect-loop"],
     }
@@ -23,7 +26,7 @@ rule! {
         severity: Note,
         summary: "TLS records cannot be opened",
         meaning: "There is no key for the connection, the key is wrong, or the capture lacks what decryption needs. \
-            Bytes, timing and the end of the connection are still reported.",
+            Packets and the end of the connection are then inferred from sizes and timing.",
         remedy: "Have the client or broker write a key log, capture from before the handshake, and pass `--keylog \
             FILE`.",
     }
@@ -32,20 +35,93 @@ rule! {
     TLS_UNREADABLE: [],
 }
 
+/// From `bad_certificate` to `certificate_unknown`, and `unknown_ca`.
+const ABOUT_CERTIFICATE: [u8; 6] = [42, 43, 44, 45, 46, 48];
+/// The alerts that say no more than that a certificate is bad.
+const VAGUE: [u8; 2] = [42, 46];
+
 #[derive(Default)]
 pub struct Tls;
 
 impl ConnectionRule for Tls {
     fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {
         let check = match notice.kind {
-            NoticeKind::TlsAlert => &TLS_ALERT,
+            NoticeKind::TlsAlert if !cx.has_raised(&TLS_ALERT, None) => return alert(notice, cx),
             NoticeKind::TlsKeyMissing => &TLS_KEY_MISSING,
             NoticeKind::TlsKeyWrong => &TLS_KEY_WRONG,
             NoticeKind::TlsUnreadable => &TLS_UNREADABLE,
             _ => return,
         };
         if !cx.has_raised(check, None) {
-            cx.raise(check, None, notice.origin, &notice.text).code = notice.alert;
+            cx.raise(check, None, notice.origin, &notice.text);
         }
     }
+
+    fn record(&mut self, record: &InferredRecord, cx: &mut Context<'_>) {
+        if record.likely == Likely::Alert
+            && cx.evidence.is_unbroken()
+            && !cx.has_raised(&TLS_ALERT, None)
+        {
+            encrypted_alert(record, cx);
+        }
+    }
+}
+
+fn alert(notice: &Notice, cx: &mut Context<'_>) {
+    let (Some(tls), Some(code)) = (cx.session.tls(), notice.alert) else { return };
+    let (sender, owner) = (notice.sender, notice.sender.peer());
+    let certificate = chain_of(tls, owner).first().filter(|_| ABOUT_CERTIFICATE.contains(&code));
+    let is_outdated = cx.has_raised(&CERTIFICATE_EXPIRED, Some(owner));
+    let finding = cx.raise(&TLS_ALERT, None, notice.origin, &notice.text);
+    finding.code = Some(code);
+    finding
+        .variant(sender.name())
+        .fact("alert", code)
+        .fact("sent_by", sender.name())
+        .details(certificate.map(|it| format!("The {}'s certificate is {it}.", owner.noun())));
+    if is_outdated && (code == EXPIRED || VAGUE.contains(&code)) {
+        finding.explain(Some(certificates::RULE.name));
+    } else if code == EXPIRED && certificate.is_some() {
+        finding.detail(format!(
+            "It is valid at the capture's time, so the {}'s clock is probably wrong.",
+            sender.noun()
+        ));
+    } else if let Some(name) =
+        tls.server_name.as_ref().filter(|_| sender == Side::Client && VAGUE.contains(&code))
+    {
+        finding.detail(format!("The client asked for the name {name}."));
+    }
+}
+
+/// An alert that comes before the handshake is accepted is no goodbye.
+fn encrypted_alert(record: &InferredRecord, cx: &mut Context<'_>) -> Option<()> {
+    let (tls, inference) = (cx.session.tls()?, cx.connection.inference.as_ref()?);
+    let is_first_word = inference.latest[Side::Server].is_none()
+        && !inference.has_ticket
+        && inference.alerts[record.sender.peer()].is_none();
+    // Before TLS 1.3 the handshake's own alerts are in the clear.
+    if tls.version != Some("1.3") || !is_first_word {
+        return None;
+    }
+    let (variant, why) = match (record.sender, tls.handshake, tls.client_auth) {
+        (Side::Client, Handshake::Answered, None) => {
+            ("broker's certificate", "rejects the broker's certificate")
+        }
+        (Side::Server, _, Some(ClientAuth::Empty)) => {
+            ("no certificate", "wants a client certificate, and got none")
+        }
+        (Side::Server, _, Some(ClientAuth::Sent)) => {
+            ("client's certificate", "rejects the client's certificate")
+        }
+        _ => return None,
+    };
+    let message = format!(
+        "the {} ended the TLS handshake with an encrypted alert: it probably {why}",
+        record.sender.noun()
+    );
+    cx.raise(&TLS_ALERT, None, record.origin, message)
+        .inferred(true)
+        .variant(variant)
+        .fact("sent_by", record.sender.name());
+    Some(())
 }

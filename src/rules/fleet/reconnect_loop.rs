@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::memory::remember;
 use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet};
-use crate::model::{Elapsed, Side, Time};
+use crate::model::{Elapsed, Handshake, Side, Time};
+use crate::mqtt::PacketType;
 use crate::rules::context::Context;
 use crate::rules::context::Postponed;
 use crate::rules::detector::FleetRule;
@@ -15,7 +16,7 @@ rule! {
         name: "reconnect-loop",
         summary: "A client keeps reconnecting",
         meaning: "Five or more connections in a row each ended within a minute, without DISCONNECT. The finding gives \
-            their count, period and cost.",
+            their count, period and cost. In TLS without keys, a client is known by its address.",
         remedy: "Fix what ends them, and back off between attempts.",
     }
     RECONNECT_LOOP: [],
@@ -58,13 +59,16 @@ impl FleetRule for Loops {
         let session = cx.session;
         let may_have_said_goodbye = ending.end == End::ClientClosed
             && cx.connection.offence.is_none()
-            && (cx.evidence.lacks_packets_of(Side::Client)
+            && (hides_packets(cx)
+                || cx.evidence.lacks_packets_of(Side::Client)
                 || cx.evidence.confirmed_until().is_none());
         let is_short = !matches!(ending.end, End::Disconnect | End::Open)
             && !may_have_said_goodbye
             && ending.time - session.started <= SHORT_CONNECTION;
-        // Without its client id, a CONNECT may be anyone's.
-        if session.client_id.is_none() || (!is_short && self.streaks.is_empty()) {
+        // A CONNECT that the capture lacks may be anyone's. Under TLS, the address is all that there is to go by.
+        let is_known = session.client_id.is_some()
+            || session.tls().is_some_and(|it| it.handshake != Handshake::Unseen);
+        if !is_known || (!is_short && self.streaks.is_empty()) {
             return;
         }
         let key = ClientKey::of(session);
@@ -101,12 +105,30 @@ impl FleetRule for Loops {
     }
 }
 
+/// Whether the client may have sent a DISCONNECT in one record with another packet, or only checked the port.
+fn hides_packets(cx: &Context<'_>) -> bool {
+    let is_encrypted = cx.session.client_id.is_none() && cx.connection.layer_failure.is_none();
+    let awaits_answer = cx
+        .connection
+        .inference
+        .as_ref()
+        .and_then(|it| it.awaited())
+        .is_some_and(|it| it.0 != PacketType::Publish);
+    is_encrypted && !awaits_answer
+}
+
 fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
     let Streak { count, ip_bytes, .. } = *streak;
     let period = Elapsed((streak.latest.0 - streak.first).0 / i64::from(count - 1));
     let offence = cx.connection.offence.as_ref().filter(|_| ending.end == End::ProtocolError);
-    let message = format!("the client connected {count} times in a row, once every {period}");
+    let inferred = cx.session.client_id.is_none();
+    let who = match inferred {
+        true => format!("what is probably one client at {}", cx.session.client.ip()),
+        false => "the client".to_owned(),
+    };
+    let message = format!("{who} connected {count} times in a row, once every {period}");
     cx.raise(&RECONNECT_LOOP, None, cx.session.start(), message)
+        .inferred(inferred)
         .times((count - streak.counted).into())
         .explain(offence.map(|it| it.rule))
         .fact("connections", count)

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::memory::{A_DAY, remember};
 use crate::connection::Evidence;
-use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet};
+use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, Rival};
 use crate::model::{Elapsed, Goodbye, Origin, Side};
 use crate::mqtt::{PacketType, quoted};
 use crate::rules::context::Context;
@@ -15,7 +15,8 @@ rule! {
         name: "client-id-conflict",
         summary: "Two clients share one client id",
         meaning: "A broker keeps one connection for each id, so each CONNECT evicts the other client, which \
-            reconnects. The evicted connections were alive, so this is not one device replacing a dead socket.",
+            reconnects. The evicted connections were alive, so this is not one device replacing a dead socket. In TLS without \
+            keys, it is inferred where each is dropped the moment that the other connects.",
         remedy: "Give every device and process an id of its own, such as one made from a serial number.",
         explains: &["reconnect-loop", "subscription-lost"],
     }
@@ -58,7 +59,9 @@ impl FleetRule for Takeovers {
     type State = ();
 
     fn close(&mut self, _: &mut (), ending: &Ending, fleet: &mut Fleet, cx: &mut Context<'_>) {
-        if ending.end == End::Takeover {
+        if ending.end == End::Takeover && ending.inferred {
+            ending.rival.into_iter().for_each(|rival| judge_inferred(rival, cx));
+        } else if ending.end == End::Takeover {
             let key = ClientKey::of(cx.session);
             let mut evictions = self.0.take(&key, cx.evidence.now).unwrap_or_default();
             judge(&mut evictions, fleet, cx);
@@ -122,6 +125,32 @@ fn judge(evictions: &mut Evictions, fleet: &Fleet, cx: &mut Context<'_>) -> Opti
             "They keep taking it back from each other."
         });
     Some(())
+}
+
+/// One eviction that is only inferred may be chance, so it takes two clients that evict each other.
+fn judge_inferred(rival: Rival, cx: &mut Context<'_>) {
+    let (address, at) = (cx.session.client.ip(), rival.connect);
+    let elsewhere = rival.address != address;
+    let is_brief = at.time - cx.session.started < TOO_SOON_TO_ROAM;
+    let finding = if rival.is_mutual && (was_alive(&cx.evidence, at) || (elsewhere && is_brief)) {
+        let who = match elsewhere {
+            true => format!("the clients at {address} and {}", rival.address),
+            false => format!("two clients at {address}"),
+        };
+        let finding =
+            cx.raise(&CLIENT_ID_CONFLICT, None, at, format!("{who} probably share a client id"));
+        finding.clients = 2;
+        finding
+            .fact("by_address", rival.address)
+            .detail("The broker drops each the moment that the other connects.")
+    } else {
+        let message = format!(
+            "session {} probably replaces this connection under its client id",
+            rival.number
+        );
+        cx.raise(&CONNECTION_REPLACED, None, at, message)
+    };
+    finding.inferred(true).fact("by_session", rival.number);
 }
 
 /// Only a program that still holds the socket answers on it. A rebooted device resets it, or says nothing.

@@ -26,7 +26,7 @@ impl FleetRule for ReplyLost {
     fn close(&mut self, _: &mut (), ending: &Ending, fleet: &mut Fleet, cx: &mut Context<'_>) {
         let Context { session, connection, evidence, .. } = *cx;
         let successor = fleet.successor_of(session).copied();
-        let pong = Closing { session, connection, evidence, successor }.lost_pong();
+        let pong = Closing { session, connection, evidence, successor, rival: None }.lost_pong();
         if let Some(pong) = pong.filter(|_| ending.end != End::Disconnect) {
             let message = "PINGRESP was sent, and the client's TCP never acknowledged it";
             cx.raise(&REPLY_LOST, None, pong, message)

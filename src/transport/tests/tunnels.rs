@@ -46,7 +46,7 @@ fn a_refusal_is_reported_if_the_target_is_a_broker() {
     {
         let mut wire = after(&talk);
         let (kind, text) = wire.finish().notices.last().unwrap();
-        assert!(*kind == UpgradeRefused && text.contains(words), "{text}");
+        assert!(*kind == TunnelRefused && text.contains(words), "{text}");
     }
 }
 

@@ -84,9 +84,6 @@ fn each_layer_tells_its_trouble() {
 fn a_session_without_keys_gets_a_verdict_and_no_blame() {
     let (file, _) = recording("tls12-gcm", None);
     let ends: Vec<_> = file.sessions().iter().map(|row| row["end"].clone()).collect();
-    assert!(
-        !ends.is_empty() && ends.iter().all(|end| end.as_str().unwrap().ends_with("-closed")),
-        "{ends:?}"
-    );
+    assert!(!ends.is_empty() && ends.iter().all(|end| end == "disconnect"), "{ends:?}");
     assert!(file.findings().iter().all(|row| row["severity"] == "note"));
 }

@@ -11,6 +11,7 @@ mod legal;
 mod limits;
 mod packets;
 mod stories;
+mod without_keys;
 mod wording;
 
 use crate::support::*;
@@ -25,6 +26,7 @@ fn every_rule_has_a_case_and_a_near_miss() {
         stories::cases,
         layers::cases,
         limits::cases,
+        without_keys::cases,
     ];
     let cases: Vec<_> = tables.into_iter().flat_map(|table| table()).collect();
     let listed = json_lines(&Outcome::of(&mut mqttscope("explain --format json")).stdout);

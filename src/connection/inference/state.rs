@@ -1,0 +1,340 @@
+//! What the encrypted records of one connection have shown so far.
+
+use std::ops::RangeInclusive;
+
+use super::record::{InferredRecord, Likely};
+use super::tail::{BARE, Entry, Tail, Waiting};
+use crate::connection::evidence::Evidence;
+use crate::connection::exchanges::{Answer, Exchange};
+use crate::connection::session::Session;
+use crate::model::{
+    BySide, Elapsed, EncryptedRecord, Handshake, Link, Origin, RecordKind, Side, SizeRange, Time,
+};
+use crate::mqtt::PacketType;
+
+/// PUBACK and its kin, with a reason code and a property length in MQTT 5, and SUBACK for a few filters.
+const ACKNOWLEDGEMENT: RangeInclusive<u32> = 4..=7;
+/// DISCONNECT of MQTT 5, with a reason code and a property length.
+const LONGEST_DISCONNECT: u32 = 4;
+/// The least that the mandatory headers of a WebSocket upgrade, and of its answer, take.
+const SHORTEST_UPGRADE: u32 = 120;
+/// The header of a short WebSocket frame. Only the client's has a mask.
+const FRAME_HEADER: BySide<u32> = BySide([6, 2]);
+const SECURE_WEBSOCKET_PORT: u16 = 8084;
+/// So many messages in a row that were each acknowledged show that the client expects that.
+const ACKNOWLEDGED_HABITUALLY: u8 = 3;
+/// No keep-alive is shorter, and no acknowledgement of a healthy peer comes later.
+const SHORTEST_KEEP_ALIVE: Elapsed = Elapsed::seconds(1);
+/// One and a half times the shortest keep-alive in common use, less the second that brokers round off.
+const SHORTEST_TIMEOUT: Elapsed = Elapsed::seconds(5);
+
+/// What the client sends next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    /// No record has come.
+    #[default]
+    Fresh,
+    Upgrade,
+    /// Its upgrade is out, and CONNECT follows the answer.
+    Upgrading,
+    Connect,
+    Anything,
+}
+
+#[derive(Default)]
+pub struct Inference {
+    tail: Tail,
+    stage: Stage,
+    in_websocket: bool,
+    pub connect: Option<InferredRecord>,
+    pub connack: Option<Origin>,
+    pub disconnect: Option<Origin>,
+    /// Each side's first alert.
+    pub alerts: BySide<Option<Origin>>,
+    /// The server has sent a session ticket, so it has accepted the client's certificate.
+    pub has_ticket: bool,
+    /// Each side's latest record that is no part of TLS itself.
+    pub latest: BySide<Option<InferredRecord>>,
+    /// The longest time between two such records of the client.
+    longest_silence: Elapsed,
+    /// The earliest PINGREQ that awaits an answer.
+    pub unanswered_ping: Option<Origin>,
+    latest_answered_ping: Option<Time>,
+    /// Each side's messages since the peer's latest acknowledgement: the first, and how many.
+    unacknowledged: BySide<Option<(Origin, u32)>>,
+    acknowledged_in_a_row: u8,
+}
+
+impl Inference {
+    /// Takes a record. [`next`](Self::next) gives it back, now or once its meaning is clear.
+    pub fn push(
+        &mut self,
+        sender: Side,
+        mut record: EncryptedRecord,
+        session: &Session,
+        link: &Link,
+    ) {
+        if self.stage == Stage::Fresh {
+            let tls = session.tls();
+            let names_http =
+                tls.and_then(|it| it.alpn.as_ref()).is_some_and(|it| it.starts_with("http"));
+            self.in_websocket = names_http || session.server.port() == SECURE_WEBSOCKET_PORT;
+            self.stage = match tls.is_some_and(|it| it.handshake != Handshake::Unseen) {
+                true if self.in_websocket => Stage::Upgrade,
+                true => Stage::Connect,
+                false => Stage::Anything,
+            };
+        }
+        if self.in_websocket && matches!(record.kind, RecordKind::Data | RecordKind::DataOrAlert) {
+            record = without_frame_header(sender, record);
+        }
+        let may_disconnect = sender == Side::Client && self.unacknowledged[Side::Server].is_none();
+        let is_short = match record.kind {
+            RecordKind::Alert => true,
+            RecordKind::Data | RecordKind::DataOrAlert => {
+                record.size.min <= if may_disconnect { LONGEST_DISCONNECT } else { BARE }
+            }
+            _ => false,
+        };
+        // Padding can make CONNECT and CONNACK look short.
+        let is_greeting = record.kind != RecordKind::Alert
+            && record.size.max >= *ACKNOWLEDGEMENT.start()
+            && (self.stage != Stage::Anything
+                || (sender == Side::Server && self.connect.is_some() && self.connack.is_none()));
+        let entry = Entry { sender, record, is_short: is_short && !is_greeting, shown: None };
+        self.tail.push(entry, link.hangup, self.waiting());
+    }
+
+    /// When [`settle`](Self::settle) is due.
+    pub fn deadline(&self) -> Option<Time> {
+        self.tail.deadline()
+    }
+
+    /// Stops waiting for what follows the latest records.
+    pub fn settle(&mut self, link: &Link) {
+        self.tail.settle(link.hangup, self.waiting());
+    }
+
+    /// The next record whose meaning is clear. The state moves on past it.
+    pub fn next(&mut self, session: &mut Session) -> Option<InferredRecord> {
+        let entry = self.tail.pop()?;
+        let Entry { sender, record: EncryptedRecord { size, origin, .. }, .. } = entry;
+        let mut record =
+            InferredRecord { sender, likely: self.label(&entry), size, origin, answers: None };
+        record.answers = self.advance(&record, session);
+        Some(record)
+    }
+
+    /// The client's earliest request that the broker has not answered, and that it surely would.
+    pub fn awaited(&self) -> Option<(PacketType, Origin)> {
+        let connect = self.connect.filter(|_| self.connack.is_none()).map(|it| it.origin);
+        let message = self.unacknowledged[Side::Client]
+            .filter(|_| self.acknowledged_in_a_row >= ACKNOWLEDGED_HABITUALLY);
+        let all = [
+            (PacketType::Connect, connect),
+            (PacketType::Pingreq, self.unanswered_ping),
+            (PacketType::Publish, message.map(|it| it.0)),
+        ];
+        all.into_iter()
+            .filter_map(|(kind, origin)| Some((kind, origin?)))
+            .min_by_key(|it| it.1.frame)
+    }
+
+    /// Where the broker ended the connection, by an alert or by hanging up, unless the client had done so before.
+    pub fn dropped_at(&self, link: &Link) -> Option<Origin> {
+        let hangup = link.hangup?;
+        let BySide([client_alert, server_alert]) = self.alerts;
+        let dropped = server_alert.or((hangup.by == Side::Server).then_some(hangup.origin))?;
+        let client_hangup = (hangup.by == Side::Client).then_some(hangup.origin);
+        let goodbyes = [client_alert, self.disconnect, client_hangup];
+        goodbyes
+            .iter()
+            .flatten()
+            .all(|goodbye| !dropped.had_heard(goodbye) || dropped.frame < goodbye.frame)
+            .then_some(dropped)
+    }
+
+    /// The client's last record and the silence after it, if that is probably why the broker ended the connection.
+    pub fn fatal_silence(
+        &self,
+        session: &Session,
+        evidence: &Evidence<'_>,
+    ) -> Option<(Origin, Elapsed)> {
+        let dropped = self.dropped_at(evidence.link)?;
+        let spoke =
+            self.latest[Side::Client].map(|it| it.origin).filter(|it| it.sent == dropped.heard)?;
+        let silence = evidence.elapsed(spoke.time, dropped.time);
+        let is_too_long = match session.ping_period {
+            Some(period) => silence >= period.percent(125),
+            // A broker that crashes sends no alert.
+            None => {
+                self.alerts[Side::Server].is_some()
+                    && silence >= SHORTEST_TIMEOUT.max(self.longest_silence)
+            }
+        };
+        let is_owed_nothing = self.awaited().is_none();
+        (is_too_long && is_owed_nothing).then_some((spoke, silence))
+    }
+
+    fn waiting(&self) -> Waiting {
+        let since = self.awaited().filter(|it| it.0 != PacketType::Publish).map(|it| it.1.time);
+        Waiting { for_pingresp: self.unanswered_ping.is_some(), since }
+    }
+
+    fn label(&mut self, entry: &Entry) -> Likely {
+        let Entry { sender, record: EncryptedRecord { kind, size, origin, .. }, shown, .. } =
+            *entry;
+        match (kind, shown) {
+            (RecordKind::Handshake, _) => return Likely::Handshake,
+            (RecordKind::Ticket, _) => return Likely::Ticket,
+            (RecordKind::Alert, _) => return Likely::Alert,
+            (RecordKind::Unknown, _) => return Likely::Unknown,
+            (_, Some(likely)) => return likely,
+            _ if size.max == 0 => return Likely::WebSocket,
+            _ => {}
+        }
+        if let Some(likely) = self.label_opening(sender, size, origin) {
+            return likely;
+        }
+        let follows_peer = self.latest[sender.peer()].is_some_and(|it| {
+            matches!(it.likely, Likely::Message | Likely::Acknowledgement)
+                && origin.time - it.origin.time < SHORTEST_KEEP_ALIVE
+        });
+        let may_acknowledge =
+            size.min <= *ACKNOWLEDGEMENT.end() && size.max >= *ACKNOWLEDGEMENT.start();
+        let is_awaited = self.unacknowledged[sender.peer()].is_some();
+        match sender {
+            Side::Client if size.allows(BARE) && !(may_acknowledge && follows_peer) => {
+                Likely::Pingreq
+            }
+            Side::Server
+                if size.allows(BARE) && (self.unanswered_ping.is_some() || !may_acknowledge) =>
+            {
+                Likely::Pingresp
+            }
+            _ if may_acknowledge
+                && (is_awaited || follows_peer || size.max <= *ACKNOWLEDGEMENT.end()) =>
+            {
+                Likely::Acknowledgement
+            }
+            _ if size.max < *ACKNOWLEDGEMENT.start() => Likely::PacketStart,
+            _ => Likely::Message,
+        }
+    }
+
+    /// The records up to CONNACK are known by their place.
+    fn label_opening(&mut self, sender: Side, size: SizeRange, origin: Origin) -> Option<Likely> {
+        let asked = self.latest[Side::Client];
+        let (stage, likely) = match (sender, self.stage) {
+            (Side::Client, Stage::Upgrade) => (Stage::Upgrading, Likely::WebSocket),
+            (Side::Client, Stage::Upgrading)
+                if asked.is_some_and(|it| it.origin.heard == origin.heard) =>
+            {
+                (Stage::Upgrading, Likely::WebSocket)
+            }
+            (Side::Client, Stage::Upgrading | Stage::Connect) => (Stage::Anything, Likely::Connect),
+            (Side::Server, Stage::Upgrading) => (Stage::Upgrading, Likely::WebSocket),
+            (Side::Server, _) if self.connack.is_none() => {
+                // No CONNACK is this long, so what was taken for CONNECT was an upgrade.
+                if !self.in_websocket && size.min.min(self.connect?.size.min) >= SHORTEST_UPGRADE {
+                    (self.in_websocket, self.connect) = (true, None);
+                    (Stage::Connect, Likely::WebSocket)
+                } else {
+                    (self.stage, self.connect.map(|_| Likely::Connack)?)
+                }
+            }
+            _ => return None,
+        };
+        self.stage = stage;
+        Some(likely)
+    }
+
+    fn advance(&mut self, record: &InferredRecord, session: &mut Session) -> Option<Answer> {
+        let InferredRecord { sender, likely, origin, .. } = *record;
+        match likely {
+            Likely::Handshake => return None,
+            Likely::Ticket => self.has_ticket = true,
+            Likely::Alert => _ = self.alerts[sender].get_or_insert(origin),
+            _ => self.replace_latest(record),
+        }
+        let answer = |request, exchange, asked: Origin| {
+            let delay = origin.time - asked.time;
+            origin.had_heard(&asked).then_some(Answer {
+                request,
+                delay,
+                completes: Some((exchange, delay)),
+            })
+        };
+        match likely {
+            Likely::Connect => self.connect = Some(*record),
+            Likely::Connack => {
+                self.connack = Some(origin);
+                return answer(PacketType::Connect, Exchange::Connect, self.connect?.origin);
+            }
+            Likely::Disconnect => self.disconnect = Some(origin),
+            // Where the clocks of the two directions differ, its answer may have come already.
+            Likely::Pingreq
+                if self.latest[Side::Server].is_none_or(|it| !it.origin.had_heard(&origin)) =>
+            {
+                self.unanswered_ping.get_or_insert(origin);
+            }
+            Likely::Pingresp => {
+                let ping = self.unanswered_ping.take()?;
+                self.learn_ping_period(ping.time, session);
+                return answer(PacketType::Pingreq, Exchange::Ping, ping);
+            }
+            Likely::Message => {
+                self.unacknowledged[sender].get_or_insert((origin, 0)).1 += 1;
+            }
+            Likely::Acknowledgement => {
+                let (first, count) = self.unacknowledged[sender.peer()].take()?;
+                if sender == Side::Server {
+                    self.acknowledged_in_a_row =
+                        if count == 1 { self.acknowledged_in_a_row.saturating_add(1) } else { 0 };
+                    return answer(PacketType::Publish, Exchange::Qos1, first)
+                        .filter(|_| count == 1);
+                }
+            }
+            Likely::Unknown => self.lose_track(sender),
+            _ => {}
+        }
+        None
+    }
+
+    fn replace_latest(&mut self, record: &InferredRecord) {
+        let Some(before) =
+            self.latest[record.sender].replace(*record).filter(|_| record.sender == Side::Client)
+        else {
+            return;
+        };
+        self.longest_silence = self.longest_silence.max(record.origin.time - before.origin.time);
+    }
+
+    /// Other traffic puts a ping off, so the shortest time between two is the period.
+    fn learn_ping_period(&mut self, ping: Time, session: &mut Session) {
+        if let Some(interval) = self.latest_answered_ping.replace(ping).map(|before| ping - before)
+            && interval >= SHORTEST_KEEP_ALIVE
+        {
+            session.ping_period = Some(session.ping_period.map_or(interval, |it| it.min(interval)));
+        }
+    }
+
+    /// Records of `side` went by unseen, and any answer may have been among them.
+    fn lose_track(&mut self, side: Side) {
+        (self.stage, self.unanswered_ping, self.acknowledged_in_a_row) = (Stage::Anything, None, 0);
+        self.unacknowledged = BySide::default();
+        if side == Side::Server && self.connack.is_none() {
+            self.connect = None;
+        }
+    }
+}
+
+/// A TLS 1.3 record too short for a frame is an alert.
+fn without_frame_header(sender: Side, record: EncryptedRecord) -> EncryptedRecord {
+    let (header, SizeRange { min, max }) = (FRAME_HEADER[sender], record.size);
+    if record.kind == RecordKind::DataOrAlert && max < header + BARE {
+        return EncryptedRecord { kind: RecordKind::Alert, ..record };
+    }
+    let size = SizeRange { min: min.saturating_sub(header), max: max.saturating_sub(header) };
+    EncryptedRecord { size, ..record }
+}

@@ -1,0 +1,401 @@
+//! Verdicts and findings in TLS that no key opens, under each kind of cipher.
+
+use super::case::*;
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cipher {
+    Tls13,
+    Gcm,
+    Cbc,
+}
+
+const CIPHERS: [Cipher; 3] = [Cipher::Tls13, Cipher::Gcm, Cipher::Cbc];
+const CONNECT_LEN: usize = 38;
+
+fn record(content: u8, body: &[u8]) -> Vec<u8> {
+    [&[content, 3, 3][..], &(body.len() as u16).to_be_bytes(), body].concat()
+}
+
+fn hello(kind: u8, rest: &[u8]) -> Vec<u8> {
+    let body = [&[3, 3][..], &[kind; 32], &[0], rest].concat();
+    record(22, &[&[kind, 0, 0, body.len() as u8][..], &body].concat())
+}
+
+/// A TLS connection of which only the sizes are true.
+struct Sealed {
+    tcp: Connection,
+    cipher: Cipher,
+    random: fastrand::Rng,
+}
+
+impl Sealed {
+    /// Up to the end of the server's first flight.
+    fn begin(tap: &Capture, device: usize, cipher: Cipher) -> Self {
+        let mut client = device_address(device);
+        client.set_port(20_000 + tap.frame_count() as u16);
+        let mut tcp = tap.connect_between(client, (BROKER.ip(), 8883).into());
+        let choice: &[u8] = match cipher {
+            Cipher::Tls13 => &[0x13, 1, 0, 0, 6, 0, 43, 0, 2, 3, 4],
+            Cipher::Gcm => &[0xc0, 0x2f, 0],
+            Cipher::Cbc => &[0xc0, 0x13, 0],
+        };
+        tcp.client(hello(1, &[0, 2, 0x13, 1, 1, 0])).server(hello(2, choice));
+        let mut sealed = Self { tcp, cipher, random: fastrand::Rng::with_seed(tap.frame_count()) };
+        if cipher == Cipher::Tls13 {
+            sealed.send(Server, 1200);
+        }
+        sealed
+    }
+
+    /// Up to CONNACK.
+    fn open(tap: &Capture, device: usize, cipher: Cipher) -> Self {
+        let mut sealed = Self::handshake(tap, device, cipher);
+        sealed.send(Client, CONNECT_LEN).send(Server, 4);
+        sealed
+    }
+
+    fn handshake(tap: &Capture, device: usize, cipher: Cipher) -> Self {
+        let mut sealed = Self::begin(tap, device, cipher);
+        if cipher == Cipher::Tls13 {
+            sealed.send(Client, 36).send(Server, 233);
+        } else {
+            for side in [Client, Server] {
+                sealed.tcp.write(side, record(20, &[1]));
+                sealed.write(side, 22, 16);
+            }
+        }
+        sealed
+    }
+
+    fn write(&mut self, side: Side, content: u8, size: usize) -> &mut Self {
+        let (content, len) = match self.cipher {
+            Cipher::Tls13 => (23, size + 17),
+            Cipher::Gcm => (content, size + 24),
+            Cipher::Cbc => (content, 16 + (size + 21).next_multiple_of(16)),
+        };
+        let mut body: Vec<u8> = std::iter::repeat_with(|| self.random.u8(..)).take(len).collect();
+        if self.cipher == Cipher::Gcm {
+            body[..8].copy_from_slice(&self.tcp.last_write_frame().to_be_bytes());
+        }
+        self.tcp.write(side, record(content, &body));
+        self
+    }
+
+    fn send(&mut self, side: Side, size: usize) -> &mut Self {
+        self.write(side, 23, size)
+    }
+
+    fn alert(&mut self, side: Side) -> &mut Self {
+        self.write(side, 21, 2)
+    }
+
+    fn wait(&mut self, seconds: f64) -> &mut Self {
+        self.tcp.wait(seconds);
+        self
+    }
+
+    fn pings(&mut self, count: usize, period: f64) -> &mut Self {
+        (0..count).fold(self, |c, _| c.wait(period).send(Client, 2).send(Server, 2))
+    }
+
+    fn publish(&mut self) -> &mut Self {
+        self.send(Client, 60).send(Server, 4)
+    }
+
+    fn close(&mut self, side: Side) -> &mut Self {
+        self.tcp.close(side);
+        self
+    }
+
+    /// The broker closes in good order.
+    fn dropped(&mut self) -> &mut Self {
+        self.alert(Server).close(Server)
+    }
+}
+
+fn ends(file: &CaptureFile) -> Vec<String> {
+    file.sessions().iter().map(|row| row["end"].as_str().unwrap().to_owned()).collect()
+}
+
+/// The rule and message of each finding above a note.
+fn alarms(file: &CaptureFile) -> Vec<(String, String)> {
+    let alarms = file.findings().into_iter().filter(|row| row["severity"] != "note");
+    alarms
+        .map(|row| ["rule", "message"].map(|key| row[key].as_str().unwrap().to_owned()).into())
+        .collect()
+}
+
+fn played(cipher: Cipher, script: impl Fn(&mut Sealed) -> &mut Sealed) -> Capture {
+    let tap = Capture::new();
+    script(&mut Sealed::open(&tap, 0, cipher));
+    tap
+}
+
+type Script = fn(&mut Sealed) -> &mut Sealed;
+
+#[rustfmt::skip]
+const CLEAN_LEAVES: [Script; 6] = [
+    |c| c.publish().wait(3.0).send(Client, 2).close(Client),
+    |c| c.publish().send(Client, 2).alert(Client).close(Client),
+    |c| c.pings(3, 20.0).wait(5.0).send(Client, 2).dropped(),
+    |c| c.pings(3, 20.0).send(Client, 2).alert(Client).alert(Server).close(Client),
+    |c| c.send(Client, 2).send(Server, 300).close(Client),
+    |c| c.wait(1.0).send(Client, 4).close(Server),
+];
+
+#[test]
+fn a_clean_leave_is_known_however_it_is_said() {
+    for cipher in CIPHERS {
+        for (number, script) in CLEAN_LEAVES.into_iter().enumerate() {
+            let file = played(cipher, script).save();
+            assert_eq!(
+                (ends(&file), alarms(&file)),
+                (vec!["disconnect".into()], vec![]),
+                "{cipher:?} {number}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_ping_is_not_taken_for_a_disconnect() {
+    let scripts: [Script; 3] = [
+        |c| c.pings(2, 20.0).close(Client),
+        |c| c.pings(2, 20.0).wait(20.0).send(Client, 2).wait(20.0).alert(Client).close(Client),
+        |c| {
+            c.wait(20.0).send(Client, 2).tcp.reset(Server);
+            c
+        },
+    ];
+    for cipher in CIPHERS {
+        for (number, script) in scripts.into_iter().enumerate() {
+            assert_ne!(ends(&played(cipher, script).save()), ["disconnect"], "{cipher:?} {number}");
+        }
+    }
+}
+
+/// The first finding is a warning of `rule` that says it is inferred.
+#[track_caller]
+fn assert_probably(file: &CaptureFile, rule: &str) {
+    let row = file.findings().into_iter().find(|row| row["severity"] != "note").expect("a finding");
+    assert_eq!(
+        (&row["rule"], &row["severity"], &row["inferred"]),
+        (&rule.into(), &"warning".into(), &true.into()),
+        "{row}"
+    );
+    assert!(row["message"].as_str().unwrap().contains("probably"), "{row}");
+}
+
+#[test]
+fn a_hang_up_after_the_first_answer_is_a_refusal_unless_the_client_went_on() {
+    for cipher in CIPHERS {
+        let file = played(cipher, |c| c.dropped()).save();
+        assert_eq!(ends(&file), ["refused"]);
+        assert_probably(&file, "request-refused");
+        assert_ne!(ends(&played(cipher, |c| c.send(Client, 60).dropped()).save()), ["refused"]);
+    }
+}
+
+#[test]
+fn a_hang_up_after_a_silence_is_a_timeout_if_the_client_used_to_speak_sooner() {
+    for cipher in CIPHERS {
+        let scripts: [Script; 2] =
+            [|c| c.pings(3, 20.0).wait(30.0).dropped(), |c| c.publish().wait(30.0).dropped()];
+        for script in scripts {
+            let file = played(cipher, script).save();
+            assert_eq!(ends(&file), ["keep-alive-timeout"]);
+            assert_probably(&file, "keep-alive-exceeded");
+        }
+        let scripts: [Script; 2] =
+            [|c| c.pings(3, 20.0).wait(15.0).dropped(), |c| c.wait(30.0).close(Server)];
+        for script in scripts {
+            assert_eq!(ends(&played(cipher, script).save()), ["server-closed"]);
+        }
+    }
+}
+
+/// Each of `devices` connects in turn, and the broker drops the one before.
+fn evictions(cipher: Cipher, devices: &[usize], delay: f64) -> CaptureFile {
+    let tap = Capture::new();
+    let mut holder = Sealed::open(&tap, devices[0], cipher);
+    for &device in &devices[1..] {
+        tap.wait(2.0);
+        let mut next = Sealed::handshake(&tap, device, cipher);
+        next.send(Client, CONNECT_LEN).wait(delay);
+        holder.dropped();
+        next.send(Server, 4);
+        holder = next;
+    }
+    tap.save()
+}
+
+#[test]
+fn two_addresses_that_evict_each_other_share_a_client_id() {
+    for cipher in CIPHERS {
+        let file = evictions(cipher, &[0, 1, 0, 1], 0.0);
+        assert_eq!(ends(&file), ["takeover", "takeover", "takeover", "open"]);
+        assert_probably(&file, "client-id-conflict");
+        for innocent in
+            [evictions(cipher, &[0, 1, 2, 3], 0.0), evictions(cipher, &[0, 1, 0, 1], 0.8)]
+        {
+            assert!(alarms(&innocent).iter().all(|it| it.0 != "client-id-conflict"));
+        }
+    }
+}
+
+#[test]
+fn a_loop_is_found_by_address_and_a_sleeper_is_none() {
+    let repeated = |script: Script| {
+        let tap = Capture::new();
+        (0..6).for_each(|_| _ = script(&mut Sealed::open(&tap, 0, Cipher::Tls13)).wait(3.0));
+        tap.save()
+    };
+    assert!(
+        alarms(&repeated(|c| c.wait(2.5).dropped()))
+            .iter()
+            .any(|it| it.0 == "reconnect-loop" && it.1.contains("probably"))
+    );
+    // The second writes PUBLISH and DISCONNECT in one record.
+    for script in [CLEAN_LEAVES[0], |c| c.send(Client, 62).close(Client)] {
+        assert_eq!(alarms(&repeated(script)), []);
+    }
+}
+
+#[test]
+fn an_encrypted_alert_in_the_handshake_is_about_a_certificate() {
+    let scripts: [(Script, &str); 3] = [
+        (|c| c.alert(Client).close(Client), "the broker's certificate"),
+        (|c| c.send(Client, 8).send(Client, 36).dropped(), "wants a client certificate"),
+        (
+            |c| c.send(Client, 700).send(Client, 264).send(Client, 36).dropped(),
+            "the client's certificate",
+        ),
+    ];
+    for (script, words) in scripts {
+        let tap = Capture::new();
+        script(&mut Sealed::begin(&tap, 0, Cipher::Tls13));
+        let file = tap.save();
+        assert_probably(&file, "tls-alert");
+        assert!(alarms(&file)[0].1.contains(words), "{:?}", alarms(&file));
+    }
+}
+
+#[test]
+fn the_timeline_gives_each_record_its_likely_packet() {
+    for cipher in CIPHERS {
+        let file =
+            played(cipher, |c| c.publish().pings(1, 20.0).wait(9.0).send(Client, 2).close(Client))
+                .save();
+        let rows = file.rows("timeline");
+        let records = rows.iter().filter(|row| row["kind"] == "record" && row["inferred"] == true);
+        let likely: Vec<_> = records
+            .map(|row| row["likely"].as_str().unwrap())
+            .filter(|it| !it.starts_with("TLS"))
+            .collect();
+        assert_eq!(
+            likely,
+            ["CONNECT", "CONNACK", "PUBLISH", "PUBACK", "PINGREQ", "PINGRESP", "DISCONNECT"],
+            "{cipher:?}"
+        );
+    }
+}
+
+#[test]
+fn pings_give_a_period_and_a_saving_even_in_a_late_or_cut_capture() {
+    for cipher in CIPHERS {
+        let frames = played(cipher, |c| c.pings(60, 20.0)).frames();
+        for frames in [frames.clone(), frames.clone().start_at(30), frames.snaplen(96)] {
+            let file = frames.save();
+            let period = file.sessions()[0]["ping_period_ms"].as_f64().unwrap();
+            assert!((20_000.0..20_500.0).contains(&period), "{cipher:?} {period}");
+            let advice = file.text("bandwidth");
+            assert!(
+                advice.contains("Keep-alive") && advice.contains("saves"),
+                "{cipher:?} {advice}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_sleeper_is_offered_to_stay_connected() {
+    let tap = Capture::new();
+    (0..20).for_each(|_| _ = CLEAN_LEAVES[1](&mut Sealed::open(&tap, 0, Cipher::Tls13)).wait(60.0));
+    let advice = tap.save().text("bandwidth").to_lowercase();
+    assert!(advice.contains("staying connected"), "{advice}");
+}
+
+#[test]
+fn no_defect_of_the_capture_turns_a_clean_leave_into_an_alarm() {
+    for (cipher, script) in
+        CIPHERS.into_iter().zip([CLEAN_LEAVES[2], CLEAN_LEAVES[0], CLEAN_LEAVES[5]])
+    {
+        let frames = played(cipher, script).frames();
+        let numbers = frames.with_payload();
+        let mut damaged: Vec<_> =
+            numbers.iter().map(|&number| frames.clone().drop_frame(number)).collect();
+        damaged.extend(numbers.iter().map(|&number| frames.clone().start_at(number)));
+        damaged.extend([54, 58, 68, 96].map(|len| frames.clone().snaplen(len)));
+        damaged.extend(
+            [frames.get(1).from, frames.get(1).to].map(|end| frames.clone().only_from(end)),
+        );
+        for (number, frames) in damaged.into_iter().enumerate() {
+            assert_eq!(alarms(&frames.save()), [], "{cipher:?} {number}");
+        }
+    }
+}
+
+#[test]
+fn a_hello_without_an_answer_gets_no_advice_about_keys() {
+    let tap = Capture::new();
+    let mut c = tap.connect_between(device_address(0), (BROKER.ip(), 8883).into());
+    c.client(hello(1, &[0, 2, 0x13, 1, 1, 0])).close(Server);
+    let file = tap.save();
+    for command in ["timeline", "sessions", "check", "bandwidth"] {
+        assert!(!file.text(command).contains("--keylog"), "{command}");
+    }
+}
+
+/// A TLS 1.2 handshake in which the client rejects a certificate that is valid in the given years.
+fn rejected_certificate(from: &str, to: &str, alert: u8) -> (CaptureFile, String) {
+    let der = |tag: u8, body: &[u8]| [&[tag, body.len() as u8][..], body].concat();
+    let name = der(0x30, &der(0x31, &der(0x30, &[der(6, &[0x55, 4, 3]), der(12, b"mq")].concat())));
+    let algorithm = der(0x30, &der(6, &[0x2b, 0x65, 0x70]));
+    let dates = [from, to].map(|year| der(0x17, format!("{year}0101000000Z").as_bytes())).concat();
+    let key = der(0x30, &[&algorithm[..], &der(3, &[0, 1])].concat());
+    let fields =
+        [der(2, &[1]), algorithm.clone(), name.clone(), der(0x30, &dates), name, key].concat();
+    let certificate = der(0x30, &[der(0x30, &fields), algorithm, der(3, &[0, 1])].concat());
+    let counted = |body: Vec<u8>| [vec![0, 0, body.len() as u8], body].concat();
+    let tap = Capture::new();
+    let mut c = Sealed::begin(&tap, 0, Cipher::Gcm);
+    c.tcp.server(record(22, &[vec![11], counted(counted(counted(certificate)))].concat()));
+    c.tcp.client(record(21, &[2, alert])).close(Client);
+    (tap.save(), String::new())
+}
+
+#[test]
+fn an_alert_about_a_date_blames_the_certificate_or_else_the_clock() {
+    let said = |from, to| rejected_certificate(from, to, 45).0.text("check --format json");
+    assert!(
+        said("01", "02").contains("CN=mq, self-signed, valid from 2001-01-01 00:00 to 2002-01-01")
+    );
+    assert!(said("48", "49").contains("is not valid until"));
+    assert!(said("01", "49").contains("the client's clock is probably wrong"));
+}
+
+#[rustfmt::skip]
+pub fn cases() -> Vec<Case> { vec![
+    of_file("warning certificate-expired server: | -", |_, t| rejected_certificate("01", t.pick("02", "49"), t.pick(45, 0))),
+    story("warning proxy-refused nobody", |tap, v, t| {
+        let mut c = tap.connect_between(device_address(0), (BROKER.ip(), 3128).into());
+        c.client("CONNECT broker:1883 HTTP/1.1\r\n\r\n").server(t.pick("HTTP/1.1 403 Forbidden\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"));
+        c.write_if(!t.faulty, Client, v.connect("pump"));
+    }),
+] }
+
+#[test]
+fn certificates_and_proxies_tell_their_trouble() {
+    play(cases());
+}
