@@ -55,6 +55,11 @@ impl Default for Needs {
 }
 
 impl Needs {
+    /// The payloads that rules read.
+    pub(crate) fn judged_payloads(self) -> Payloads {
+        if self.findings { Decoder::PAYLOADS } else { Payloads::Unread }
+    }
+
     /// For a sink that only counts.
     pub(crate) const TOTALS: Self =
         Self { payloads: Payloads::Unread, decoded: false, findings: false };

@@ -45,8 +45,8 @@ fn target(input: &[u8]) -> usize {
     let sender = [None, Some(Side::Client), Some(Side::Server), Some(Side::Client)][choice(2)];
     let format = [None, None, Some(RowFormat::Json), Some(RowFormat::Csv)][choice(4)];
     let settings = match setup & 0x40 {
-        0 => Settings { secrets: Secrets::Masked, payloads: Payloads::Whole },
-        _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start },
+        0 => Settings { secrets: Secrets::Masked, payloads: Payloads::Whole, ..Settings::default() },
+        _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start, ..Settings::default() },
     };
     let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default());
     let mut counter = Counter { output, accounted: 0 };

@@ -52,7 +52,11 @@ pub fn run(args: Args) -> Result<Status> {
     match mqtt::lone_length(bytes) {
         Some(value) => output.length(bytes, value),
         None => {
-            let settings = Settings { secrets: args.decoding.secrets(), payloads: Payloads::Whole };
+            let settings = Settings {
+                secrets: args.decoding.secrets(),
+                payloads: Payloads::Whole,
+                ..Settings::default()
+            };
             mqtt::frame_all(bytes, args.decoding.mqtt_version, settings, &mut output);
         }
     }

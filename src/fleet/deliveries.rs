@@ -1,35 +1,16 @@
 //! Which messages each subscriber is owed, and which it has been sent.
 
-use std::cell::Cell;
-use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use ahash::AHashSet;
 
 use super::filter_index::{FilterIndex, nearly_matches};
-use crate::connection::{Fingerprint, PacketContext, SKEW, Session, shared_filter};
-use crate::limits::fleet::{
-    ARRIVED_TOPICS, COMPARED_MESSAGES, EARLY_DELIVERIES, NEAR_MISS_SAMPLE, OWED_DELIVERIES,
-    WATCHED_FILTERS,
-};
-use crate::model::{Elapsed, Origin, Time};
+use super::subscriber::{Message, Subscriber};
+use crate::connection::{PacketContext, Session, shared_filter};
+use crate::limits::fleet::{NEAR_MISS_SAMPLE, OWED_DELIVERIES, WATCHED_FILTERS};
+use crate::model::Time;
 use crate::mqtt::{Property, topic};
-
-/// A publication that someone in the capture is subscribed to.
-#[derive(Debug)]
-pub struct Message {
-    pub topic: Box<[u8]>,
-    pub origin: Origin,
-    /// The number of the session that sent it.
-    pub publisher: u64,
-    pub qos: u8,
-    pub fingerprint: Fingerprint,
-    /// When the broker answered it with success.
-    pub acknowledged: Cell<Option<Time>>,
-    /// Some subscriber has been sent it.
-    pub is_forwarded: Cell<bool>,
-}
 
 /// A message that a subscriber has not been sent.
 pub struct Missing {
@@ -38,33 +19,6 @@ pub struct Missing {
     pub is_overtaken: bool,
     /// That later one had the same topic, so the broker had to keep the order.
     pub is_skipped: bool,
-}
-
-/// One connection's subscriptions, and what it is owed.
-#[derive(Default)]
-pub struct Subscriber {
-    pub number: u64,
-    filters: AHashSet<Rc<[u8]>>,
-    /// Those of them that are shared. Any one member of a group gets each message, so none is owed it.
-    shared: AHashSet<Rc<[u8]>>,
-    /// It has other filters too, or has asked for a change that is not answered yet.
-    pub(super) is_uncertain: bool,
-    has_unwatched_filters: bool,
-    skips_own: bool,
-    largest_packet: usize,
-    /// Its latest SUBACK. A message that the broker took before then may have come too soon for it.
-    subscribed: Time,
-    /// By the hash of their topic, and then in order.
-    owed: BTreeMap<(u32, u64), Rc<Message>>,
-    /// The hashes of topics that have reached it.
-    arrived: AHashSet<u32>,
-    /// Deliveries that no publication has explained.
-    early: VecDeque<(Fingerprint, Time)>,
-    /// The latest owed message that it was sent.
-    latest: Option<Rc<Message>>,
-    /// When it was last sent an owed message.
-    pub progressed: Option<Time>,
-    is_woken: bool,
 }
 
 /// The subscriptions of all connections.
@@ -95,6 +49,20 @@ impl Deliveries {
 
     pub(super) fn subscriber_mut(&mut self, slot: usize) -> Option<&mut Subscriber> {
         self.subscribers.get_mut(slot)?.as_deref_mut()
+    }
+
+    /// Those with a filter that matches `topic`, each once for every such filter.
+    pub fn subscribers_of(
+        &self,
+        broker: SocketAddr,
+        topic: &[u8],
+    ) -> impl Iterator<Item = &Subscriber> {
+        let slots = self.index.matching(broker, topic).flat_map(|group| &group.members);
+        slots.filter_map(|&slot| self.subscriber(slot as usize))
+    }
+
+    pub(super) fn has_had_subscribers(&self) -> bool {
+        !self.subscribers.is_empty()
     }
 
     /// Whether the capture shows this listener forwarding a message from one connection to another.
@@ -253,94 +221,5 @@ impl Deliveries {
         subscriber.owed.retain(|_, message| !is_taken(message));
         self.owed += subscriber.owed.len();
         subscriber.is_woken = !subscriber.owed.is_empty();
-    }
-}
-
-impl Message {
-    fn new(context: &PacketContext<'_>, topic: &[u8], publisher: &Session) -> Rc<Self> {
-        Rc::new(Self {
-            topic: topic.into(),
-            origin: context.origin,
-            publisher: publisher.number,
-            qos: context.packet.qos(),
-            fingerprint: context.fingerprint,
-            acknowledged: Cell::new(None),
-            is_forwarded: Cell::new(false),
-        })
-    }
-}
-
-impl Subscriber {
-    /// Whether it is to be sent a publication that matches its `filter`, and has not been sent it yet.
-    fn is_owed(&mut self, context: &PacketContext<'_>, filter: &[u8], publisher: &Session) -> bool {
-        let (packet, fingerprint) = (context.packet, context.fingerprint);
-        // A broker may drop any message at QoS 0, so only a topic that never arrives says something.
-        if packet.qos() == 0 && self.arrived.contains(&fingerprint.topic) {
-            return false;
-        }
-        // Forwarding adds a few bytes, or takes them away.
-        let fits = packet.size + context.topic.map_or(0, <[u8]>::len) + 16 <= self.largest_packet;
-        let is_own = self.skips_own && self.number == publisher.number;
-        if !fits || is_own || (!self.shared.is_empty() && self.shared.contains(filter)) {
-            return false;
-        }
-        self.forget_early_before(context.origin.time + Elapsed(-SKEW.0));
-        let early = self.early.iter().position(|(it, _)| *it == fingerprint);
-        early.and_then(|place| self.early.remove(place)).is_none()
-    }
-
-    fn forget_early_before(&mut self, time: Time) {
-        while self.early.pop_front_if(|(_, sent)| *sent < time).is_some() {}
-    }
-
-    /// Takes a delivery. Returns the message that it was owed.
-    fn receive(&mut self, context: &PacketContext<'_>) -> Option<Rc<Message>> {
-        let (fingerprint, now) = (context.fingerprint, context.origin.time);
-        if self.arrived.len() >= ARRIVED_TOPICS {
-            self.arrived.clear();
-        }
-        self.arrived.insert(fingerprint.topic);
-        let on_topic = || self.owed.range((fingerprint.topic, 0)..=(fingerprint.topic, u64::MAX));
-        let has_content =
-            |(_, it): &(_, &Rc<Message>)| it.fingerprint.content == fingerprint.content;
-        // A broker may rewrite the payload, or the topic, as a mount point does. An alias may hide the topic.
-        let found = if self.owed.is_empty() {
-            None
-        } else {
-            let same = on_topic().take(COMPARED_MESSAGES).find(has_content);
-            same.or_else(|| on_topic().next())
-                .or_else(|| self.owed.iter().take(COMPARED_MESSAGES).find(has_content))
-                .or_else(|| self.owed.iter().next().filter(|_| context.topic.is_none()))
-        };
-        let Some((&key, _)) = found else {
-            self.forget_early_before(now + Elapsed(-SKEW.0));
-            if self.early.len() >= EARLY_DELIVERIES {
-                self.early.pop_front();
-            }
-            self.early.push_back((fingerprint, now));
-            return None;
-        };
-        self.arrived.extend((key.0 != fingerprint.topic).then_some(key.0));
-        self.latest = self.owed.remove(&key);
-        self.latest.clone()
-    }
-
-    pub fn is_owed_anything(&self) -> bool {
-        !self.owed.is_empty()
-    }
-
-    /// Whether a message on this one's topic has reached it.
-    pub fn has_had_topic_of(&self, message: &Message) -> bool {
-        self.arrived.contains(&message.fingerprint.topic)
-    }
-
-    /// The first filter that matches `topic`.
-    pub fn filter_for(&self, topic: &[u8]) -> Option<&Rc<[u8]>> {
-        self.filters.iter().filter(|filter| topic::matches(filter, topic)).min()
-    }
-
-    /// Whether all its filters are known.
-    pub fn is_certain(&self) -> bool {
-        !self.is_uncertain && !self.has_unwatched_filters
     }
 }

@@ -1,5 +1,6 @@
 //! What spans connections: their numbers, who holds which client id, where messages go, and the verdict on each.
 
+mod absences;
 mod arrivals;
 mod client_ids;
 mod client_map;
@@ -9,13 +10,16 @@ mod filter_index;
 mod inferred;
 mod listeners;
 mod state;
+mod subscriber;
 mod verdict;
 
+pub use absences::{Absences, Watch};
 pub use arrivals::Rival;
 pub use client_map::{ClientKey, ClientMap};
-pub use deliveries::{Message, Missing};
+pub use deliveries::Missing;
 pub use ending::{End, Ending};
 pub use filter_index::FilterIndex;
 pub use listeners::{ListenerId, Listeners};
 pub use state::{Fleet, Member};
+pub use subscriber::{Message, Subscriber};
 pub use verdict::{Closing, PROMPT};

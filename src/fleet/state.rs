@@ -6,13 +6,18 @@ use ahash::AHashMap;
 
 use super::arrivals::Arrivals;
 use super::client_ids::{ClientIds, Successor};
-use super::deliveries::{Deliveries, Message};
+use super::client_map::{ClientKey, ClientMap};
+use super::deliveries::Deliveries;
+use super::subscriber::Message;
 use crate::connection::{
     Acknowledgement, Connection, Effect, Evidence, PacketContext, SKEW, Session,
     SubscriptionAnswer, Transition,
 };
-use crate::model::Side;
+use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{PacketType, flags};
+
+/// How long a connection without a CONNECT is remembered.
+const UNNAMED_FOR: Elapsed = Elapsed::seconds(24 * 3600);
 
 /// The state that all connections share.
 #[derive(Default)]
@@ -21,6 +26,8 @@ pub struct Fleet {
     pub arrivals: Arrivals,
     pub deliveries: Deliveries,
     sessions: u64,
+    /// By address, when a connection whose CONNECT the capture lacks last turned up.
+    unnamed: ClientMap<Time>,
 }
 
 /// What the fleet keeps with each connection.
@@ -29,6 +36,7 @@ pub struct Member {
     /// The session whose client id this one asked for.
     evicts: Option<u64>,
     holds_id: bool,
+    is_unnamed: bool,
     /// Its messages that subscribers are owed and that the broker has not answered, by their identifiers.
     unanswered: Option<Box<AHashMap<u16, Rc<Message>>>>,
 }
@@ -49,6 +57,11 @@ impl Fleet {
         self.client_ids.successor_of(session)
     }
 
+    /// Whether a client may have connected from `address` since `since`, in frames that the capture lacks.
+    pub fn may_have_connected(&self, address: &ClientKey, since: Time) -> bool {
+        self.unnamed.get(address, since).is_some_and(|&seen| seen >= since)
+    }
+
     /// What a bound has cost since the last call, if anything.
     pub fn take_limit_reached(&mut self) -> Option<&'static str> {
         std::mem::take(&mut self.deliveries.has_overflowed).then_some(
@@ -65,6 +78,13 @@ impl Fleet {
         evidence: &Evidence<'_>,
     ) {
         let (packet, origin) = (context.packet, context.origin);
+        if connection.handshake.connect.is_none()
+            && !std::mem::replace(&mut member.is_unnamed, true)
+            && self.deliveries.has_had_subscribers()
+        {
+            let now = evidence.now;
+            self.unnamed.insert(ClientKey::of_address(session), now, now, UNNAMED_FOR);
+        }
         match (context.kind(), transition.effect) {
             (PacketType::Publish, _) if context.sender == Side::Server => {
                 self.deliveries.deliver(context, session)

@@ -24,3 +24,5 @@ pub const RETAINED_TOPICS: usize = 1 << 21;
 pub const RECORD_WAIT: Elapsed = Elapsed::seconds(3);
 /// Records that wait with it, so that they stay in order.
 pub const HELD_RECORDS: usize = 16;
+/// Messages of one side whose copies wait to be judged as needless. Past this, they are forgotten.
+pub const RESENT_MESSAGES: usize = 1 << 12;

@@ -36,3 +36,13 @@ pub const WATCHED_LISTENERS: usize = 1 << 16;
 pub const ARRIVALS: usize = 1 << 20;
 /// Those that a hang-up is compared with. Where more come at once, timing proves nothing.
 pub const COMPARED_ARRIVALS: usize = 64;
+/// One publisher's unacknowledged messages that an absent subscriber would miss. Past this, the oldest is not counted.
+pub const UNCONFIRMED_MISSES: usize = 1 << 12;
+/// Wills that all subscribers together are owed, at 8 bytes each and about 200 for the will.
+pub const OWED_WILLS: usize = 1 << 21;
+/// Retained messages of one connection that are compared with those of the next. With more, none is suspected.
+pub const RETAINED_SUSPECTS: usize = 32;
+/// Credentials, user names and client ids that are remembered of one address. Past this, they are learnt anew.
+pub const GUESSED_LOGINS: usize = 1 << 16;
+/// Refusals of one address that wait to be explained as guesses. Past this, the verdict stands.
+pub const HELD_REFUSALS: usize = 1 << 12;

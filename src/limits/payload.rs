@@ -10,3 +10,5 @@ pub const NESTING: usize = 16;
 pub const PATH_BYTES: usize = 512;
 /// Names and types remembered from birth messages: about a million metrics. Others show by alias.
 pub const BIRTH_BYTES: usize = 256 * 1024 * 1024;
+/// Devices and aliases of one edge node that its data is checked against.
+pub const DECLARED_NAMES: usize = 1 << 20;

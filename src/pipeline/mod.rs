@@ -104,7 +104,8 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
     context.key_log_may_grow(may_be_live && keys.is_some());
     let mut feed = Feed::open(source, options.until).map_err(Error::Capture)?;
 
-    let settings = Settings { secrets: options.secrets, payloads: sink.needs().held_payloads() };
+    let (payloads, judged) = (sink.needs().held_payloads(), sink.needs().judged_payloads());
+    let settings = Settings { secrets: options.secrets, payloads, judged };
     let analysis = Analysis::new(settings, sink);
     let mut tracker =
         Tracker::new(Shared { context, analysis }, &options.ports, Reading::new(options.version));

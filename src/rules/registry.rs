@@ -101,6 +101,8 @@ registry! {
     InvalidAuthentication: c::authentication::RULE, connection c::authentication::Authentication;
     UnexpectedDelivery: c::deliveries::RULE, connection c::deliveries::Deliveries;
     ViolationIgnored: c::violation_ignored::RULE, connection c::violation_ignored::ViolationIgnored;
+    EarlyResend: c::early_resend::RULE, connection c::early_resend::EarlyResends;
+    OnePacketPerRead: c::one_packet_per_read::RULE, connection c::one_packet_per_read::OnePacketPerRead;
     Unanswered: c::unanswered::RULE, connection c::unanswered::Unanswered;
     LeftOpen: c::left_open::RULE, connection c::left_open::LeftOpen;
 
@@ -112,6 +114,7 @@ registry! {
     BrokerStall: f::broker_stall::RULE, fleet f::broker_stall::Stalls;
     ConnectDropped: f::connect_dropped::RULE, fleet f::connect_dropped::ConnectDropped;
     RequestRefused: c::refusals::RULE, connection c::refusals::Refusals;
+    PasswordGuessing: f::password_guessing::RULE, fleet f::password_guessing::PasswordGuessing;
     ClientIdConflict: f::takeover::CONFLICT, fleet f::takeover::Takeovers;
     ConnectionReplaced: f::takeover::REPLACED;
     PoisonMessage: f::poison_message::RULE, fleet f::poison_message::PoisonMessages;
@@ -121,6 +124,9 @@ registry! {
     SubscriptionLost: f::subscription_lost::RULE, fleet f::subscription_lost::LostSubscriptions;
     Undelivered: f::undelivered::UNDELIVERED, fleet f::undelivered::Undelivered;
     LateDelivery: f::undelivered::LATE_DELIVERY;
+    SessionNotKept: f::session_not_kept::RULE, fleet f::session_not_kept::SessionsNotKept;
+    WillNotPublished: f::will_not_published::RULE, fleet f::will_not_published::Wills;
+    SparkplugState: f::sparkplug_state::RULE, fleet f::sparkplug_state::SparkplugState;
     TopicNearMiss: f::near_miss::RULE, fleet f::near_miss::NearMisses;
     ReconnectLoop: f::reconnect_loop::RULE, fleet f::reconnect_loop::Loops;
     CleartextPassword: c::cleartext::RULE, connection c::cleartext::Cleartext;

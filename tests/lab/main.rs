@@ -21,6 +21,7 @@ mod support;
 mod healthy;
 mod host;
 mod lab;
+mod messages;
 mod network;
 mod recording;
 mod relay;

@@ -18,6 +18,12 @@ impl Recordings {
         self
     }
 
+    /// Those without TLS, for a failure that only the packets show.
+    pub fn in_plain_text(mut self) -> Self {
+        self.0.retain(|recording| recording.name.contains("-plain-at-"));
+        self
+    }
+
     fn each(&self, arguments: &str, holds: impl Fn(&str) -> bool) -> &Self {
         for Recording { name, file, .. } in &self.0 {
             let text = file.text(arguments);

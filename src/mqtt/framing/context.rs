@@ -18,6 +18,8 @@ pub trait Listener {
 pub struct Settings {
     pub secrets: Secrets,
     pub payloads: Payloads,
+    /// Those that rules read, which are held though they may not be shown.
+    pub judged: Payloads,
 }
 
 /// A framer's surroundings for one call.

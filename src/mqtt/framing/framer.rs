@@ -94,7 +94,8 @@ impl Framer {
             Wait::Payload(lacking) if added < lacking => {
                 let suspect = backlog.last_ended_write() && begins_with_packet(&chunk, framing);
                 let topic = || framing.decoder().decode(backlog.window().head())?.topic;
-                let keep = framing.settings.payloads.wanted(topic).saturating_add(KEPT_BYTES);
+                let (shown, judged) = (framing.settings.payloads, framing.settings.judged);
+                let keep = shown.wanted(topic).max(judged.wanted(topic)).saturating_add(KEPT_BYTES);
                 backlog.push_payload(&chunk, lacking, keep, suspect);
                 backlog.wait = Wait::Payload(lacking - added);
                 suspect && backlog.has_new_evidence(added)

@@ -302,7 +302,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             Alignment::Probable(left) => Alignment::Probable(left.saturating_sub(1)),
             _ => Alignment::Known,
         };
-        let Settings { secrets, payloads } = self.framing.settings;
+        let Settings { secrets, payloads, .. } = self.framing.settings;
         let (masker, listener) = (&mut self.state.masker, &mut *self.framing.listener);
         if masker.lets_pass(framed, payloads) {
             listener.packet(framed);

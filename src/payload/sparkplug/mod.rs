@@ -12,9 +12,8 @@ mod typed;
 mod wire;
 
 pub use message::Message;
-#[cfg_attr(not(test), expect(unused_imports, reason = "no rule reads it yet"))]
 pub use outline::Outline;
-pub use topic::{TOPIC_PREFIXES, Topic};
+pub use topic::{MessageType, TOPIC_PREFIXES, Topic};
 
 use super::format::{Format, Publication};
 use births::Births;

@@ -1,11 +1,10 @@
 //! The numbers that Sparkplug's rules of state are about, read without decoding values or allocating.
 
-#![cfg_attr(not(test), expect(dead_code, reason = "no rule reads it yet"))]
-
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
 const PAYLOAD_METRIC: u32 = 2;
 const PAYLOAD_SEQ: u32 = 3;
+const PAYLOAD_BODY: u32 = 5;
 const METRIC_NAME: u32 = 1;
 const METRIC_ALIAS: u32 = 2;
 const METRIC_INT: u32 = 10;
@@ -18,12 +17,14 @@ pub struct Outline<'a> {
     pub seq: Option<u64>,
     /// The `bdSeq` metric, which pairs a node's death with its birth.
     pub bd_seq: Option<u64>,
+    /// It has a body, in which the real payload lies deflated.
+    pub is_compressed: bool,
     payload: &'a [u8],
 }
 
 impl<'a> Outline<'a> {
     pub fn read(payload: &'a [u8]) -> Option<Self> {
-        let mut outline = Self { seq: None, bd_seq: None, payload };
+        let mut outline = Self { seq: None, bd_seq: None, is_compressed: false, payload };
         for field in fields(payload) {
             match field? {
                 (PAYLOAD_SEQ, Content::Number(seq)) => outline.seq = Some(seq),
@@ -33,6 +34,7 @@ impl<'a> Outline<'a> {
                         outline.bd_seq = metric.integer;
                     }
                 }
+                (PAYLOAD_BODY, Content::Bytes([_, ..])) => outline.is_compressed = true,
                 _ => {}
             }
         }

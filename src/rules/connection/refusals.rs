@@ -19,7 +19,7 @@ rule! {
         remedy: "Act on the code that the finding names: most often the credentials or the permissions.",
         explains: &["reconnect-loop"],
     }
-    REFUSED: [],
+    pub REFUSED: [],
     SUBSCRIPTION_REFUSED_FOR_QOS: [cite("", "3.2.2-10")],
     ID_REFUSED: [cite("3.1.3-5", "3.1.3-5")],
 }
@@ -131,6 +131,11 @@ fn filter_refused(packet: &PacketContext<'_>, answer: &FilterAnswer, cx: &mut Co
     }
 }
 
+/// Whether CONNACK turns down the credentials.
+pub fn is_about_login(reason: Reason) -> bool {
+    matches!(reason.code, 4 | 5 | 0x86 | 0x87)
+}
+
 fn is_about_id(reason: Reason) -> bool {
     matches!(reason.code, 2 | 0x85)
 }
@@ -172,10 +177,10 @@ fn advice(
         (3 | 0x88 | 0x89 | 0x97 | 0x9f, _) => {
             ("", "The fault is not in the request: try again later, and back off.")
         }
-        (4 | 5 | 0x86 | 0x87, _) if connect.is_some_and(Connect::is_anonymous) => {
+        _ if is_about_login(reason) && connect.is_some_and(Connect::is_anonymous) => {
             ("anonymous", "CONNECT has no user name or password, and the broker wants them.")
         }
-        (4 | 5 | 0x86 | 0x87, _) => (
+        _ if is_about_login(reason) => (
             "",
             "Check the user name and password, and that this user may connect with this client id.",
         ),

@@ -1,6 +1,7 @@
 //! A message that ends one connection after another.
 
 use super::memory::{A_DAY, remember};
+use super::retained_command::{self, Received, RetainedCommands};
 use super::takeover::was_alive;
 use crate::connection::{Effect, Fingerprint, PacketContext, REACTION, Span, Transition};
 use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, PROMPT};
@@ -14,10 +15,11 @@ rule! {
         name: "poison-message",
         summary: "The same message ends each connection",
         meaning: "The receiver hangs up on a message without acknowledging it, so it is sent again after the \
-            reconnect. It is often too large, or on a forbidden topic.",
+            reconnect. It is often too large, or on a forbidden topic. Or a client gets the same retained message, \
+            such as a command to restart, and within 30 seconds drops and comes back, three times in a row.",
         remedy: "Drop the message after a few attempts, or connect once with a clean session. Check the broker's size \
             limit and the client's permissions.",
-        explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered"],
+        explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered", "session-not-kept"],
     }
     POISON_MESSAGE: [],
 }
@@ -55,25 +57,37 @@ pub struct PoisonMessages {
     by_client: ClientMap<Run>,
     /// For clients that make up a new id for every attempt.
     by_address: ClientMap<Run>,
+    commands: RetainedCommands,
+}
+
+#[derive(Default)]
+pub struct State {
+    suspect: Option<Box<Suspect>>,
+    retained: Option<Box<Received>>,
 }
 
 /// The message that ended the client's last connection. Only of this one are topic and size kept.
-pub struct Suspect {
+struct Suspect {
     identity: Identity,
     topic_and_size: Option<(Vec<u8>, usize)>,
 }
 
 impl FleetRule for PoisonMessages {
-    type State = Option<Box<Suspect>>;
+    type State = State;
 
     fn packet(
         &mut self,
-        suspect: &mut Self::State,
+        State { suspect, retained }: &mut State,
         packet: &PacketContext<'_>,
         transition: &Transition,
         _: &mut Fleet,
         cx: &mut Context<'_>,
     ) {
+        if (packet.kind(), packet.sender) == (PacketType::Publish, Side::Server)
+            && packet.packet.retain()
+        {
+            retained_command::receive(retained.get_or_insert_default(), packet);
+        }
         if matches!(transition.effect, Effect::Connect) && !self.by_client.is_empty() {
             let (session, now) = (cx.session, cx.evidence.now);
             let run = self.by_client.get(&ClientKey::of(session), now);
@@ -89,9 +103,25 @@ impl FleetRule for PoisonMessages {
 
     fn close(
         &mut self,
-        suspect: &mut Self::State,
+        state: &mut State,
         ending: &Ending,
         fleet: &mut Fleet,
+        cx: &mut Context<'_>,
+    ) {
+        let retained = state.retained.take().map(|it| *it).unwrap_or_default();
+        self.judge_last_message(&mut state.suspect, &retained, ending, fleet, cx);
+        let is_told = cx.has_raised(&POISON_MESSAGE, Some(Side::Server));
+        self.commands.close(&retained, (!is_told).then_some(&POISON_MESSAGE), (ending, fleet), cx);
+    }
+}
+
+impl PoisonMessages {
+    fn judge_last_message(
+        &mut self,
+        suspect: &mut Option<Box<Suspect>>,
+        retained: &Received,
+        ending: &Ending,
+        fleet: &Fleet,
         cx: &mut Context<'_>,
     ) {
         let (session, now) = (cx.session, cx.evidence.now);
@@ -135,6 +165,11 @@ impl FleetRule for PoisonMessages {
                 .filter(|it| it.identity == message.identity)
                 .and_then(|it| it.topic_and_size);
             report(&run.0, &message, known, (!froze).then(|| ending.time - message.finished), cx);
+            let command =
+                retained.iter().find(|it| (Side::Server, it.fingerprint) == message.identity);
+            if let Some((command, finding)) = command.zip(cx.findings.last_mut()) {
+                finding.advise(command.how_to_clear());
+            }
             (own.counted, shared.counted) = (own.count, shared.count);
         }
         remember(&mut self.by_client, client, own, A_DAY, cx);

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use ahash::AHashMap;
+
 use crate::connection::{PacketContext, SKEW, Transition};
 use crate::fleet::{End, Ending, Fleet, Message, Missing};
+use crate::limits::fleet::ARRIVED_TOPICS;
 use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{PacketType, quoted};
+use crate::rules::connection::capture::limit_reached;
 use crate::rules::context::Context;
 use crate::rules::definition::Severity;
 use crate::rules::detector::FleetRule;
@@ -47,26 +51,41 @@ const LAST_PATIENCE: Elapsed = Elapsed::seconds(2);
 /// How far a broker's threads may get ahead of each other.
 const REORDERING: Elapsed = Elapsed::seconds(1);
 /// A broker may drop any one message at QoS 0. This many on one topic are a pattern.
-const PATTERN: usize = 3;
+const PATTERN: u64 = 3;
 /// The smallest window that brokers use before MQTT 5, which does not announce one.
 const USUAL_WINDOW: usize = 10;
 
 #[derive(Default)]
 pub struct Undelivered;
 
-/// The messages that one subscriber got late.
-pub struct Late {
+/// What has gone wrong for one subscriber.
+#[derive(Default)]
+pub struct Losses {
+    late: Option<Late>,
+    /// By the hash of a topic that has never arrived, its lost messages at QoS 0.
+    unheard: AHashMap<u32, Unheard>,
+}
+
+/// The messages that it got late.
+struct Late {
     count: u64,
     latest: Rc<Message>,
     longest: Elapsed,
 }
 
+struct Unheard {
+    first: Rc<Message>,
+    count: u64,
+    /// How many of them have been reported.
+    counted: u64,
+}
+
 impl FleetRule for Undelivered {
-    type State = Option<Box<Late>>;
+    type State = Option<Box<Losses>>;
 
     fn packet(
         &mut self,
-        late: &mut Self::State,
+        losses: &mut Self::State,
         packet: &PacketContext<'_>,
         _: &Transition,
         fleet: &mut Fleet,
@@ -77,21 +96,26 @@ impl FleetRule for Undelivered {
             && let delay = cx.evidence.elapsed(message.origin.time, packet.origin.time)
             && delay > PATIENCE
         {
+            let late = &mut losses.get_or_insert_default().late;
             let (count, longest) =
                 late.as_ref().map_or((0, delay), |it| (it.count, it.longest.max(delay)));
-            *late = Some(Box::new(Late { count: count + 1, latest: message.clone(), longest }));
+            *late = Some(Late { count: count + 1, latest: message.clone(), longest });
         }
     }
 
-    fn tick(&mut self, _: &mut Self::State, fleet: &mut Fleet, cx: &mut Context<'_>) {
+    fn tick(&mut self, losses: &mut Self::State, fleet: &mut Fleet, cx: &mut Context<'_>) {
         if cx.evidence.link.hangup.is_none() {
             let patience = if cx.evidence.live { PATIENCE } else { FILE_PATIENCE };
-            review(fleet, cx, |missing, until, progressed| {
+            review(losses, fleet, cx, |missing, until, progressed| {
                 // One that only waits behind others is not lost.
                 let is_passed_over =
                     missing.is_overtaken || progressed.is_none_or(|at| until - at >= patience);
                 is_passed_over && until - owed_since(&missing.message) >= patience
             });
+            // In a file, the topic may still come.
+            if let Some(losses) = losses.as_mut().filter(|_| cx.evidence.live) {
+                losses.report_unheard(fleet, cx);
+            }
         }
         if fleet.deliveries.subscriber(cx.session.slot).is_some_and(|it| it.is_owed_anything()) {
             cx.wake_at(
@@ -103,14 +127,11 @@ impl FleetRule for Undelivered {
 
     fn close(
         &mut self,
-        late: &mut Self::State,
+        losses: &mut Self::State,
         ending: &Ending,
         fleet: &mut Fleet,
         cx: &mut Context<'_>,
     ) {
-        if let Some(late) = late.take() {
-            report_late(&late, cx);
-        }
         let (link, disconnect) = (cx.evidence.link, cx.connection.handshake.first_disconnect());
         // The broker's last frame bounds the wait, whatever the tap does to the times of the client's.
         let left = (ending.end != End::Open).then(|| {
@@ -122,14 +143,28 @@ impl FleetRule for Undelivered {
             ];
             all.into_iter().flatten().fold(ending.time, Time::min)
         });
-        review(fleet, cx, |missing, until, progressed| {
+        review(losses, fleet, cx, |missing, until, progressed| {
             let waited = left.map_or(until, |left| left.min(until)) - owed_since(&missing.message);
             let is_idle = progressed.is_none_or(|at| until - at >= LAST_PATIENCE);
             // A broker keeps the order only within one topic and QoS.
             missing.is_skipped
+                || (missing.is_overtaken && missing.message.qos == 0)
                 || (missing.is_overtaken && waited >= REORDERING)
                 || (is_idle && waited >= LAST_PATIENCE)
         });
+        if let Some(mut losses) = losses.take() {
+            losses.late.iter().for_each(|late| report_late(late, cx));
+            // The last ones have had no time to come, and share the fate of those before them.
+            let is_last = |it: &Missing| {
+                it.message.qos == 0 && left.is_none_or(|left| it.message.origin.time < left)
+            };
+            for Missing { message, .. } in fleet.deliveries.take_missing(cx.session.slot, is_last) {
+                if losses.unheard.get(&message.fingerprint.topic).is_some_and(|it| it.count > 1) {
+                    losses.count_unheard(&message, cx);
+                }
+            }
+            losses.report_unheard(fleet, cx);
+        }
     }
 }
 
@@ -140,6 +175,7 @@ fn owed_since(message: &Message) -> Time {
 /// Reports the owed messages that are lost by `is_lost`. That is also told up to when the capture holds all that the
 /// subscriber was sent, and when it was last sent an owed message.
 fn review(
+    losses: &mut Option<Box<Losses>>,
     fleet: &mut Fleet,
     cx: &mut Context<'_>,
     is_lost: impl Fn(&Missing, Time, Option<Time>) -> bool,
@@ -152,7 +188,20 @@ fn review(
     let (Some(until), progressed) = (evidence.confirmed_until(), subscriber.progressed) else {
         return;
     };
-    let missing = fleet.deliveries.take_missing(slot, |it| is_lost(it, until, progressed));
+    let window = evidence.link.health[Side::Client].trouble().map(|it| it.window);
+    let is_quiet = subscriber.last_delivery.is_none_or(|at| until - at >= LAST_PATIENCE)
+        && window.is_none_or(|it| it.since.is_none());
+    let caught_up = subscriber.caught_up;
+    let missing = fleet.deliveries.take_missing(slot, |it| {
+        // At QoS 0 only a later message, or an idle link, shows that it does not wait in a backlog.
+        let is_passed_over = it.message.qos == 0 && caught_up > Some(it.message.origin.time);
+        let it = Missing {
+            is_overtaken: it.is_overtaken || is_passed_over,
+            message: it.message.clone(),
+            ..*it
+        };
+        (it.message.qos > 0 || is_passed_over || is_quiet) && is_lost(&it, until, progressed)
+    });
     // Nothing can be sent over a link that takes nothing, and the verdict on the connection says so.
     let server = &evidence.link.ends[Side::Server];
     if server.has_bytes_in_flight()
@@ -162,18 +211,50 @@ fn review(
     }
     let mut by_topic = BTreeMap::<_, Vec<_>>::new();
     for Missing { message, .. } in &missing {
-        if message.qos == 0 || message.acknowledged.get().is_some() {
-            by_topic.entry((message.qos == 0, &message.topic)).or_default().push(&**message);
+        if message.qos == 0 {
+            losses.get_or_insert_default().count_unheard(message, cx);
+        } else if message.acknowledged.get().is_some() {
+            by_topic.entry(&message.topic).or_default().push(&**message);
         }
     }
     let mut groups: Vec<_> = by_topic.into_values().collect();
     groups.sort_by_key(|messages| messages[0].origin.frame);
-    groups.iter().for_each(|messages| _ = report(messages, fleet, cx));
+    groups.iter().for_each(|it| _ = report(it[0], it.len() as u64, fleet, cx));
 }
 
-/// Reports lost messages of one topic, all at QoS 0 or all above it.
-fn report(messages: &[&Message], fleet: &Fleet, cx: &mut Context<'_>) -> Option<()> {
-    let (first, count, session) = (messages[0], messages.len(), cx.session);
+impl Losses {
+    fn count_unheard(&mut self, message: &Rc<Message>, cx: &mut Context<'_>) {
+        let topic = message.fingerprint.topic;
+        if let Some(unheard) = self.unheard.get_mut(&topic) {
+            unheard.count += 1;
+        } else if self.unheard.len() < ARRIVED_TOPICS {
+            self.unheard.insert(topic, Unheard { first: message.clone(), count: 1, counted: 0 });
+            if self.unheard.len() == ARRIVED_TOPICS {
+                limit_reached("too many topics never reach the client for all to be counted", cx);
+            }
+        }
+    }
+
+    /// Reports the topics that have still not arrived, while others have.
+    fn report_unheard(&mut self, fleet: &Fleet, cx: &mut Context<'_>) {
+        let Some(subscriber) = fleet.deliveries.subscriber(cx.session.slot) else { return };
+        self.unheard.retain(|_, it| !subscriber.has_had_topic_of(&it.first));
+        let is_pattern = |it: &&mut Unheard| {
+            it.count >= PATTERN.max(it.counted + 1)
+                && subscriber.last_delivery.is_some()
+                && cx.evidence.watched_for(it.first.origin.time) >= REORDERING
+        };
+        let mut topics: Vec<_> = self.unheard.values_mut().filter(is_pattern).collect();
+        topics.sort_by_key(|it| (it.first.origin.frame, it.first.fingerprint.topic));
+        for it in topics {
+            report(&it.first, it.count - std::mem::replace(&mut it.counted, it.count), fleet, cx);
+        }
+    }
+}
+
+/// Reports `count` lost messages of one topic, all at QoS 0 or all above it.
+fn report(first: &Message, count: u64, fleet: &Fleet, cx: &mut Context<'_>) -> Option<()> {
+    let session = cx.session;
     let subscriber = fleet.deliveries.subscriber(session.slot)?;
     let (topic, filter) = (quoted(&first.topic), subscriber.filter_for(&first.topic)?);
     // Platforms take messages for themselves, on reserved topics and on those that the device listens to as well.
@@ -189,23 +270,18 @@ fn report(messages: &[&Message], fleet: &Fleet, cx: &mut Context<'_>) -> Option<
             &ACKNOWLEDGED,
             format!("a message to {topic} was acknowledged, and not forwarded to this subscriber"),
         )
-    } else if (count >= PATTERN || cx.has_raised(&NEVER_ARRIVES, None))
-        && subscriber.progressed > Some(first.origin.time)
-        && !subscriber.has_had_topic_of(first)
-    {
+    } else {
         (
             &NEVER_ARRIVES,
             format!(
                 "no message to {topic} reaches this subscriber, while those on other topics do"
             ),
         )
-    } else {
-        return None;
     };
     let finding = cx.raise(check, None, first.origin, message);
     finding
         .about(PacketType::Publish)
-        .times(count as u64)
+        .times(count)
         .on_topic(&first.topic)
         .fact("filter", &**filter)
         .fact("publisher_session", first.publisher)

@@ -9,7 +9,10 @@ mod ends;
 mod layers;
 mod legal;
 mod limits;
+mod messages;
 mod packets;
+mod peers;
+mod sparkplug;
 mod stories;
 mod without_keys;
 mod wording;
@@ -24,6 +27,9 @@ fn every_rule_has_a_case_and_a_near_miss() {
         packets::cases,
         conversations::cases,
         stories::cases,
+        messages::cases,
+        peers::cases,
+        sparkplug::cases,
         layers::cases,
         limits::cases,
         without_keys::cases,
