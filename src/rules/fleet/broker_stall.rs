@@ -76,7 +76,7 @@ pub struct Waiting {
     listener: ListenerId,
     /// Its first bytes since the broker's last, and where they end.
     asked: Option<(Moment, Seq)>,
-    /// Its retransmissions by then.
+    /// The retransmissions of both sides by then.
     retransmissions: u32,
     /// The broker's TCP had acknowledged those bytes, sent only once, before its latest answer.
     was_acknowledged: bool,
@@ -162,10 +162,11 @@ impl FleetRule for Stalls {
 }
 
 fn retransmissions(cx: &Context<'_>) -> u32 {
-    cx.evidence.link.health[Side::Client].trouble().map_or(0, |it| it.retransmissions)
+    let each = cx.evidence.link.health.0.iter().filter_map(|health| health.trouble());
+    each.fold(0, |sum, trouble| sum.wrapping_add(trouble.retransmissions))
 }
 
-/// Whether the broker's TCP has taken the client's bytes up to `end` at the first try, which clears the network.
+/// Whether the broker's TCP has taken the client's bytes up to `end` with nothing sent again, which clears the network.
 fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
     cx.evidence.link.ends[Side::Client].got_through(end)
         && retransmissions(cx) == state.retransmissions
@@ -293,7 +294,7 @@ impl Stalls {
         stall.clients +=
             u64::from(std::mem::replace(&mut state.counted_in, stall.serial) != stall.serial);
         (stall.began, stall.ended) = (stall.began.min(asked), stall.ended.max(ended));
-        stall.breaks_habit |= resumed.is_some() && state.prompt_answers >= HABIT;
+        stall.breaks_habit |= resumed.is_some() && state.prompt_answers >= HABIT && retransmissions(cx) == 0;
         stall.inferred &= !cx.connection.is_readable();
         if stall.is_proven() {
             cx.incidents.declare(
