@@ -1,7 +1,7 @@
 //! A segment with new bytes. Rules that must hold without keys work from these.
 
 use super::evidence::Span;
-use crate::model::{Link, Moment, Segment, Side};
+use crate::model::{Link, Moment, Segment, Seq, Side};
 
 pub struct Data {
     pub sender: Side,
@@ -9,8 +9,8 @@ pub struct Data {
     /// Its payload on the wire.
     pub size: u32,
     pub span: Span,
-    /// The capture lacks no bytes before it, of either side.
-    pub is_contiguous: bool,
+    /// How much of the peer's stream its sender had received.
+    pub heard: Seq,
 }
 
 impl Data {
@@ -21,9 +21,7 @@ impl Data {
         if size == 0 || sent.is_some_and(|sent| span.end - sent <= 0) {
             return None;
         }
-        let is_contiguous = sent.is_none_or(|sent| segment.seq - sent <= 0)
-            && link.ends[sender.peer()].sent.is_some_and(|sent| segment.ack - sent <= 0);
         let at = Moment { frame: segment.frame, time: segment.time };
-        Some(Self { sender, at, size, span, is_contiguous })
+        Some(Self { sender, at, size, span, heard: segment.ack })
     }
 }

@@ -118,7 +118,7 @@ impl CheckOutput {
         if !self.live || !is_new_to_session || finding.explained_by.is_some() {
             return;
         }
-        if fold.sessions == 1 {
+        if fold.sessions == finding.sessions {
             let place = place_with_address(session, finding);
             push_finding(&mut self.out.buffer, finding, Some(&place), "", self.screen);
             self.out.push("\n");

@@ -23,7 +23,11 @@ pub fn paragraphs(ranked: &Ranked<'_>) -> Vec<String> {
         let others: Vec<_> = fold.others.iter().map(name).collect();
         let also =
             if others.is_empty() { String::new() } else { format!(": also {}", others.join(", ")) };
-        let more = if fold.sessions > 1 + others.len() as u64 { ", and more" } else { "" };
+        let more = if !others.is_empty() && fold.clients() > 1 + others.len() as u64 {
+            ", and more"
+        } else {
+            ""
+        };
         reach.push(format!("{}{also}{more}.", spread(fold)));
     }
     reach.extend(ranked.clue.clone());

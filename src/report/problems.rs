@@ -6,8 +6,8 @@ use super::victims::{Bystanders, Victims};
 use crate::rules::{Finding, Problem, Reach, Severity, rank};
 use crate::sink::Session;
 
-/// How many more of a problem's sessions are kept to be named.
-const NAMED_SESSIONS: usize = 3;
+/// How many more of a problem's clients are kept to be named.
+const NAMED_CLIENTS: usize = 3;
 
 /// There are only so many checks, sides, packet types and codes, which bounds this.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Fold {
     /// The occurrences that its findings stand for.
     pub count: u64,
     pub sessions: u64,
-    /// The next few of those.
+    /// The first of those for each of the next few clients.
     pub others: Vec<Session>,
     last_session: u64,
     victims: Victims,
@@ -66,8 +66,13 @@ impl Problems {
         fold.count += finding.count;
         let is_new = fold.sessions == 0 || !(finding.repeat || fold.last_session == session.number);
         if is_new {
-            (fold.sessions, fold.last_session) = (fold.sessions + 1, session.number);
-            if fold.sessions > 1 && fold.others.len() < NAMED_SESSIONS {
+            (fold.sessions, fold.last_session) = (fold.sessions + finding.sessions, session.number);
+            let is_named = |it: &Session| {
+                (it.client.ip(), it.own_id()) == (session.client.ip(), session.own_id())
+            };
+            if fold.others.len() < NAMED_CLIENTS
+                && !fold.others.iter().chain([&fold.session]).any(is_named)
+            {
                 fold.others.push(session.clone());
             }
             if finding.severity > Severity::Note || finding.explained_by.is_some() {
@@ -95,7 +100,7 @@ impl Problems {
             match ranked.iter_mut().find(|it| it.explains(fold)) {
                 Some(cause) => cause.effects.push(fold),
                 None => {
-                    let clue = fold.victims.clue(&self.bystanders, fold.example.rule().family());
+                    let clue = fold.victims.clue(&self.bystanders, &fold.example);
                     ranked.push(Ranked { fold, effects: Vec::new(), clue })
                 }
             }
@@ -105,6 +110,11 @@ impl Problems {
 }
 
 impl Fold {
+    /// How many clients it has hurt.
+    pub fn clients(&self) -> u64 {
+        self.victims.clients()
+    }
+
     fn name(&self) -> &'static str {
         self.example.definition().name
     }

@@ -7,12 +7,12 @@ use ahash::AHashSet;
 
 use crate::limits::report::{BYSTANDERS, VICTIMS};
 use crate::model::Elapsed;
-use crate::rules::{Family, Finding};
+use crate::rules::{Family, Finding, Impact};
 use crate::sink::Session;
 
 /// Victims have something in common if this many hundredths of them have it.
 const MOST: u64 = 80;
-/// Fewer connections than this share a subnet, a listener or an age by chance.
+/// Fewer than this share a subnet, a listener or an age by chance.
 const PATTERN: u64 = 3;
 /// A shorter age is only the start of a connection.
 const LEAST_AGE: Elapsed = Elapsed::seconds(10);
@@ -74,8 +74,8 @@ impl Victims {
     }
 
     /// A sentence on what they share and others do not.
-    pub fn clue(&self, bystanders: &Bystanders, family: Family) -> Option<String> {
-        if self.connections < 2 || self.summed > 2 {
+    pub fn clue(&self, bystanders: &Bystanders, example: &Finding) -> Option<String> {
+        if self.connections < 2 || self.summed > 2 || example.definition().impact == Impact::Risk {
             return None;
         }
         let address = self
@@ -89,10 +89,11 @@ impl Victims {
             self.shared(bystanders, |path| path.1)
                 .map(|(listener, count)| (format!("go to {listener}"), count))
         };
-        let wider = || subnet().or_else(listener).filter(|_| self.connections >= PATTERN);
+        let wider = || subnet().or_else(listener).filter(|_| self.paths.len() as u64 >= PATTERN);
         let Some((words, count)) = address.or_else(wider) else {
-            let (least, most) =
-                self.ages.filter(|_| family == Family::Network && self.connections >= PATTERN)?;
+            let (least, most) = self.ages.filter(|_| {
+                example.rule().family() == Family::Network && self.connections >= PATTERN
+            })?;
             return (least >= LEAST_AGE && most <= least.percent(110))
                 .then(|| format!("Each of these connections was about {least} old."));
         };

@@ -43,6 +43,8 @@ pub struct Finding {
     pub(crate) advice: Option<String>,
     /// How many clients it has hurt, where it sums up many.
     pub(crate) clients: u64,
+    /// How many sessions it stands for: its own, and earlier ones that were not yet a pattern.
+    pub(crate) sessions: u64,
     /// What sets its cause apart from that of other findings of its check, so that they are not folded together.
     pub(crate) variant: &'static str,
     /// The bytes at fault, and their correction.
@@ -143,6 +145,7 @@ impl Finding {
             explained_by: None,
             advice: None,
             clients: 1,
+            sessions: 1,
             variant: "",
             excerpt: None,
             cause: None,
@@ -229,6 +232,12 @@ impl Finding {
     pub(crate) fn times(&mut self, count: u64) -> &mut Self {
         self.count = count;
         self
+    }
+
+    /// Makes it stand for one occurrence in each of `count` sessions.
+    pub(crate) fn in_sessions(&mut self, count: u64) -> &mut Self {
+        self.sessions = count;
+        self.times(count)
     }
 
     pub(crate) fn detail(&mut self, sentence: impl Into<String>) -> &mut Self {

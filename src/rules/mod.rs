@@ -21,7 +21,7 @@ pub mod unchecked;
 
 pub use connection::capture::limit_reached;
 pub use context::{Context, Postponed, Raised};
-pub use definition::{Family, Severity};
+pub use definition::{Family, Impact, Severity};
 pub use detector::{Input, Review};
 pub use finding::{Fact, Finding, Problem};
 pub use incidents::Incidents;

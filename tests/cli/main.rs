@@ -11,6 +11,7 @@ mod crowds;
 mod decode;
 mod explain;
 mod filters;
+mod fleets;
 mod garbage;
 mod kit;
 mod latency;

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::connection::{Data, PacketContext, Transition};
 use crate::fleet::{Ending, Fleet, ListenerId, Listeners};
-use crate::model::{Elapsed, Moment, Origin, Seq, Side, Time};
+use crate::model::{BySide, Elapsed, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::PacketType;
 use crate::rules::context::{Context, Postponed};
 use crate::rules::detector::{FleetRule, Review};
@@ -32,6 +32,8 @@ const LEAST: Elapsed = Elapsed::seconds(3);
 const LEAST_UNANSWERED: Elapsed = Elapsed::seconds(5);
 /// A healthy broker answers within this time, beside the round trip.
 const PROMPT: Elapsed = Elapsed::millis(500);
+/// An answer that follows a request within this time, beside the way to the broker and back, is for that request.
+const AT_ONCE: Elapsed = Elapsed::millis(30);
 /// A broker that comes back has answered all who wait within this time.
 const CATCHING_UP: Elapsed = Elapsed::seconds(2);
 /// Prompt answers in a row that show a client is used to them. Opening a TLS connection gives three.
@@ -80,6 +82,8 @@ pub struct Waiting {
     retransmissions: u32,
     /// The broker's TCP had acknowledged those bytes, sent only once, before its latest answer.
     was_acknowledged: bool,
+    /// Where each side's latest bytes end.
+    ends: BySide<Option<Seq>>,
     prompt_answers: u8,
     /// The size of the latest prompt answer.
     answer_size: u32,
@@ -91,6 +95,13 @@ impl FleetRule for Stalls {
     type State = Waiting;
 
     fn data(&mut self, state: &mut Waiting, data: &Data, _: &mut Fleet, cx: &mut Context<'_>) {
+        let follows =
+            state.ends[data.sender].replace(data.span.end).is_none_or(|end| end == data.span.after);
+        let has_heard_more = state.ends[data.sender.peer()].is_some_and(|end| data.heard - end > 0);
+        // The capture lacks bytes, and they may be the answer, or what the next one is for.
+        if !follows || has_heard_more {
+            (state.asked, state.prompt_answers, state.was_acknowledged) = (None, 0, false);
+        }
         if data.sender == Side::Server {
             return self.broker_speaks(state, data, cx);
         }
@@ -221,25 +232,20 @@ impl Stalls {
             state.was_acknowledged = false;
             return;
         }
-        state.was_acknowledged = is_acknowledged(state, end, cx) && data.is_contiguous;
+        state.was_acknowledged = is_acknowledged(state, end, cx);
+        if cx.connection.is_readable() {
+            return;
+        }
         // One answer or several, and not a message that happens to come.
-        let is_answer = state.answer_size > 0
+        let is_answer = state.prompt_answers > 0
             && (data.size.abs_diff(state.answer_size) <= ANSWER_SIZES
                 || data.size.is_multiple_of(state.answer_size));
-        // What answers a later write at once was not held up.
-        let answers_latest =
-            now - link.ends[Side::Client].last_data <= PROMPT && state.prompt_answers < HABIT;
-        if !cx.connection.is_readable() && is_answer && !answers_latest && state.prompt_answers > 0
-        {
-            self.late_answer(
-                state,
-                asked.time,
-                Origin { frame: data.at.frame, time: now, ..Origin::default() },
-                cx,
-            );
-        }
-        // A message at QoS 0 gets no answer, so where nothing can be read, such a wait ends the habit.
-        if !cx.connection.is_readable() && !is_answer {
+        let to_broker = link.health[Side::Server].round_trip.unwrap_or(PROMPT);
+        if is_answer && now - link.ends[Side::Client].last_data > AT_ONCE + to_broker {
+            let at = Origin { frame: data.at.frame, time: now, ..Origin::default() };
+            self.late_answer(state, asked.time, at, cx);
+        } else {
+            // What waited was a message at QoS 0, which gets no answer.
             state.prompt_answers = 0;
         }
     }
@@ -279,7 +285,7 @@ impl Stalls {
             let (serial, is_over) = (self.serial, resumed.is_some());
             self.stalls.push(Stall {
                 serial,
-                brokers: Vec::new(),
+                brokers: vec![broker],
                 began: asked,
                 ended,
                 is_over,
@@ -294,7 +300,8 @@ impl Stalls {
         stall.clients +=
             u64::from(std::mem::replace(&mut state.counted_in, stall.serial) != stall.serial);
         (stall.began, stall.ended) = (stall.began.min(asked), stall.ended.max(ended));
-        stall.breaks_habit |= resumed.is_some() && state.prompt_answers >= HABIT && retransmissions(cx) == 0;
+        stall.breaks_habit |=
+            resumed.is_some() && state.prompt_answers >= HABIT && retransmissions(cx) == 0;
         stall.inferred &= !cx.connection.is_readable();
         if stall.is_proven() {
             cx.incidents.declare(

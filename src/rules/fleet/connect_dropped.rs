@@ -154,7 +154,6 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
     let has_server_spoken = evidence.link.ends[Side::Server].last_data >= session.started;
     let awaits_answer = if has_connect(cx) {
         connection.activity.latest[Side::Server].is_none()
-            && !evidence.lacks_packets_of(Side::Server)
     } else if session.tls().is_some_and(|tls| tls.handshake == Handshake::HelloSent) {
         !has_server_spoken
     } else {
@@ -163,7 +162,7 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
     };
     let is_certain = evidence.link.is_two_way()
         && evidence.lacks_nothing_from_sender(&hangup)
-        && evidence.coverage.from_start;
+        && evidence.has_all_packets_of(Side::Server);
     (is_unexplained && !has_failed_below && awaits_answer && is_certain).then_some(hangup)
 }
 

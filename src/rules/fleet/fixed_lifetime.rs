@@ -142,7 +142,7 @@ fn report(Lifetime { age, by, .. }: Lifetime, count: u64, cx: &mut Context<'_>) 
     let at = link.hangup.map_or(link.latest(), |hangup| hangup.origin);
     let message = format!("the {} ends connection after connection at an age of {age}", by.noun());
     let finding = cx.raise(&SAME_AGE, Some(by), at, message);
-    finding.times(count).await_cause().fact("age_ms", age).fact("keep_alive_ms", keep_alive);
+    finding.in_sessions(count).await_cause().fact("age_ms", age).fact("keep_alive_ms", keep_alive);
     let multiples = [
         (100, "one keep-alive period"),
         (150, "one and a half keep-alive periods"),

@@ -198,7 +198,7 @@ fn report(
     let finding = cx.raise(&POISON_MESSAGE, Some(sender), at, text);
     finding
         .about(PacketType::Publish)
-        .times((count - run.counted).into())
+        .in_sessions((count - run.counted).into())
         .fact("connections", count)
         .detail(format!(
             "The {} {reaction}. The first copy is in frame {first_frame}.",

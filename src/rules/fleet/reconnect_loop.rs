@@ -129,7 +129,7 @@ fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
     let message = format!("{who} connected {count} times in a row, once every {period}");
     cx.raise(&RECONNECT_LOOP, None, cx.session.start(), message)
         .inferred(inferred)
-        .times((count - streak.counted).into())
+        .in_sessions((count - streak.counted).into())
         .explain(offence.map(|it| it.rule))
         .fact("connections", count)
         .fact("period_ms", period)

@@ -115,7 +115,7 @@ fn judge(evictions: &mut Evictions, fleet: &Fleet, cx: &mut Context<'_>) -> Opti
     finding.clients = 2;
     finding
         .about(PacketType::Connect)
-        .times(std::mem::take(&mut evictions.uncounted))
+        .in_sessions(std::mem::take(&mut evictions.uncounted))
         .fact("by_session", successor.map(|it| it.number))
         .fact("by_address", rival)
         .details(successor.map(|it| format!("Session {} evicts this one.", it.number)))
