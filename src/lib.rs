@@ -5,7 +5,7 @@
 //! Whatever a capture holds is untrusted: [`visible`] makes it safe to print.
 //!
 //! ```
-//! use mqttscope::{Event, Finding, Options, Session, Sink, Source, analyze};
+//! use mqttscope::{Event, Finding, Options, Session, Shares, Sink, TcpHealth, Source, analyze};
 //!
 //! #[derive(Default)]
 //! struct Tally {
@@ -58,6 +58,7 @@ pub use model::{
     NoticeKind, Origin, Overhead, RecordKind, Seq, Side, SizeRange, TcpFlags, Time, Tls, Tunnel,
     WebSocket, Wrapping,
 };
+pub use model::{IcmpError, IcmpKind, SegmentKind, TcpEvent};
 pub use mqtt::{
     Bits, Field, FieldName, Framed, Packet, PacketType, Payloads, Property, Reason, Secrets, Value,
     Version,
@@ -70,7 +71,7 @@ pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
 pub use rules::{Fact, Family, Finding, Rule, Severity, Statement};
 pub use sink::{
     Answer, Clock, End, Ending, Event, Exchange, InferredRecord, Likely, Needs, Sent, Session,
-    Sink, Traffic,
+    Shares, Sink, TcpHealth, Traffic,
 };
 
 /// The stages, for the fuzz targets alone.

@@ -2,9 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-pub use crate::connection::{Answer, Exchange, InferredRecord, Likely, Session, Traffic};
+pub use crate::connection::{
+    Answer, Exchange, InferredRecord, Likely, Session, Shares, TcpHealth, Traffic,
+};
 pub use crate::fleet::{End, Ending};
-use crate::model::{Gap, Notice, Origin, Overhead, Side, Time};
+use crate::model::{Gap, Notice, Origin, Overhead, Side, TcpEvent, Time};
 use crate::mqtt::{Framed, Payloads};
 use crate::payload::{Decoded, Decoder};
 use crate::rules::Finding;
@@ -92,6 +94,15 @@ pub enum Event<'a> {
     Opened,
     /// An IP datagram.
     Traffic(Traffic),
+    /// A retransmission, a change of a receive window, or an ICMP error.
+    Tcp {
+        /// Whose segment or window it is.
+        sender: Side,
+        /// The frame that shows it.
+        origin: Origin,
+        /// What happened.
+        event: TcpEvent,
+    },
     /// Bytes of the stream that belong to a layer around MQTT.
     Overhead {
         /// Who sent them.

@@ -90,6 +90,8 @@ fn frame(time: Duration, ethernet: &[u8]) -> Frame {
         ack: tcp.acknowledgment_number(),
         flags: tcp.slice()[13],
         payload: tcp.payload().to_vec(),
+        ttl: 64,
+        window: u16::MAX,
         snaplen: usize::MAX,
     }
 }

@@ -2,9 +2,10 @@
 
 use super::evidence::Evidence;
 use super::handshake::Handshake;
+use super::health::Shares;
 use super::in_flight::{InFlight, Pending};
 use super::packet::PacketContext;
-use crate::model::{Elapsed, Time};
+use crate::model::{Elapsed, Link, Side, Time};
 use crate::mqtt::PacketType::{self, *};
 
 /// How a packet relates to the one that it answers. Delays run from first byte to first byte.
@@ -16,6 +17,18 @@ pub struct Answer {
     pub delay: Elapsed,
     /// The exchange that this completes, and the time since its first packet.
     pub completes: Option<(Exchange, Elapsed)>,
+    /// Where the time went, if this is the broker's only answer in its exchange and TCP has timed the path.
+    pub shares: Option<Shares>,
+}
+
+impl Answer {
+    /// The same with its shares, for a packet that `sender` sent at `time`.
+    #[inline]
+    pub(crate) fn with_shares(self, sender: Side, time: Time, link: &Link) -> Self {
+        let is_only = self.completes.is_some_and(|(exchange, _)| exchange != Exchange::Qos2);
+        let is_split = is_only && sender == Side::Server;
+        Self { shares: is_split.then(|| Shares::of(self.delay, time, link)).flatten(), ..self }
+    }
 }
 
 /// A request with its answers.
@@ -217,7 +230,8 @@ impl Exchanges {
             *latest = request.serial.max(*latest);
         }
         let completes = exchange.zip(request.started.map(|started| now - started));
-        let answer = Answer { request: request.last, delay: now - request.time, completes };
+        let answer =
+            Answer { request: request.last, delay: now - request.time, completes, shares: None };
         (Acknowledgement::Awaited { request, is_overtaken }, Some(answer))
     }
 

@@ -80,6 +80,10 @@ impl Session {
         })
     }
 
+    pub(crate) fn address(&self, side: Side) -> SocketAddr {
+        if side == Side::Client { self.client } else { self.server }
+    }
+
     /// The keep-alive period, unless it is off or unknown.
     pub(crate) fn keep_alive_period(&self) -> Option<Elapsed> {
         let seconds = self.keep_alive.filter(|&seconds| seconds > 0)?;

@@ -129,7 +129,7 @@ impl Connection {
         let (sender, origin, handshake) = (context.sender, context.origin, &mut self.handshake);
         let answer_to = |request, exchange, asked: Origin| {
             let delay = origin.time - asked.time;
-            Answer { request, delay, completes: Some((exchange, delay)) }
+            Answer { request, delay, completes: Some((exchange, delay)), shares: None }
         };
         transition.effect = match (context.kind(), context.id()) {
             (Publish, Some(id)) if context.packet.qos() < 3 => {

@@ -1,6 +1,7 @@
 //! How a connection ended.
 
 use super::arrivals::Rival;
+use crate::connection::TcpHealth;
 use crate::model::{Side, Time};
 
 /// Why a connection ended.
@@ -14,6 +15,10 @@ pub struct Ending {
     pub hung_up: Option<Side>,
     /// When it ended; for an open connection, its last frame.
     pub time: Time,
+    /// What TCP showed of the client.
+    pub client_tcp: TcpHealth,
+    /// What TCP showed of the broker.
+    pub server_tcp: TcpHealth,
     /// The frames that prove the verdict, in order.
     pub frames: Vec<u64>,
     /// The verdict rests on sizes and timing, and not on readable bytes.

@@ -9,6 +9,7 @@ mod ending;
 mod filter_index;
 mod inferred;
 mod listeners;
+mod network_verdict;
 mod state;
 mod subscriber;
 mod verdict;

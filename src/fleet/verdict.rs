@@ -4,7 +4,8 @@ use super::arrivals::Rival;
 use super::client_ids::Successor;
 use super::ending::{End, Ending, Verdict};
 use super::inferred;
-use crate::connection::{Connection, Disconnect, Evidence, Offence, REACTION, Session};
+use super::network_verdict::{link_lost, never_came_up, reset_in_transit};
+use crate::connection::{Connection, Disconnect, Evidence, Offence, REACTION, Session, TcpHealth};
 use crate::model::{Elapsed, Goodbye, Hangup, Origin, Side};
 use crate::mqtt::{PacketType, Reason};
 
@@ -24,41 +25,40 @@ pub struct Closing<'a> {
 
 impl Closing<'_> {
     pub fn ending(&self) -> Ending {
-        let Verdict { end, reason, mut frames, inferred } = self
-            .never_came_up()
-            .or_else(|| self.stated_by_a_packet())
-            .or_else(|| self.shown_by_what_came_before())
-            .or_else(|| {
-                inferred::verdict(
-                    self.session,
-                    self.connection.inference.as_deref()?,
-                    self.rival,
-                    &self.evidence,
-                )
-            })
-            .unwrap_or_else(|| self.unexplained());
+        let Verdict { end, reason, mut frames, inferred } =
+            never_came_up(self.session, &self.evidence)
+                .or_else(|| self.stated_by_a_packet())
+                .or_else(|| reset_in_transit(self.session, &self.evidence))
+                .or_else(|| self.shown_by_what_came_before())
+                .or_else(|| {
+                    inferred::verdict(
+                        self.session,
+                        self.connection.inference.as_deref()?,
+                        self.rival,
+                        &self.evidence,
+                    )
+                })
+                .or_else(|| link_lost(&self.evidence))
+                .unwrap_or_else(|| self.unexplained());
         let (link, hangup) = (self.evidence.link, self.evidence.link.hangup);
         frames.extend(hangup.map(|hangup| hangup.origin.frame));
         frames.sort_unstable();
         frames.dedup();
         let time = hangup.map_or(link.latest().time, |hangup| hangup.origin.time);
+        let [client_tcp, server_tcp] = link.health.0.each_ref().map(TcpHealth::of);
         let (hung_up, is_complete) = (hangup.map(|hangup| hangup.by), self.evidence.is_unbroken());
-        Ending { end, reason, hung_up, time, frames, inferred, is_complete, rival: self.rival }
-    }
-
-    fn never_came_up(&self) -> Option<Verdict> {
-        let link = self.evidence.link;
-        let reason = match link.hangup {
-            // A capture of one direction shows no third step, and the server's bytes would have counted as one.
-            _ if link.established => return None,
-            Some(Hangup { by: Side::Server, .. }) => "the server reset the SYN",
-            Some(_) => "the client gave up during the TCP handshake",
-            None if link.ends[Side::Server].is_seen() => {
-                "the client never completed the TCP handshake"
-            }
-            None => "the SYN got no answer",
-        };
-        Some(Verdict::new(End::ConnectionFailed, reason, [self.session.first_frame]))
+        Ending {
+            end,
+            reason,
+            hung_up,
+            time,
+            frames,
+            inferred,
+            is_complete,
+            client_tcp,
+            server_tcp,
+            rival: self.rival,
+        }
     }
 
     fn stated_by_a_packet(&self) -> Option<Verdict> {

@@ -10,3 +10,5 @@ pub const HELD_SEGMENTS: usize = 16_384;
 pub const WAIT_FOR_RETRANSMISSION: Elapsed = Elapsed::seconds(120);
 /// How long bytes that the peer has acknowledged are waited for. A capture can be a little out of order.
 pub const WAIT_FOR_CAPTURE: Elapsed = Elapsed::millis(400);
+/// How long a FIN may be sent again before the verdict on its connection is given.
+pub const WAIT_FOR_ANSWER_TO_FIN: Elapsed = Elapsed::seconds(10);

@@ -1,8 +1,6 @@
 //! What TCP's headers show of the path, and of each side's stack.
 
-#![allow(dead_code, reason = "the rules that read these follow")]
-
-use super::{Elapsed, IcmpError, Moment, Seq, Time};
+use super::{Elapsed, IcmpError, Moment, SegmentKind, Seq, Time};
 
 /// The health of one side: of what it sends, and of its receive window.
 #[derive(Clone, Debug, Default)]
@@ -38,8 +36,11 @@ impl Health {
 pub struct Trouble {
     /// Segments seen twice, and those that filled a hole late.
     pub retransmissions: u32,
+    pub last_retransmission: Time,
     /// The losses that it recovered from, and how long each took.
     pub losses: Tally,
+    /// How far it had sent at the latest of them. What is lost before here belongs to that one.
+    pub recovers_to: Option<Seq>,
     /// What it is sending again, and the peer has not acknowledged.
     pub unanswered: Option<Unanswered>,
     /// The peer's latest acknowledgement is selective: later bytes arrived, and earlier ones did not.
@@ -90,15 +91,6 @@ pub struct Sending {
     pub silence: Elapsed,
 }
 
-/// Why a segment needs an answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SegmentKind {
-    Syn,
-    Data,
-    Fin,
-    Probe,
-}
-
 /// A segment that was sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unanswered {
@@ -133,6 +125,8 @@ pub struct Hole {
     pub ip_id: u16,
     /// The receiver has shown that it lacks them too, so the network lost them and not the capture.
     pub is_confirmed: bool,
+    /// The segment that revealed it answers the receiver's FIN.
+    pub was_revealed_by_close: bool,
 }
 
 /// The times when a side's receive window was shut.
@@ -161,21 +155,10 @@ pub struct Backlog {
 pub struct Reset {
     pub at: Moment,
     pub ttl: u8,
+    /// A stack sets ACK when it aborts a connection, and not when it knows none.
+    pub has_ack: bool,
     /// How long neither side had sent anything before it.
     pub silence: Elapsed,
     /// The peer's segment that it answers.
     pub answers: Option<Sending>,
-}
-
-/// A change in the health of one side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TcpEvent {
-    /// It sent a segment again.
-    Retransmission { kind: SegmentKind, size: u32 },
-    /// Its receive window shut.
-    WindowShut,
-    /// Its receive window opened.
-    WindowOpened { after: Elapsed },
-    /// An ICMP error came about one of its segments.
-    Icmp(IcmpError),
 }

@@ -1,5 +1,4 @@
 //! An ICMP error about a TCP segment, as `net` hands it to `tcp`.
-#![allow(dead_code)]
 
 use std::fmt;
 use std::net::IpAddr;

@@ -10,6 +10,7 @@ mod link;
 mod segment;
 mod side;
 mod stream;
+mod tcp_event;
 mod time;
 mod tls;
 mod wrapping;
@@ -17,16 +18,13 @@ mod wrapping;
 pub use bytes::all_bytes;
 pub use cache::prefetch;
 pub use hash::widened;
-#[allow(unused_imports)]
-pub use health::{
-    Backlog, Health, Hole, Reset, SegmentKind, Sending, TcpEvent, Trouble, Unanswered,
-};
-#[allow(unused_imports)]
+pub use health::{Backlog, Health, Hole, Reset, Sending, ShutWindow, Trouble, Unanswered};
 pub use icmp::{IcmpError, IcmpKind};
 pub use link::{Goodbye, Hangup, Link};
 pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};
+pub use tcp_event::{SegmentKind, TcpEvent};
 pub use time::{Elapsed, Moment, Time};
 pub use tls::{Certificate, ClientAuth, EncryptedRecord, Handshake, RecordKind, SizeRange, Tls};
 pub use wrapping::{Notice, NoticeKind, Overhead, Tunnel, WebSocket, Wrapping};

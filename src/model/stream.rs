@@ -1,6 +1,6 @@
 //! One direction's bytes in order, as `tcp`, `transport` and `mqtt` pass them on.
 
-use super::{Seq, Time};
+use super::{Moment, Seq, Time};
 
 /// The segment that carried some bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,13 @@ impl Origin {
     /// Whether the sender had received the peer's segment `earlier` when it sent this one.
     pub fn had_heard(&self, earlier: &Self) -> bool {
         self.heard - earlier.sent >= 0
+    }
+}
+
+impl Moment {
+    /// The same as an origin, without sequence numbers.
+    pub fn origin(self) -> Origin {
+        Origin { frame: self.frame, time: self.time, ..Origin::default() }
     }
 }
 
@@ -47,8 +54,17 @@ pub struct Gap {
 pub enum GapCause {
     /// Their frames are not in the capture, so no IP total includes them.
     Missed,
+    /// The network lost them: the capture lacks them, and the receiver has shown that it does too.
+    Lost,
     /// The capture kept only the start of the frame.
     Cut,
     /// They were captured, but could not be decrypted or unwrapped.
     Unreadable,
+}
+
+impl GapCause {
+    /// Whether the capture holds the frames of these bytes, if only in part.
+    pub const fn has_frames(self) -> bool {
+        matches!(self, Self::Cut | Self::Unreadable)
+    }
 }

@@ -18,6 +18,8 @@ row! {
         median_ms: Elapsed,
         p99_ms: Elapsed,
         max_ms: Elapsed,
+        broker_ms: Option<Elapsed>,
+        network_ms: Option<Elapsed>,
     }
 
     /// A row of `sessions --latency`.
@@ -39,8 +41,9 @@ row! {
 }
 
 impl From<Spread> for SpreadColumns {
-    fn from(Spread { count, median, p99, max }: Spread) -> Self {
-        Self { count, median_ms: median, p99_ms: p99, max_ms: max }
+    fn from(Spread { count, median, p99, max, shares }: Spread) -> Self {
+        let (broker_ms, network_ms) = shares.map(|it| (it.broker, it.network)).unzip();
+        Self { count, median_ms: median, p99_ms: p99, max_ms: max, broker_ms, network_ms }
     }
 }
 
@@ -98,8 +101,8 @@ pub fn push_table(
     overall: &Spreads,
     clients: &[(ClientKey, Spreads)],
 ) {
-    let mut lines =
-        vec![["Latency", "", "Count", "Median", "p99", "Max"].map(str::to_owned).to_vec()];
+    let heading = ["Latency", "", "Count", "Median", "p99", "Max", "Broker", "Network"];
+    let mut lines = vec![heading.map(str::to_owned).to_vec()];
     let mut previous = None;
     for (client, exchange, spread) in each_spread(overall, clients) {
         let name = match client {
@@ -108,7 +111,11 @@ pub fn push_table(
             None => "(all clients)".to_owned(),
         };
         let delays = [spread.median, spread.p99, spread.max].map(|delay| delay.to_string());
-        lines.push([[name, title(exchange).to_owned(), grouped(spread.count)], delays].concat());
+        let shares = spread.shares.map_or(["-", "-"].map(str::to_owned), |it| {
+            [it.broker, it.network].map(|share| share.to_string())
+        });
+        let start = [name, title(exchange).to_owned(), grouped(spread.count)];
+        lines.push(start.into_iter().chain(delays).chain(shares).collect());
     }
     push_lines(out, screen, &lay_out(lines, Some(screen.page_width())));
 }

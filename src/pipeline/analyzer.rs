@@ -6,8 +6,8 @@ use crate::connection::{Connection, Coverage, Data, Evidence, Offence, PacketCon
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
-    BySide, Elapsed, EncryptedRecord, Gap, Link, Notice, NoticeKind, Origin, Overhead, Segment,
-    Side, Time, Wrapping,
+    BySide, Elapsed, EncryptedRecord, Gap, Link, Moment, Notice, NoticeKind, Origin, Overhead,
+    Segment, Side, TcpEvent, Time, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::rules::{
@@ -153,6 +153,16 @@ impl Analyzer {
         self.reporter.tell(Early::Traffic(traffic), analysis.sink);
     }
 
+    pub fn tcp_event(
+        &mut self,
+        sender: Side,
+        at: Moment,
+        event: TcpEvent,
+        analysis: &mut Analysis<'_>,
+    ) {
+        self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink);
+    }
+
     pub fn overhead(
         &mut self,
         sender: Side,
@@ -229,8 +239,9 @@ impl Analyzer {
         let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
 
         let decoded = analysis.decode(&self.reporter.session, packet, topic);
-        let sent =
-            Sent { sender, framed, topic, decoded: decoded.as_ref(), answers: transition.answer };
+        let answers =
+            transition.answer.map(|it| it.with_shares(sender, framed.origin.time, below.link));
+        let sent = Sent { sender, framed, topic, decoded: decoded.as_ref(), answers };
         if !self.reporter.held.is_empty() {
             self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
         }
@@ -275,8 +286,10 @@ impl Analyzer {
     fn tell_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
         while let Some(inference) =
             self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
-            && let Some(record) = inference.next(&mut self.reporter.session)
+            && let Some(mut record) = inference.next(&mut self.reporter.session)
         {
+            let (sender, time) = (record.sender, record.origin.time);
+            record.answers = record.answers.map(|it| it.with_shares(sender, time, below.link));
             match record.likely {
                 // The key log may still open the data, which would give the session its client id.
                 Likely::Handshake | Likely::Ticket if !self.is_open() => {

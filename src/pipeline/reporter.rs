@@ -2,7 +2,7 @@
 
 use crate::connection::{Evidence, Span};
 use crate::limits::connection::{EARLY_EVENTS, HELD_FINDINGS, REACTION_WAIT};
-use crate::model::{Gap, Goodbye, Notice, Origin, Overhead, Side, Time};
+use crate::model::{Gap, Goodbye, Moment, Notice, Origin, Overhead, Side, TcpEvent, Time};
 use crate::rules::Finding;
 use crate::sink::{Event, InferredRecord, Sent, Session, Sink, Traffic};
 
@@ -10,6 +10,7 @@ use crate::sink::{Event, InferredRecord, Sent, Session, Sink, Traffic};
 #[derive(Clone, Debug)]
 pub enum Early {
     Traffic(Traffic),
+    Tcp(Side, Moment, TcpEvent),
     Overhead(Side, Overhead, u32, Time),
     Gap(Side, Gap),
     Skipped(Side, Origin, usize),
@@ -22,6 +23,7 @@ impl Early {
     fn event(&self) -> Event<'_> {
         match *self {
             Self::Traffic(traffic) => Event::Traffic(traffic),
+            Self::Tcp(sender, at, event) => Event::Tcp { sender, origin: at.origin(), event },
             Self::Overhead(sender, kind, bytes, time) => {
                 Event::Overhead { sender, kind, bytes, time }
             }

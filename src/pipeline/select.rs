@@ -130,7 +130,7 @@ impl<'a> Selected<'a> {
             Event::Traffic(traffic) => traffic.time,
             Event::Overhead { time, .. } => time,
             Event::Gap(_, gap) => gap.origin.time,
-            Event::Skipped { origin, .. } => origin.time,
+            Event::Skipped { origin, .. } | Event::Tcp { origin, .. } => origin.time,
             Event::Notice(notice) => notice.origin.time,
             // A session that was idle all through the window was still there.
             Event::Ended(ending) if ending.end == End::Open || ending.time >= self.since => {

@@ -5,7 +5,7 @@ use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
 use crate::limits::pipeline::{
     ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,
 };
-use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Side, Time};
+use crate::model::{BySide, Elapsed, Goodbye, IcmpError, Link, Segment, Side, Time};
 use crate::mqtt::{Framer, Reading, Urgency};
 use crate::sink::{Session, Traffic};
 use crate::tcp::Connection;
@@ -81,6 +81,12 @@ impl Stages {
         }
     }
 
+    /// Takes an ICMP error about a segment that `sender` sent.
+    pub fn icmp(&mut self, sender: Side, error: &IcmpError, shared: &mut Shared<'_>) {
+        let above = &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared };
+        self.tcp.icmp(sender, error, above);
+    }
+
     /// Whether it holds something that must be looked at soon.
     #[inline]
     pub fn is_waiting(&self) -> bool {
@@ -121,7 +127,7 @@ impl Stages {
     fn half_closed_until(&self) -> Option<Time> {
         let link = self.tcp.link();
         (link.hangup.is_some() && !self.analyzer().has_ended() && !self.tcp.holds_segments())
-            .then(|| link.latest().time + HALF_CLOSED)
+            .then(|| link.latest().time + HALF_CLOSED + self.tcp.resend_wait())
     }
 
     /// When it has been idle for so long that it is let go.

@@ -106,7 +106,7 @@ impl<'s> Tracker<'s> {
         if let Some(route) = self.find(stored, usize::MAX)
             && let Some(entry) = self.connections.table.get_mut(route.slot)
         {
-            entry.stages.tcp.icmp(entry.sender(route.forward), error);
+            entry.stages.icmp(entry.sender(route.forward), error, &mut self.connections.shared);
         }
     }
 

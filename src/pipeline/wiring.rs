@@ -3,7 +3,8 @@
 use super::analysis::Analysis;
 use super::analyzer::{Analyzer, Below};
 use crate::model::{
-    BySide, Chunk, EncryptedRecord, Gap, Link, Notice, Origin, Overhead, Side, Wrapping,
+    BySide, Chunk, EncryptedRecord, Gap, Link, Moment, Notice, Origin, Overhead, Side, TcpEvent,
+    Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, Framer, Framing, Listener, Reading, Urgency};
 use crate::tcp::Consumer;
@@ -56,6 +57,10 @@ impl Consumer for FromTcp<'_, '_> {
 
     fn gap(&mut self, side: Side, gap: Gap, link: &Link) {
         self.through(link, |transport, context, out| transport.gap(side, gap, context, out));
+    }
+
+    fn event(&mut self, side: Side, at: Moment, event: TcpEvent) {
+        self.upper.analyzer.tcp_event(side, at, event, &mut self.shared.analysis);
     }
 
     fn unseen(&mut self, side: Side, _: &Link) {

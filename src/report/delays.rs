@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{ClientKey, Latencies, Spread, client_key};
-use crate::sink::{Answer, Event, InferredRecord, Sent, Session};
+use crate::sink::{Event, InferredRecord, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
 pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
@@ -40,18 +40,10 @@ impl Delays {
     pub fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
             Event::Opened => self.open(session),
-            Event::Packet(Sent {
-                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
-                ..
-            })
-            | Event::Record(InferredRecord {
-                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
-                ..
-            }) => {
+            Event::Packet(Sent { answers: Some(answer), .. })
+            | Event::Record(InferredRecord { answers: Some(answer), .. }) => {
                 let number = self.slots.get(session.slot).copied().flatten();
-                number
-                    .map_or(&mut self.later, |number| &mut self.by_client[number])
-                    .record(*exchange, *delay);
+                number.map_or(&mut self.later, |number| &mut self.by_client[number]).add(answer);
             }
             _ => {}
         }

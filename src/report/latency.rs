@@ -2,7 +2,7 @@
 
 use crate::limits::report::EXACT_SAMPLES;
 use crate::model::Elapsed;
-use crate::sink::Exchange;
+use crate::sink::{Answer, Exchange, Shares};
 
 /// A histogram keeps this many bits of a delay after the first, so the middle of a bucket is within 0.8%.
 const PRECISION: u32 = 6;
@@ -13,6 +13,15 @@ pub struct Latencies {
     /// The delays of the exchanges that have no histogram.
     samples: Vec<Sample>,
     histograms: Vec<Histogram>,
+    shares: Vec<ShareSum>,
+}
+
+/// The shares of one kind of exchange, added up.
+#[derive(Clone, Copy, Debug)]
+struct ShareSum {
+    exchange: Exchange,
+    count: i64,
+    sum: Shares,
 }
 
 /// The delays of one kind of exchange, in brief. Percentiles are by nearest rank.
@@ -26,6 +35,8 @@ pub struct Spread {
     pub p99: Elapsed,
     /// The longest, which is always exact.
     pub max: Elapsed,
+    /// The means of the broker's share and the network's, where they are known.
+    pub shares: Option<Shares>,
 }
 
 impl Latencies {
@@ -33,9 +44,33 @@ impl Latencies {
     pub const EXCHANGES: [Exchange; 5] =
         [Exchange::Connect, Exchange::Subscribe, Exchange::Ping, Exchange::Qos1, Exchange::Qos2];
 
+    /// Adds the exchange that an answer completes, if it completes one.
+    #[inline]
+    pub fn add(&mut self, answer: &Answer) {
+        if let Some((exchange, delay)) = answer.completes {
+            self.record(exchange, delay);
+            answer
+                .shares
+                .into_iter()
+                .for_each(|sum| self.share(ShareSum { exchange, count: 1, sum }));
+        }
+    }
+
+    #[inline]
+    fn share(&mut self, more: ShareSum) {
+        match self.shares.iter_mut().find(|it| it.exchange == more.exchange) {
+            Some(ShareSum { count, sum, .. }) => {
+                *count += more.count;
+                sum.broker = sum.broker + more.sum.broker;
+                sum.network = sum.network + more.sum.network;
+            }
+            None => self.shares.push(more),
+        }
+    }
+
     /// Adds one delay. Where the clock stepped back, it counts as zero.
     #[inline]
-    pub fn record(&mut self, exchange: Exchange, delay: Elapsed) {
+    fn record(&mut self, exchange: Exchange, delay: Elapsed) {
         let sample = Sample::new(exchange, delay);
         match self.histograms.iter_mut().find(|histogram| histogram.exchange == exchange) {
             Some(histogram) => histogram.record(sample.nanos()),
@@ -55,6 +90,7 @@ impl Latencies {
             ours.max = ours.max.max(theirs.max);
             theirs.buckets.iter().for_each(|bucket| ours.add(bucket.index, bucket.count));
         }
+        other.shares.iter().for_each(|&theirs| self.share(theirs));
         for sample in &other.samples {
             self.record(sample.exchange(), Elapsed(sample.nanos().cast_signed()));
         }
@@ -62,6 +98,14 @@ impl Latencies {
 
     /// The spread of one kind of exchange, if any was completed.
     pub fn of(&self, exchange: Exchange) -> Option<Spread> {
+        let shares = self.shares.iter().find(|it| it.exchange == exchange).map(|it| {
+            let mean = |sum: Elapsed| Elapsed(sum.0 / it.count);
+            Shares { broker: mean(it.sum.broker), network: mean(it.sum.network) }
+        });
+        Some(Spread { shares, ..self.percentiles(exchange)? })
+    }
+
+    fn percentiles(&self, exchange: Exchange) -> Option<Spread> {
         if let Some(histogram) = self.histograms.iter().find(|it| it.exchange == exchange) {
             let count = histogram.buckets.iter().map(|bucket| bucket.count).sum();
             return Spread::by_rank(count, |rank| histogram.at(rank, count));
@@ -109,7 +153,7 @@ impl Spread {
     /// `nanos_at` gives the delay at a rank, which counts from 1.
     fn by_rank(count: u64, nanos_at: impl Fn(u64) -> u64) -> Option<Self> {
         let at = |percent: u64| Elapsed(nanos_at((count * percent).div_ceil(100)).cast_signed());
-        (count > 0).then(|| Self { count, median: at(50), p99: at(99), max: at(100) })
+        (count > 0).then(|| Self { count, median: at(50), p99: at(99), max: at(100), shares: None })
     }
 }
 
@@ -195,7 +239,10 @@ mod tests {
             (0..count).for_each(|nanos| latencies.record(Exchange::Qos1, Elapsed(nanos)));
         }
         let [median, max] = [7, 44].map(Elapsed::millis);
-        assert_eq!(latencies.of(Exchange::Ping), Some(Spread { count: 3, median, p99: max, max }));
+        assert_eq!(
+            latencies.of(Exchange::Ping),
+            Some(Spread { count: 3, median, p99: max, max, shares: None })
+        );
         assert_eq!(latencies.of(Exchange::Connect), None);
     }
 

@@ -36,7 +36,7 @@ impl Omissions {
     pub(super) fn add_gap(&mut self, gap: &Gap, coverage: &mut Coverage, usage: &mut Usage) {
         match gap.cause {
             GapCause::Cut => coverage.is_cut = true,
-            GapCause::Missed => {
+            GapCause::Missed | GapCause::Lost => {
                 let bytes = gap.len.map_or(0, u64::from);
                 coverage.has_gap = true;
                 self.gaps += 1;

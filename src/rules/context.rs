@@ -63,6 +63,14 @@ impl Context<'_> {
         Some(Postponed { session: self.session.clone(), finding })
     }
 
+    /// Takes back the finding raised last, for a rule that raises it again with its final figures when the connection
+    /// closes. It explains its effects meanwhile. Someone who is watching is told now instead.
+    pub fn defer_to_close(&mut self) {
+        if let Some(mut finding) = self.findings.pop_if(|_| !self.evidence.live) {
+            self.raised.0.push(finding.variant("deferred").problem());
+        }
+    }
+
     fn problems(&self) -> impl Iterator<Item = Problem> {
         self.raised.0.iter().copied().chain(self.findings.iter().map(Finding::problem))
     }

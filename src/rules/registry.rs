@@ -106,7 +106,13 @@ registry! {
     Unanswered: c::unanswered::RULE, connection c::unanswered::Unanswered;
     LeftOpen: c::left_open::RULE, connection c::left_open::LeftOpen;
 
-    ConnectionFailed: n::connection_failed::RULE, fleet n::connection_failed::ConnectionFailed;
+    ConnectionFailed: n::connection_failed::RULE, connection n::connection_failed::ConnectionFailed;
+    LinkLost: n::link_lost::RULE, connection n::link_lost::LinkLost;
+    MtuBlackHole: n::mtu_black_hole::RULE, connection n::mtu_black_hole::BlackHole;
+    ResetInTransit: n::reset_in_transit::RULE, connection n::reset_in_transit::ResetInTransit;
+    PacketLoss: n::packet_loss::RULE, fleet n::packet_loss::PacketLoss;
+    SlowReader: n::slow_reader::RULE, connection n::slow_reader::SlowReader;
+    NagleDelay: n::nagle_delay::RULE, connection n::nagle_delay::NagleDelay;
     IdleDrop: n::idle_drop::RULE, fleet n::idle_drop::IdleDrop;
     ReplyLost: n::reply_lost::RULE, fleet n::reply_lost::ReplyLost;
 

@@ -11,7 +11,9 @@ mod tests;
 use held::{Held, Piece};
 use monitor::Monitor;
 
-use crate::limits::tcp::{HELD_BYTES, HELD_SEGMENTS, WAIT_FOR_CAPTURE, WAIT_FOR_RETRANSMISSION};
+use crate::limits::tcp::{
+    HELD_BYTES, HELD_SEGMENTS, WAIT_FOR_ANSWER_TO_FIN, WAIT_FOR_CAPTURE, WAIT_FOR_RETRANSMISSION,
+};
 use crate::model::{
     BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, IcmpError, Link, Moment, Origin,
     Segment, Seq, Side, TcpEvent, TcpFlags, Time,
@@ -23,6 +25,8 @@ const FOREIGN_DISTANCE: u32 = 1 << 28;
 const SHORT_SEGMENT: u32 = 512;
 /// A SYN that repeats the first one later than this comes from a device that rebooted with the same numbers.
 const SAME_HANDSHAKE: Elapsed = Elapsed::seconds(3);
+/// The longest first retransmission timeout that stacks use. Each later one is twice the one before.
+const FIRST_TIMEOUT: Elapsed = Elapsed::seconds(3);
 
 /// Takes a connection's bytes. Each call lends the state of the connection.
 pub trait Consumer {
@@ -31,7 +35,7 @@ pub trait Consumer {
     /// The peer has acknowledged bytes from `side` that the capture has not shown.
     fn unseen(&mut self, side: Side, link: &Link);
     /// The health of `side` has changed.
-    fn event(&mut self, _side: Side, _at: Moment, _event: TcpEvent, _link: &Link) {}
+    fn event(&mut self, side: Side, at: Moment, event: TcpEvent);
 }
 
 /// One TCP connection.
@@ -66,6 +70,20 @@ impl Connection {
         self.link.hangup.is_some()
             && !self.holds_segments()
             && (goodbyes.iter().all(Option::is_some) || self.link.was_reset())
+    }
+
+    /// How long its next retransmission may take, while the first FIN is neither acknowledged nor given up for lost.
+    pub fn resend_wait(&self) -> Elapsed {
+        let link = &self.link;
+        let is_unanswered = |fin: &Hangup| {
+            !link.ends[fin.by].got_through(fin.origin.sent + 1) && link.ends[fin.by].acked.is_some()
+        };
+        let Some(fin) = link.hangup.filter(is_unanswered) else { return Elapsed::ZERO };
+        let run = link.health[fin.by].trouble().and_then(|trouble| trouble.unanswered);
+        match run.map_or(Elapsed::ZERO, |run| run.duration()) {
+            so_far if so_far < WAIT_FOR_ANSWER_TO_FIN => so_far + FIRST_TIMEOUT,
+            _ => Elapsed::ZERO,
+        }
     }
 
     #[inline]
@@ -131,21 +149,22 @@ impl Connection {
         }
         let silence = self.monitor.silence_before(side, segment, &self.link);
         if let Some(event) = self.monitor.read_header(side, segment, &mut self.link) {
-            consumer.event(side, segment.moment(), event, &self.link);
+            consumer.event(side, segment.moment(), event);
         }
         let repeated = self.reassemble(side, segment, consumer);
         if let Some(event) =
             self.monitor.read_payload(side, segment, silence, repeated > 0, &mut self.link)
         {
-            consumer.event(side, segment.moment(), event, &self.link);
+            consumer.event(side, segment.moment(), event);
         }
         repeated
     }
 
     /// Takes an ICMP error about a segment that `sender` sent.
-    #[allow(dead_code)]
-    pub fn icmp(&mut self, sender: Side, error: &IcmpError) {
+    pub fn icmp(&mut self, sender: Side, error: &IcmpError, consumer: &mut impl Consumer) {
         self.link.health[sender].trouble_mut().icmp = Some(*error);
+        let at = Moment { frame: error.frame, time: error.time };
+        consumer.event(sender, at, TcpEvent::Icmp(*error));
     }
 
     #[inline]
@@ -421,9 +440,12 @@ impl Connection {
         match skips(side, seq).map(|len| (side, seq, origin, len)).or(peer_hole) {
             Some((side, seq, origin, len)) => {
                 self.halves[side].next = Some(seq);
+                let hole = self.link.health[side].trouble().and_then(|trouble| trouble.hole);
+                let is_lost = hole.is_some_and(|it| it.is_confirmed && seq - it.start > 0);
+                let cause = if is_lost { GapCause::Lost } else { GapCause::Missed };
                 consumer.gap(
                     side,
-                    Gap { len: Some(len.unsigned_abs()), cause: GapCause::Missed, origin },
+                    Gap { len: Some(len.unsigned_abs()), cause, origin },
                     &self.link,
                 );
             }

@@ -55,7 +55,7 @@ fn a_stream_of_small_messages() {
 fn a_window_shuts_for_a_moment() {
     record(|lab| {
         lab.device.set("net.ipv4.tcp_rmem", "4096 8192 8192");
-        let (panel, backend) = (lab.subscriber("panel", ""), lab.backend());
+        let (panel, backend) = (lab.subscriber("panel", ""), lab.backend(0));
         lab.signal(panel, "STOP");
         lab.publish(backend, 30, 1000, 0.02);
         lab.signal(panel, "CONT");

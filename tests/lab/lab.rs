@@ -140,10 +140,10 @@ impl Lab {
     }
 
     /// A publisher on the broker's own host, which is in neither recording.
-    pub fn backend(&mut self) -> Program {
-        let program =
-            self.start(Side::Server, "mosquitto_pub -l -i backend -t plant/orders --nodelay");
-        self.wait_for_log("Sending CONNACK to backend");
+    pub fn backend(&mut self, qos: u8) -> Program {
+        let line = format!("mosquitto_pub -l -i backend-{qos} -q {qos} -t plant/orders --nodelay");
+        let program = self.start(Side::Server, &line);
+        self.wait_for_log(&format!("Sending CONNACK to backend-{qos}"));
         program
     }
 

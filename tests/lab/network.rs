@@ -50,6 +50,22 @@ fn link_dies_toward_the_device() {
 
 #[test]
 #[ignore = "needs root and Mosquitto"]
+fn link_is_away_for_a_while() {
+    record(|lab| {
+        let pump = lab.publisher("pump", "-q 1");
+        lab.publish(pump, 4, 20, 0.5);
+        lab.path.fault(|_| Fate::Drop);
+        lab.publish(pump, 4, 20, 3.0);
+        lab.path.fault(|_| Fate::Pass);
+        lab.publish(pump, 4, 20, 2.0);
+        lab.leave(pump);
+    })
+    .at(Client)
+    .lead_with(&["link-lost"]);
+}
+
+#[test]
+#[ignore = "needs root and Mosquitto"]
 fn firewall_resets() {
     record(|lab| {
         let mut is_first = true;
@@ -64,7 +80,8 @@ fn firewall_resets() {
         });
         lab.publish(pump, 6, 20, 0.5);
     })
-    .lead_with(&["reset-in-transit"]);
+    .lead_with(&["reset-in-transit"])
+    .show("sessions", "1 reset-in-transit");
 }
 
 #[test]
@@ -75,7 +92,8 @@ fn nat_forgets() {
         lab.path.fault(|it| Fate::drop_if(it.idle.as_secs() >= 8));
         wait(12.0 + UNTIL_GIVEN_UP);
     })
-    .lead_with(&["idle-drop", "link-lost"]);
+    .lead_with(&["idle-drop", "link-lost"])
+    .show("check", "NAT or firewall");
 }
 
 #[test]
@@ -84,9 +102,9 @@ fn nat_forgets_and_resets() {
     record(|lab| {
         lab.subscriber("valve", "-k 12");
         lab.path.fault(|it| if it.idle.as_secs() >= 8 { Fate::Refuse } else { Fate::Pass });
-        wait(17.0);
+        wait(19.0);
     })
-    .lead_with(&["idle-drop", "link-lost"]);
+    .lead_with(&["idle-drop"]);
 }
 
 #[test]
@@ -94,7 +112,7 @@ fn nat_forgets_and_resets() {
 fn nat_forgets_before_a_command() {
     record(|lab| {
         lab.subscriber("valve", "-k 300");
-        let backend = lab.backend();
+        let backend = lab.backend(0);
         lab.path.fault(|it| Fate::drop_if(it.idle.as_secs() >= 8));
         wait(12.0);
         lab.publish(backend, 1, 20, 10.0);
@@ -120,7 +138,7 @@ fn black_hole_toward_the_broker() {
 fn black_hole_toward_the_device() {
     record(|lab| {
         lab.subscriber("valve", "-k 5 -V 5");
-        let backend = lab.backend();
+        let backend = lab.backend(0);
         lab.path.fault(|it| Fate::drop_if(it.from == Server && it.size > 1300));
         lab.publish(backend, 4, 20, 0.5);
         lab.publish(backend, 1, 3500, UNTIL_GIVEN_UP);
@@ -145,11 +163,12 @@ fn lossy_link() {
 fn subscriber_stops_reading() {
     record(|lab| {
         lab.device.set("net.ipv4.tcp_rmem", "4096 8192 8192");
-        let (panel, backend) = (lab.subscriber("panel", ""), lab.backend());
+        let (panel, backend) = (lab.subscriber("panel", ""), lab.backend(0));
         lab.signal(panel, "STOP");
         lab.publish(backend, 100, 1000, 0.18);
     })
-    .lead_with(&["slow-reader"]);
+    .lead_with(&["slow-reader"])
+    .show("timeline", "receive window shuts");
 }
 
 #[test]
@@ -157,12 +176,12 @@ fn subscriber_stops_reading() {
 fn broker_holds_each_second_message() {
     record(|lab| {
         lab.start_broker("set_tcp_nodelay false");
-        // Linux delays its ACKs only while it also has data to send, unless it is past the start of a connection.
-        lab.subscriber("panel", "");
-        let backend = lab.backend();
-        for _ in 0..40 {
-            lab.publish(backend, 2, 20, 0.005);
-            wait(0.2);
+        lab.subscriber("panel", "-q 1");
+        // Linux delays its ACKs only while it has answers to send, so each second message asks for one.
+        let [first, second] = [0, 1].map(|qos| lab.backend(qos));
+        for _ in 0..30 {
+            lab.publish(first, 1, 20, 0.01);
+            lab.publish(second, 1, 20, 0.3);
         }
     })
     .lead_with(&["nagle-delay"]);

@@ -38,6 +38,8 @@ struct Endpoint {
     /// How far the other side has received, and so what it acknowledges.
     delivered: u32,
     ip_id: u16,
+    ttl: u8,
+    window: u16,
 }
 
 /// Every step returns the connection, so a script reads as a chain.
@@ -52,7 +54,8 @@ impl Connection {
         let mut random = fastrand::Rng::with_seed(seed);
         let endpoints = [client, server].map(|address| {
             let seq = random.u32(..);
-            Endpoint { address, next_seq: seq, delivered: seq, ip_id: random.u16(..) }
+            let ip_id = random.u16(..);
+            Endpoint { address, next_seq: seq, delivered: seq, ip_id, ttl: 64, window: u16::MAX }
         });
         Self { capture, endpoints, last_write_frame: 0 }
     }
@@ -70,6 +73,33 @@ impl Connection {
     pub fn start_at(&mut self, side: Side, seq: u32) -> &mut Self {
         let endpoint = &mut self.endpoints[side as usize];
         (endpoint.next_seq, endpoint.delivered) = (seq, seq);
+        self
+    }
+
+    /// Sets the TTL of the next segments from `side`.
+    pub fn ttl(&mut self, side: Side, ttl: u8) -> &mut Self {
+        self.endpoints[side as usize].ttl = ttl;
+        self
+    }
+
+    /// A bare ACK in which `side` announces its receive window from now on.
+    pub fn window(&mut self, side: Side, window: u16) -> &mut Self {
+        self.endpoints[side as usize].window = window;
+        self.ack(side)
+    }
+
+    /// One segment that arrives only after `side` has repeated it `retries` times.
+    pub fn resent(&mut self, side: Side, bytes: impl Encode, retries: u32) -> &mut Self {
+        self.unanswered(side, bytes, retries);
+        let sender = &mut self.endpoints[side as usize];
+        sender.delivered = sender.next_seq;
+        self.ack(side.other())
+    }
+
+    /// One write that is lost before it reaches the tap.
+    pub fn lost(&mut self, side: Side, bytes: impl Encode) -> &mut Self {
+        let sender = &mut self.endpoints[side as usize];
+        sender.next_seq = sender.next_seq.wrapping_add(bytes.bytes().len() as u32);
         self
     }
 
@@ -173,6 +203,8 @@ impl Connection {
             from: sender.address,
             to,
             ip_id: sender.ip_id,
+            ttl: sender.ttl,
+            window: sender.window,
             seq: sender.next_seq,
             ack,
             flags,

@@ -24,6 +24,8 @@ pub struct Frame {
     pub from: SocketAddr,
     pub to: SocketAddr,
     pub ip_id: u16,
+    pub ttl: u8,
+    pub window: u16,
     pub seq: u32,
     pub ack: u32,
     pub flags: u8,
@@ -35,16 +37,16 @@ pub struct Frame {
 impl Frame {
     /// The whole Ethernet frame, before any cut by `snaplen`.
     pub fn ethernet(&self) -> Vec<u8> {
-        const TTL: u8 = 64;
         let link = PacketBuilder::ethernet2(mac_address(self.from), mac_address(self.to));
         let ip = match (self.from.ip(), self.to.ip()) {
             (IpAddr::V4(from), IpAddr::V4(to)) => {
                 let mut header =
-                    Ipv4Header::new(0, TTL, IpNumber::TCP, from.octets(), to.octets()).unwrap();
+                    Ipv4Header::new(0, self.ttl, IpNumber::TCP, from.octets(), to.octets())
+                        .unwrap();
                 header.identification = self.ip_id;
                 link.ip(IpHeaders::Ipv4(header, Default::default()))
             }
-            (IpAddr::V6(from), IpAddr::V6(to)) => link.ipv6(from.octets(), to.octets(), TTL),
+            (IpAddr::V6(from), IpAddr::V6(to)) => link.ipv6(from.octets(), to.octets(), self.ttl),
             _ => panic!("{} and {} are of different address families", self.from, self.to),
         };
         let tcp = ip.tcp_header(self.tcp_header());
@@ -54,7 +56,7 @@ impl Frame {
     }
 
     fn tcp_header(&self) -> TcpHeader {
-        let mut header = TcpHeader::new(self.from.port(), self.to.port(), self.seq, u16::MAX);
+        let mut header = TcpHeader::new(self.from.port(), self.to.port(), self.seq, self.window);
         header.acknowledgment_number = self.ack;
         [header.fin, header.syn, header.rst, header.psh, header.ack] =
             [flag::FIN, flag::SYN, flag::RST, flag::PSH, flag::ACK]

@@ -263,6 +263,7 @@ impl Inference {
                 request,
                 delay,
                 completes: Some((exchange, delay)),
+                shares: None,
             })
         };
         match likely {

@@ -138,7 +138,7 @@ impl Backlog {
     pub fn lose(&mut self, len: usize, cause: GapCause, origin: Origin) {
         self.leave_out(len, origin, false);
         self.hole.lost = true;
-        self.hole.missed += if cause == GapCause::Missed { len } else { 0 };
+        self.hole.missed += if cause.has_frames() { 0 } else { len };
     }
 
     /// Gives up all but the first `keep` bytes of the awaited packet, for lack of memory.

@@ -117,10 +117,10 @@ impl SessionList {
             Event::Opened => self.open(session),
             Event::Gap(sender, gap) => self.note(session, gap.origin, || {
                 let bytes = gap.len.map_or("Bytes".to_owned(), |len| counted(len.into(), "byte"));
-                let cause = if gap.cause == GapCause::Unreadable {
-                    "could not be unwrapped"
-                } else {
-                    "not in the capture"
+                let cause = match gap.cause {
+                    GapCause::Unreadable => "could not be unwrapped",
+                    GapCause::Lost => "lost in the network",
+                    GapCause::Missed | GapCause::Cut => "not in the capture",
                 };
                 format!("{bytes} from the {}: {cause}", sender.noun())
             }),
@@ -138,6 +138,9 @@ impl SessionList {
             }
             Event::Record(_) => {}
             Event::Notice(notice) => self.note(session, notice.origin, || sentence(&notice.text)),
+            Event::Tcp { sender, origin, event } => {
+                self.note(session, origin, || format!("From the {}: {event}", sender.noun()));
+            }
             Event::Ended(ending) => {
                 self.slots[session.slot].end = Some((ending.end, ending.time));
                 self.list_if_heavy(

@@ -12,7 +12,7 @@ use self::rows::SessionRow;
 use self::tally::Tally;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
-use crate::sink::{Answer, Clock, Event, InferredRecord, Needs, Session, Sink};
+use crate::sink::{Clock, Event, InferredRecord, Needs, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
 const LAST_FRAMES: Elapsed = Elapsed::millis(300);
@@ -99,16 +99,14 @@ impl Sink for SessionsOutput {
                 tally.packets += 1;
                 tally.mqtt_bytes += sent.framed.size as u64;
                 if let Form::Rows(_) = self.form
-                    && let Some((exchange, delay)) =
-                        sent.answers.and_then(|answer| answer.completes)
+                    && let Some(answer) = &sent.answers
                 {
-                    tally.latencies.record(exchange, delay);
+                    tally.latencies.add(answer);
                 }
             }
-            Event::Record(InferredRecord {
-                answers: Some(Answer { completes: Some((exchange, delay)), .. }),
-                ..
-            }) => tally.latencies.record(*exchange, *delay),
+            Event::Record(InferredRecord { answers: Some(answer), .. }) => {
+                tally.latencies.add(answer)
+            }
             Event::Ended(ending) => {
                 tally.ending = Some(ending.clone());
                 self.ended

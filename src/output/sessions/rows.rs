@@ -6,8 +6,8 @@ use super::encryption::TlsColumns;
 use super::tally::Tally;
 use crate::model::{Elapsed, Side, Time};
 use crate::output::latency::LatencyColumns;
-use crate::output::rows::{IfSome, List, row};
-use crate::sink::{Ending, Session};
+use crate::output::rows::{IfSome, List, Prefixed, row};
+use crate::sink::{Ending, Session, TcpHealth};
 
 row! {
     pub struct SessionRow<'a> {
@@ -32,6 +32,17 @@ row! {
         tunnel_to: IfSome<&'a String>,
         tls: IfSome<TlsColumns<'a>>,
         latency: LatencyColumns,
+        client_tcp: Prefixed<TcpColumns>,
+        server_tcp: Prefixed<TcpColumns>,
+    }
+
+    struct TcpColumns {
+        rtt_ms: Option<Elapsed>,
+        segments: u32,
+        retransmissions: u32,
+        window_shut_ms: Elapsed,
+        probes: u32,
+        ttl: Option<u8>,
     }
 }
 
@@ -61,6 +72,22 @@ impl<'a> SessionRow<'a> {
             ),
             tls: IfSome(TlsColumns::new(session)),
             latency: (&tally.latencies).into(),
+            client_tcp: Prefixed(ending.client_tcp.into()),
+            server_tcp: Prefixed(ending.server_tcp.into()),
+        }
+    }
+}
+
+impl From<TcpHealth> for TcpColumns {
+    fn from(health: TcpHealth) -> Self {
+        let TcpHealth { round_trip, segments, retransmissions, window_shut, probes, ttl } = health;
+        Self {
+            rtt_ms: round_trip,
+            segments,
+            retransmissions,
+            window_shut_ms: window_shut,
+            probes,
+            ttl,
         }
     }
 }

@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::encryption::describe_encryption;
 use super::tally::Tally;
+use crate::model::{Elapsed, Side};
 use crate::output::escape::{is_plain, push_visible};
 use crate::output::latency;
 use crate::output::style::{self, Screen};
@@ -18,7 +19,7 @@ use crate::report::Delays;
 use crate::sink::{End, Ending, Session};
 
 /// The heading, whether it is set to the right, and its width when it must be guessed.
-const COLUMNS: [(&str, bool, usize); 9] = [
+const COLUMNS: [(&str, bool, usize); 10] = [
     ("#", true, 4),
     ("client id", false, 16),
     ("client", false, 21),
@@ -27,6 +28,7 @@ const COLUMNS: [(&str, bool, usize); 9] = [
     ("packets", true, 7),
     ("bytes", true, 7),
     ("lasted", true, 7),
+    ("RTT", true, 7),
     ("end", false, 0),
 ];
 const ID_COLUMN: usize = 1;
@@ -103,6 +105,11 @@ impl Table {
         push_size(out, tally.ip_bytes);
         close(out);
         _ = write!(out, "{}", ending.time - session.started);
+        close(out);
+        match ending.client_tcp.round_trip.zip(ending.server_tcp.round_trip) {
+            Some((to_client, to_server)) => _ = write!(out, "{}", to_client + to_server),
+            None => out.push(b'-'),
+        }
         close(out);
         out.extend_from_slice(ending.end.name().as_bytes());
         close(out);
@@ -201,6 +208,19 @@ fn remarks(session: &Session, ending: &Ending) -> Vec<String> {
             if frames.len() == 1 { "" } else { "s" },
             frames.join(", ")
         ));
+    }
+    for (side, tcp) in Side::BOTH.into_iter().zip([ending.client_tcp, ending.server_tcp]) {
+        if tcp.retransmissions > 0 {
+            let count = counted(tcp.retransmissions.into(), "retransmission");
+            sentences.push(format!("{count} by the {}", side.noun()));
+        }
+        if tcp.window_shut > Elapsed::ZERO {
+            sentences.push(format!(
+                "the {}'s TCP window was shut for {}",
+                side.noun(),
+                tcp.window_shut
+            ));
+        }
     }
     sentences.extend(describe_encryption(session));
     sentences

@@ -4,7 +4,8 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::schema::{
-    Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, Record, RowStart, Skipped, Transport,
+    Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, Record, RowStart, Skipped, Tcp,
+    Transport,
 };
 use super::wording::{describe_gap, describe_record, describe_skipped};
 use crate::model::Time;
@@ -112,6 +113,14 @@ impl Sink for TimelineRows {
                 self.push_other(
                     RowStart::at("gap", session, gap.origin, sender),
                     Missing { bytes: gap.len, message: message.as_bytes() },
+                    || message.clone(),
+                );
+            }
+            Event::Tcp { sender, origin, event } => {
+                let message = event.to_string();
+                self.push_other(
+                    RowStart::at("tcp", session, origin, sender),
+                    Tcp { event: event.name(), message: message.as_bytes() },
                     || message.clone(),
                 );
             }

@@ -55,6 +55,11 @@ row! {
         pub bytes: usize,
     }
 
+    pub struct Tcp<'a> {
+        pub event: &'static str,
+        pub message: &'a [u8],
+    }
+
     pub struct Transport<'a> {
         pub message: &'a [u8],
     }

@@ -157,6 +157,9 @@ impl Sink for TimelineText {
                     lines.remark(out, session, gap.origin, sender, &describe_gap(&gap))
                 });
             }
+            Event::Tcp { sender, origin, event } => self.write(session, |lines, out| {
+                lines.remark(out, session, origin, sender, &event.to_string())
+            }),
             Event::Skipped { sender, origin, bytes } => {
                 self.write(session, |lines, out| {
                     lines.remark(out, session, origin, sender, &describe_skipped(bytes))

@@ -10,6 +10,7 @@ pub fn describe_gap(gap: &Gap) -> String {
     let amount = gap.len.map_or("some bytes".to_owned(), |len| byte_count(len as usize));
     match gap.cause {
         GapCause::Missed => format!("the capture missed {amount}"),
+        GapCause::Lost => format!("the network lost {amount}"),
         GapCause::Cut => format!("the capture cut off {amount}"),
         GapCause::Unreadable => format!("{amount} could not be unwrapped"),
     }

@@ -40,7 +40,7 @@ impl ConnectionRule for Capture {
         let check = match gap.cause {
             GapCause::Missed => &FRAMES_MISSED,
             GapCause::Cut => &FRAMES_CUT,
-            GapCause::Unreadable => return,
+            GapCause::Lost | GapCause::Unreadable => return,
         };
         if cx.has_raised(check, None) {
             return;

@@ -1,7 +1,8 @@
 //! Segments that are sent again, and holes.
 
 use crate::model::{
-    Elapsed, Hole, Link, Segment, SegmentKind, Sending, Seq, Side, TcpOptions, Unanswered,
+    Elapsed, Hole, Link, Moment, Segment, SegmentKind, Sending, Seq, Side, TcpOptions, Trouble,
+    Unanswered,
 };
 
 /// A sender's IP ids count up, and a segment that was only overtaken is no further behind than this.
@@ -17,13 +18,13 @@ pub fn repeat(side: Side, seq: Seq, again: Sending, first: Sending, link: &mut L
     let is_acknowledged =
         again.kind != SegmentKind::Probe && link.ends[side].got_through(again.end);
     let round_trip = link.round_trip().unwrap_or_default();
-    let trouble = link.health[side].trouble_mut();
+    let (sent, trouble) = (link.ends[side].sent, link.health[side].trouble_mut());
     match &mut trouble.unanswered {
         // The acknowledgement was lost, unless it had no time to arrive.
         _ if is_acknowledged => {
             let waited = again.at.time - first.at.time;
             if waited > round_trip && again.kind == SegmentKind::Data {
-                trouble.losses.add(again.at, waited);
+                trouble.count_loss(seq, sent, again.at, waited);
             }
         }
         Some(run) if seq - run.seq <= 0 => {
@@ -47,11 +48,12 @@ pub fn repeat(side: Side, seq: Seq, again: Sending, first: Sending, link: &mut L
 #[inline(never)]
 pub fn first_sighting(side: Side, segment: &Segment<'_>, link: &mut Link) -> bool {
     let is_acknowledged = link.ends[side].got_through(segment.seq + 1);
-    let trouble = link.health[side].trouble_mut();
+    let shows_answers = link.ends[side.peer()].is_seen();
+    let (sent, trouble) = (link.ends[side].sent, link.health[side].trouble_mut());
     // A sender that has stopped repeating itself and goes on got an answer, which the capture lacks.
     trouble.unanswered.take_if(|run| {
-        segment.payload_len > 0
-            && segment.time - run.last.time > run.duration().percent(200) + TIMER_SLACK
+        let has_stopped = segment.time - run.last.time > run.duration().percent(200) + TIMER_SLACK;
+        segment.payload_len > 0 && (has_stopped || !shows_answers)
     });
     let Some(hole) = &mut trouble.hole else { return false };
     if is_acknowledged || segment.seq - hole.end >= 0 {
@@ -62,11 +64,11 @@ pub fn first_sighting(side: Side, segment: &Segment<'_>, link: &mut Link) -> boo
     let was_sent_later = (1..REORDERED_IDS).contains(&segment.ip_id.wrapping_sub(hole.ip_id));
     let is_resent = was_sent_later || (!was_overtaken && waited >= REORDERED_TIME);
     if segment.seq - hole.start <= 0 {
-        if is_resent {
-            trouble.losses.add(hole.since, waited);
-            hole.since = segment.moment();
-        }
         hole.advance_to(segment.seq + segment.payload_len);
+        if is_resent {
+            let since = std::mem::replace(&mut hole.since, segment.moment());
+            trouble.count_loss(segment.seq, sent, since, waited);
+        }
     }
     trouble.hole.take_if(|hole| hole.start - hole.end >= 0);
     is_resent
@@ -84,7 +86,9 @@ pub fn open_hole(side: Side, segment: &Segment<'_>, len: u32, link: &mut Link) {
     let is_confirmed = receiver.goodbye.is_some() && sender.acked == Some(start);
     let (end, since, ip_id) = (segment.seq, segment.moment(), segment.ip_id);
     let hole = &mut link.health[side].trouble_mut().hole;
-    hole.get_or_insert(Hole { start, len, end, since, ip_id, is_confirmed }).end = end;
+    let was_revealed_by_close = is_confirmed;
+    let new = Hole { start, len, end, since, ip_id, is_confirmed, was_revealed_by_close };
+    hole.get_or_insert(new).end = end;
 }
 
 /// Whether a segment acknowledges bytes behind a hole.
@@ -98,7 +102,7 @@ pub fn is_selective(ack: &Segment<'_>) -> bool {
 pub fn acknowledge(side: Side, ack: &Segment<'_>, link: &mut Link) {
     let advances = !link.ends[side].got_through(ack.ack);
     let round_trip = link.round_trip().unwrap_or_default();
-    let trouble = link.health[side].trouble_mut();
+    let (sent, trouble) = (link.ends[side].sent, link.health[side].trouble_mut());
     if advances {
         trouble.icmp = None;
     }
@@ -117,13 +121,23 @@ pub fn acknowledge(side: Side, ack: &Segment<'_>, link: &mut Link) {
     if let Some(run) = trouble.unanswered.take_if(is_answered) {
         // A repeat that did not wait for a round trip shows an eager timer, and no loss.
         if run.first.kind == SegmentKind::Data && run.duration() > round_trip {
-            trouble.losses.add(run.first.at, run.duration());
+            trouble.count_loss(run.seq, sent, run.first.at, run.duration());
             if trouble.longest_outage.is_none_or(|longest| run.duration() > longest.duration()) {
                 trouble.longest_outage = Some(run);
             }
         }
     } else if let Some(run) = &mut trouble.unanswered {
         run.peer_spoke = Some(ack.moment());
+    }
+}
+
+impl Trouble {
+    /// Counts the loss of the segment at `seq`, unless it belongs to the one before. Its sender has `sent` so far.
+    fn count_loss(&mut self, seq: Seq, sent: Option<Seq>, at: Moment, delay: Elapsed) {
+        if self.recovers_to.is_none_or(|point| seq - point >= 0) {
+            self.losses.add(at, delay);
+            self.recovers_to = sent;
+        }
     }
 }
 

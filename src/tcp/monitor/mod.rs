@@ -81,12 +81,12 @@ impl Monitor {
             return;
         }
         let silence = self.silence_before(side, segment, link);
-        // A stack that aborts of its own accord sets ACK, and covers only what it has received.
+        let has_ack = segment.flags.has(TcpFlags::ACK);
         let answers = self.senders[side.peer()]
             .timed
-            .filter(|timed| !segment.flags.has(TcpFlags::ACK) || segment.ack - timed.end >= 0);
+            .filter(|timed| !has_ack || segment.ack - timed.end >= 0);
         link.health[side].trouble_mut().reset =
-            Some(Reset { at: segment.moment(), ttl: segment.ttl, silence, answers });
+            Some(Reset { at: segment.moment(), ttl: segment.ttl, has_ack, silence, answers });
     }
 
     /// Takes the peer's acknowledgement of what `side` sent.
@@ -100,7 +100,10 @@ impl Monitor {
         let is_answered = |it: &mut Sending| ack.ack - it.end >= 0 || it.kind == SegmentKind::Probe;
         let Some(timed) = sender.timed.take_if(is_answered) else { return };
         let health = &mut link.health[side];
-        health.longest_silence = health.longest_silence.max(timed.silence);
+        // A connection that is closed after a silence has not survived it.
+        if link.hangup.is_none() {
+            health.longest_silence = health.longest_silence.max(timed.silence);
+        }
         let is_all = sender.next == Some(ack.ack);
         let size = if is_all { sender.largest.max(timed.size) } else { timed.size };
         health.largest_delivered =
@@ -169,8 +172,9 @@ impl Monitor {
         };
         if is_resent {
             (sender.is_ambiguous, sender.largest) = (true, 0);
-            let count = &mut link.health[side].trouble_mut().retransmissions;
-            *count = count.saturating_add(1);
+            let trouble = link.health[side].trouble_mut();
+            trouble.retransmissions = trouble.retransmissions.saturating_add(1);
+            trouble.last_retransmission = segment.time;
             return Some(TcpEvent::Retransmission { kind, size: segment.payload_len });
         }
         sender.largest = sender.largest.max(sending.size);

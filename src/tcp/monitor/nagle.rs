@@ -13,6 +13,8 @@ use crate::model::{Elapsed, Link, SegmentKind, Sending, Side};
 const ACK_DELAY: RangeInclusive<Elapsed> = Elapsed::millis(25)..=Elapsed::millis(550);
 /// How long a stack may take to send what the ACK has released.
 const AT_ONCE: Elapsed = Elapsed::millis(5);
+/// Stands in where the capture began too late to time the sender.
+const USUAL_ROUND_TRIP: Elapsed = Elapsed::millis(20);
 /// No stack takes a segment of less than this for a full one.
 const SMALL_SEGMENT: u16 = 1200;
 
@@ -47,7 +49,7 @@ impl Nagle {
     pub fn send(&mut self, side: Side, sending: &Sending, link: &mut Link) {
         let delay = std::mem::take(&mut self.ack_delay);
         let is_released = delay > Elapsed::ZERO && sending.kind == SegmentKind::Data && {
-            let round_trip = link.health[side].round_trip.unwrap_or_default();
+            let round_trip = link.health[side].round_trip.unwrap_or(USUAL_ROUND_TRIP);
             let after_ack = sending.at.time - link.ends[side.peer()].last_time;
             after_ack <= round_trip.percent(125) + AT_ONCE
         };

@@ -63,6 +63,15 @@ fn a_repeat_within_a_round_trip_is_no_loss() {
 }
 
 #[test]
+fn a_segment_whose_acknowledgements_are_all_lost_is_one_loss() {
+    let mut tap = Tap::connected(30, 0);
+    for wait in [0, 200, 400, 800] {
+        tap.wait(wait).data(Client, 0..9, 0).ack(Server, 0, 9);
+    }
+    assert_eq!((tap.trouble(Client).retransmissions, tap.trouble(Client).losses.count), (3, 1));
+}
+
+#[test]
 fn a_sender_that_moves_on_got_its_answer() {
     let mut tap = Tap::default();
     tap.data(Client, 0..9, 0).wait(200).data(Client, 0..9, 0).wait(5000).data(Client, 9..20, 0);

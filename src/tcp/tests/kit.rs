@@ -35,7 +35,7 @@ impl Consumer for Output {
 
     fn unseen(&mut self, _: Side, _: &Link) {}
 
-    fn event(&mut self, _: Side, _: Moment, event: TcpEvent, _: &Link) {
+    fn event(&mut self, _: Side, _: Moment, event: TcpEvent) {
         self.events.push(event);
     }
 }

@@ -42,6 +42,13 @@ fn an_unacknowledged_hole_waits_for_its_retransmission() {
 }
 
 #[test]
+fn a_hole_that_the_receiver_has_too_is_the_networks() {
+    let mut tap = Tap::connected(0, 0);
+    tap.data(Client, 10..20, 0).ack(Server, 0, 0).flush();
+    assert_eq!(tap.out.gaps, [(Client, Some(10), GapCause::Lost)]);
+}
+
+#[test]
 fn a_cut_frame_leaves_a_gap_of_the_rest() {
     let mut tap = Tap::connected(0, 0);
     tap.send_with(Client, ACK, 0..30, 0, |it| it.payload = &it.payload[..12]);

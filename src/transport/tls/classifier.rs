@@ -98,7 +98,7 @@ impl Classifier {
         if len == 0 || earlier.is_some() || too_short_to_matter {
             return;
         }
-        let was_captured = gap.cause != GapCause::Missed;
+        let was_captured = gap.cause.has_frames();
         let is_handshake = match (side, self.server) {
             (Side::Server, ServerStep::Flight(heard)) if origin.heard == heard => true,
             (Side::Client, _) if self.client == ClientStep::Flight(origin.heard) => true,

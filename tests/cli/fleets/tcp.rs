@@ -119,6 +119,8 @@ impl<M, T> Network<M, T> {
         let (address, onward) = (ends[to as usize].address, ends[to as usize].delay);
         let sender = &mut ends[from as usize];
         self.frames.push(Frame {
+            ttl: 64,
+            window: u16::MAX,
             time: START + self.now + sender.delay,
             from: sender.address,
             to: address,

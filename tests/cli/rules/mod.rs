@@ -10,6 +10,7 @@ mod layers;
 mod legal;
 mod limits;
 mod messages;
+mod network;
 mod packets;
 mod peers;
 mod sparkplug;
@@ -26,6 +27,7 @@ fn every_rule_has_a_case_and_a_near_miss() {
         causes::cases,
         packets::cases,
         conversations::cases,
+        network::cases,
         stories::cases,
         messages::cases,
         peers::cases,

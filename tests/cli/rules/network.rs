@@ -1,0 +1,132 @@
+//! Causes that TCP's headers show.
+
+use serde_json::json;
+
+use super::case::{Case, Steps, play, story, talk};
+use crate::support::*;
+
+fn message(version: Version, size: usize) -> Packet {
+    version.publish("plant/pump", vec![b'7'; size])
+}
+
+/// Ten messages, half a second apart.
+fn busy(c: &mut Connection, version: Version) -> &mut Connection {
+    (0..10).fold(c, |c, _| c.wait(0.5).client(message(version, 20)))
+}
+
+/// Twenty messages, of which every `nth` is sent twice.
+fn lossy(c: &mut Connection, version: Version, nth: u32) -> &mut Connection {
+    (1..=20).fold(c, |c, n| {
+        c.wait(0.5).resent(Client, message(version, 20), 2 * u32::from(n % nth == 0))
+    })
+}
+
+/// Ten packets, each in two writes. The second follows the delayed ACK of the first after `pause`.
+fn split_writes(c: &mut Connection, version: Version, side: Side, pause: f64) -> &mut Connection {
+    let bytes = message(version, 20).bytes();
+    (0..10).fold(c.ready(version, side), |c, _| {
+        c.wait(1.0).send(side, &bytes[..2]).wait(0.04).ack(side.other());
+        c.wait(pause).write(side, &bytes[2..])
+    })
+}
+
+fn syns(tap: &Capture, count: u32) {
+    let mut c = tap.without_handshake(device_address(0), BROKER);
+    (0..count).for_each(|_| _ = c.start_at(Client, 7).syn().wait(1.0));
+    tap.wait(9.0);
+    tap.connect_between(device_address(1), BROKER).open(V311, "fan");
+}
+
+#[rustfmt::skip]
+pub fn cases() -> Vec<Case> { vec![
+    talk("warning link-lost nobody", |c, v, t| busy(c, v).unanswered(Client, message(v, 20), t.pick(6, 2))),
+    talk("warning link-lost nobody", |c, v, t| busy(c, v).resent(Client, message(v, 20), t.pick(6, 3)).ping()),
+    // A silence that the path has survived before is not what killed it.
+    talk("warning link-lost nobody", |c, _, t| c.wait(30.0).ping().wait(30.0).unanswered(Client, PINGREQ, t.pick(6, 0))),
+    // A device may switch off once it has said DISCONNECT.
+    talk("warning link-lost nobody left-open", |c, v, t| c.listen(v, "#", 0).write_if(!t.faulty, Client, v.disconnect()).unanswered(Server, message(v, 20), 6)),
+
+    talk("warning idle-drop nobody", |c, _, t| c.wait(20.0).ping().wait(50.0).unanswered(Client, PINGREQ, t.pick(6, 1))),
+    talk("warning idle-drop nobody", |c, _, t| c.wait(t.pick(50.0, 1.0)).send(Client, PINGREQ).segment(Server, flag::RST, &[])),
+
+    talk("warning mtu-black-hole nobody", |c, v, t| busy(c, v).unanswered(Client, message(v, 1400), t.pick(6, 1))),
+    talk("warning mtu-black-hole nobody", |c, v, t| busy(c, v).lost(Client, message(v, t.pick(2800, 40))).client(message(v, 20)).wait(20.0).fin(Server).ack(Client)),
+
+    talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).wait(3.0).ttl(Server, t.pick(250, 63)).segment(Server, flag::RST, &[])),
+    talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).ttl(Client, t.pick(65, 64)).segment(Client, flag::RST, &[])),
+
+    talk("warning packet-loss nobody", |c, v, t| lossy(c, v, t.pick(4, 15))),
+    story("warning packet-loss nobody", |tap, v, t| for n in 0..5 {
+        let id = if t.faulty { "pump".to_owned() } else { format!("pump-{n}") };
+        tap.connect().open(v, &id).resent(Client, message(v, 20), 2).client(v.disconnect()).close(Client).wait(60.0);
+    }),
+
+    talk("warning slow-reader either", |c, _, t| c.window(t.side, 0).wait(t.pick(20.0, 1.0)).window(t.side, 500)),
+    talk("warning slow-reader either", |c, _, t| (0..20).fold(c, |c, _| c.window(t.side, 0).wait(0.5).window(t.side, 500).wait(t.pick(0.1, 3.0)))),
+
+    talk("warning nagle-delay either", |c, v, t| split_writes(c, v, t.side, t.pick(0.0, 0.1))),
+
+    story("warning connection-failed nobody", |tap, _, t| syns(tap, t.pick(3, 0))),
+] }
+
+#[test]
+fn each_fires_and_its_near_miss_does_not() {
+    play(cases());
+}
+
+fn dead_link() -> Capture {
+    let tap = Capture::new();
+    let mut c = tap.connect();
+    c.open(V311, "pump").wait(20.0).ping().wait(50.0).unanswered(Client, PINGREQ, 6);
+    tap
+}
+
+#[test]
+fn headers_alone_name_the_cause() {
+    let frames = dead_link().frames();
+    for frames in [frames.clone().snaplen(54), frames.start_at(8)] {
+        let findings = frames.save().findings();
+        let drop = findings.iter().find(|it| it["rule"] == "idle-drop").expect("no idle-drop");
+        let seconds = |fact: &str| drop["facts"][fact].as_u64().unwrap() / 1000;
+        assert_eq!(seconds("idle_ms"), 50);
+    }
+}
+
+#[test]
+fn sessions_and_the_timeline_show_the_health() {
+    let file = dead_link().save();
+    let session = &file.sessions()[0];
+    let fields =
+        ["end", "client_tcp_retransmissions", "server_tcp_retransmissions", "server_tcp_ttl"];
+    assert_eq!(json!(fields.map(|key| &session[key])), json!(["link-lost", 6, 0, 64]));
+    let rows = file.rows("timeline");
+    assert_eq!(rows.iter().filter(|row| row["event"] == "retransmission").count(), 6);
+    assert!(file.text("sessions").contains("retransmissions by the client"));
+}
+
+#[test]
+fn a_hole_that_the_receiver_has_too_is_no_gap_of_the_capture() {
+    let tap = Capture::new();
+    tap.connect().open(V311, "pump").lost(Client, PINGREQ).client(message(V311, 20));
+    let file = tap.save();
+    assert_eq!(file.rules(), [""; 0]);
+    assert!(file.text("timeline").contains("the network lost 2 bytes"));
+}
+
+#[test]
+fn a_single_syn_proves_no_failure() {
+    let tap = Capture::new();
+    syns(&tap, 1);
+    assert_eq!(tap.save().findings()[0]["severity"], "note");
+}
+
+#[test]
+fn latency_is_split_between_the_broker_and_the_network() {
+    let tap = Capture::new();
+    let mut c = tap.without_handshake(device_address(0), BROKER);
+    c.syn().wait(0.1).segment(Server, flag::SYN | flag::ACK, &[]).wait(0.02).ack(Client);
+    c.send(Client, V311.connect("pump")).wait(0.4).send(Server, V311.connack(0));
+    let session = &tap.save().sessions()[0];
+    let tens = |key: &str| (session[key].as_f64().unwrap() / 10.0).round();
+    assert_eq!([tens("connack_broker_ms"), tens("connack_network_ms")], [30.0, 12.0]);
+}
