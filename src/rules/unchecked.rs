@@ -30,4 +30,12 @@ pub const UNCHECKED: &[(&str, Citation)] = &[
              3.10.4-2 4.6.0-5",
         ),
     ),
+    (
+        "They repeat the duty to answer for a special case, and `unanswered` cites the general one",
+        cite(
+            "3.10.4-3",
+            "3.3.4-8 3.3.4-10 3.10.4-3 4.3.2-5 4.3.3-9 4.3.3-10 4.3.3-12 4.3.3-13 4.9.0-3",
+        ),
+    ),
+    ("Brokers send on their reserved topics unasked", cite("4.7.2-1", "4.7.2-1")),
 ];

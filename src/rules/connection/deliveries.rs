@@ -23,7 +23,7 @@ rule! {
             topic that matches no filter only a note.",
         remedy: "Look for a plug-in, bridge or rewrite rule in the broker, then report it to the broker's maker.",
     }
-    DELIVERY_UNSUBSCRIBED: [cite("3.3.2-3 4.7.2-1 4.7.3-4", "3.3.2-3 4.7.2-1 4.7.3-4")],
+    DELIVERY_UNSUBSCRIBED: [cite("3.3.2-3 4.7.3-4", "3.3.2-3 4.7.3-4")],
     DELIVERY_ABOVE_GRANT: [cite("3.8.4-6 3.8.4-3", "3.8.4-8 3.8.4-3 4.8.2-3")],
     DELIVERY_RETAINED: [cite("3.3.1-9", "3.3.1-12 3.3.1-10 3.3.1-11")],
     DELIVERY_EMPTY_RETAINED: [cite("3.3.1-11 3.3.1-9", "3.3.1-7 3.3.1-12")],

@@ -21,7 +21,7 @@ rule! {
             ending it for lack of memory.",
         explains: &[
             "connection-failed", "connect-dropped", "closed-on-packet", "poison-message", "reconnect-loop", "unanswered",
-            "undelivered", "request-refused", "fixed-lifetime",
+            "undelivered", "request-refused", "fixed-lifetime", "will-not-published",
         ],
     }
     OUTAGE: [],

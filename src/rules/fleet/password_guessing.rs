@@ -206,7 +206,7 @@ impl Attempts {
         if is_guess && !self.has_got_in {
             self.sum_up(at, cx);
         } else if let Some(summary) = self.summary.as_mut().filter(|_| is_guess) {
-            summary.finding.count = (self.suspect.refusals - self.counted).into();
+            summary.finding.in_sessions((self.suspect.refusals - self.counted).into());
         } else if user.different >= MANY && !self.is_certain {
             self.summary = None;
         }
@@ -238,7 +238,7 @@ impl Attempts {
         cx.raise(&PASSWORD_GUESSING, Some(Side::Client), at, message)
             .about(PacketType::Connect)
             .variant(variant)
-            .times((refusals - self.counted).max(1).into())
+            .in_sessions((refusals - self.counted).max(1).into())
             .fact("address", address)
             .fact("refusals", refusals)
             .fact("credentials", different)

@@ -19,7 +19,7 @@ rule! {
             such as a command to restart, and within 30 seconds drops and comes back, three times in a row.",
         remedy: "Drop the message after a few attempts, or connect once with a clean session. Check the broker's size \
             limit and the client's permissions.",
-        explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered", "session-not-kept"],
+        explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered", "session-not-kept", "fixed-lifetime"],
     }
     POISON_MESSAGE: [],
 }

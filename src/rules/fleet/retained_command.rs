@@ -180,7 +180,7 @@ impl Run {
             .about(PacketType::Publish)
             .variant("retained")
             .inferred(true)
-            .times((count - self.counted).into())
+            .in_sessions((count - self.counted).into())
             .on_topic(&last.topic)
             .fact("connections", *count)
             .fact("delay_ms", *delay)

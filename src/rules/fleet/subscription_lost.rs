@@ -100,25 +100,37 @@ impl FleetRule for LostSubscriptions {
         let Some(connack) = cx.connection.handshake.connack.filter(|_| lost.is_some()) else {
             return;
         };
-        let (began, missed) = (connack.origin.time, self.missed.get(&(cx.session.slot as u32)));
-        let watched = cx.evidence.watched_for(began);
-        // The wait cannot go on, and the client had had the time to subscribe when the message came.
-        let has_missed = missed.is_some_and(|(origin, _)| {
-            let was_up = ending.end == End::Open || origin.time <= ending.time;
-            was_up && watched >= TIME_TO_SUBSCRIBE && origin.time - began >= TIME_TO_SUBSCRIBE
-                || watched >= origin.time - began + TIME_TO_SUBSCRIBE
-        });
         // Under a shared id, the subscriptions were another client's.
-        if (has_missed || watched >= PATIENCE_AFTER_A_MISS)
-            && fleet.successor_of(cx.session).is_none()
-        {
-            self.report(lost, connack.origin, cx);
+        if fleet.successor_of(cx.session).is_none() {
+            self.settle(lost, connack.origin, ending, cx);
+            cx.presuming(|cx| self.settle(lost, connack.origin, ending, cx));
         }
         self.stop_watching(lost, cx);
     }
 }
 
 impl LostSubscriptions {
+    /// Judges a connection when the wait cannot go on.
+    fn settle(
+        &mut self,
+        lost: &mut Option<Filters>,
+        connack: Origin,
+        ending: &Ending,
+        cx: &mut Context<'_>,
+    ) {
+        let (began, missed) = (connack.time, self.missed.get(&(cx.session.slot as u32)));
+        let watched = cx.evidence.watched_for(began);
+        // The client had had the time to subscribe when the message came, or has had it since.
+        let has_missed = missed.is_some_and(|(origin, _)| {
+            let was_up = ending.end == End::Open || origin.time <= ending.time;
+            was_up && watched >= TIME_TO_SUBSCRIBE && origin.time - began >= TIME_TO_SUBSCRIBE
+                || watched >= origin.time - began + TIME_TO_SUBSCRIBE
+        });
+        if has_missed || watched >= PATIENCE_AFTER_A_MISS {
+            self.report(lost, connack, cx);
+        }
+    }
+
     fn note_filters(&mut self, cx: &mut Context<'_>) {
         if let Some(subscriptions) = &cx.connection.subscriptions
             && cx.session.own_id().is_some()

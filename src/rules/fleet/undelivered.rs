@@ -143,29 +143,36 @@ impl FleetRule for Undelivered {
             ];
             all.into_iter().flatten().fold(ending.time, Time::min)
         });
-        review(losses, fleet, cx, |missing, until, progressed| {
-            let waited = left.map_or(until, |left| left.min(until)) - owed_since(&missing.message);
-            let is_idle = progressed.is_none_or(|at| until - at >= LAST_PATIENCE);
-            // A broker keeps the order only within one topic and QoS.
-            missing.is_skipped
-                || (missing.is_overtaken && missing.message.qos == 0)
-                || (missing.is_overtaken && waited >= REORDERING)
-                || (is_idle && waited >= LAST_PATIENCE)
-        });
-        if let Some(mut losses) = losses.take() {
-            losses.late.iter().for_each(|late| report_late(late, cx));
-            // The last ones have had no time to come, and share the fate of those before them.
-            let is_last = |it: &Missing| {
-                it.message.qos == 0 && left.is_none_or(|left| it.message.origin.time < left)
-            };
-            for Missing { message, .. } in fleet.deliveries.take_missing(cx.session.slot, is_last) {
-                if losses.unheard.get(&message.fingerprint.topic).is_some_and(|it| it.count > 1) {
-                    losses.count_unheard(&message, cx);
-                }
-            }
-            losses.report_unheard(fleet, cx);
-        }
+        settle(losses, left, fleet, cx);
+        cx.presuming(|cx| settle(losses, left, fleet, cx));
+        losses.take().and_then(|it| it.late).iter().for_each(|late| report_late(late, cx));
     }
+}
+
+/// Reports what is lost when the wait cannot go on. `left` is when the subscriber did, unless the capture ends first.
+fn settle(
+    losses: &mut Option<Box<Losses>>,
+    left: Option<Time>,
+    fleet: &mut Fleet,
+    cx: &mut Context<'_>,
+) {
+    review(losses, fleet, cx, |missing, until, progressed| {
+        let waited = left.map_or(until, |left| left.min(until)) - owed_since(&missing.message);
+        let is_idle = progressed.is_none_or(|at| until - at >= LAST_PATIENCE);
+        // A broker keeps the order only within one topic and QoS.
+        missing.is_skipped
+            || (missing.is_overtaken && (waited >= REORDERING || missing.message.qos == 0))
+            || (is_idle && waited >= LAST_PATIENCE)
+    });
+    let Some(losses) = losses else { return };
+    // The last ones on a topic have had no time to come, and share the fate of those before them.
+    let last = fleet.deliveries.take_missing(cx.session.slot, |Missing { message, .. }| {
+        message.qos == 0
+            && left.is_none_or(|left| message.origin.time < left)
+            && losses.unheard.get(&message.fingerprint.topic).is_some_and(|it| it.count > 1)
+    });
+    last.iter().for_each(|it| losses.count_unheard(&it.message, cx));
+    losses.report_unheard(fleet, cx);
 }
 
 fn owed_since(message: &Message) -> Time {
@@ -291,17 +298,25 @@ fn report(first: &Message, count: u64, fleet: &Fleet, cx: &mut Context<'_>) -> O
             quoted(filter)
         ));
     match window.filter(|_| first.qos > 0) {
-        Some(sentence) => finding.variant("window").detail(sentence),
+        Some(sentence) => finding
+            .variant("window")
+            .detail(sentence)
+            .advise("Make the subscriber acknowledge each message promptly."),
         None if !fleet.deliveries.is_seen_to_forward(session.server) => finding
             .at_most(Severity::Note)
             .detail("This listener is not seen to forward anything, and some platforms do not."),
         None if subscriber.has_had_topic_of(first) => finding
             .variant("queue")
-            .detail("Others on this topic arrive, so suspect a queue limit in the broker."),
+            .detail("Others on this topic arrive.")
+            .advise("Check the broker's limits on queued messages and bytes."),
         None if first.is_forwarded.get() => finding
             .variant("read")
-            .detail("Another subscriber got it, so suspect an access rule that keeps this one from reading the topic."),
-        None => finding.detail("Nothing on this topic arrives, so suspect an access rule in the broker."),
+            .detail("Another subscriber got it.")
+            .advise("Look for an access rule in the broker that keeps this subscriber from reading the topic."),
+        None => finding.detail("Nothing on this topic arrives.").advise(
+            "Look for an access rule in the broker: the publisher must be allowed to write to the topic, and the \
+             subscriber to read it.",
+        ),
     };
     Some(())
 }

@@ -44,6 +44,15 @@ const GUESSING: &str =
 pub fn cases() -> Vec<Case> { vec![
     talk("warning early-resend either: | -", |c, v, t| resend(c.ready(v, t.side), v, t.side, t.pick(2, 1))),
     talk("error early-resend either invalid-retry: - | 4.4.0-1", |c, v, t| resend(c.ready(v, t.side), v, t.side, t.pick(2, 1))),
+    // At the receiver, where the answer has left before the copy comes.
+    talk("warning early-resend client: | -", |c, v, t| {
+        for id in 1..=3 {
+            c.client(reading(v, id));
+            if t.faulty { c.unanswered(Server, v.puback(id), 0) } else { c.server(v.puback(id)) };
+            c.wait(0.3).send(Client, reading(v, id).dup());
+        }
+        c
+    }),
     // One answer, which comes in its own time.
     talk("warning early-resend client: | -", |c, v, t| {
         c.client(reading(v, 1));

@@ -66,6 +66,16 @@ pub fn publish(tap: &Capture, v: Version, topic: &str) {
     c.client(v.disconnect()).close(Client);
 }
 
+/// Shows that the broker forwards messages.
+fn forward(tap: &Capture, v: Version) {
+    let mut c = dial(tap, 8);
+    c.open(v, "echo")
+        .listen(v, "echo", 0)
+        .client(v.publish("echo", "1"))
+        .server(v.publish("echo", "1"));
+    c.client(v.disconnect()).close(Client);
+}
+
 /// A subscriber whose first connection is lost.
 pub fn subscribed_once(tap: &Capture, v: Version) {
     dial(tap, 0).open(v, "lamp").listen(v, "hall/light", 1).wait(20.0).reset(Client).wait(3.0);
@@ -129,7 +139,7 @@ fn reconnects() -> Vec<Case> { vec![
 
     story("warning reconnect-loop nobody", |tap, v, t| attempts(tap, v, t.pick(5, 4), |c, _| _ = c.close(Server))),
     story("warning reconnect-loop nobody", |tap, v, t| attempts(tap, v, 6, |c, _| _ = c.write_if(!t.faulty, Client, v.disconnect()).close(Client))),
-    story("warning reconnect-loop nobody request-refused", |tap, v, t| (0..6).for_each(|_| _ = dial(tap, 0).client(v.connect("pump")).server(v.connack(if v == V5 { 0x86 } else { 4 })).close(Server).wait(t.pick(2.0, 300.0)))),
+    story("note reconnect-loop nobody request-refused", |tap, v, t| (0..6).for_each(|_| _ = dial(tap, 0).client(v.connect("pump")).server(v.connack(if v == V5 { 0x86 } else { 4 })).close(Server).wait(t.pick(2.0, 300.0)))),
     story("warning reconnect-loop nobody", |tap, v, t| (0..6).for_each(|number| _ = dial(tap, 0).open(v, &format!("pump{}", t.pick(0, number))).reset(Client))),
     story("warning reconnect-loop nobody: | -", |tap, v, t| {
         let mut overlapping: Vec<_> = (0..6).map(|_| dial(tap, 0)).collect();
@@ -137,13 +147,13 @@ fn reconnects() -> Vec<Case> { vec![
         (0..t.pick(6, 0)).for_each(|_| _ = dial(tap, 0).open(v, "").close(Client));
     }),
 
-    story("warning poison-message client", |tap, v, t| attempts(tap, v, 2, |c, n| _ = c.client(photo(v, n, 3000)).write_if(!t.faulty, Server, v.puback(1)).close(Server))),
-    story("warning poison-message client", |tap, v, t| attempts(tap, v, 3, |c, n| _ = c.client(photo(v, n, 90)).wait(t.pick(3.0, 20.0)).reset(Server))),
-    story("warning poison-message client", |tap, v, t| attempts(tap, v, 2, |c, n| _ = c.client(photo(v, n, 90).and(v.publish("camera/uptime", n.to_string()))).close(t.pick(Server, Client)))),
-    story("warning poison-message client", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.client(&photo(v, n, 90_000).bytes()[..2 * MSS]).reset(Server))),
+    story("warning poison-message client closed-on-packet", |tap, v, t| attempts(tap, v, 2, |c, n| _ = c.client(photo(v, n, 3000)).write_if(!t.faulty, Server, v.puback(1)).close(Server))),
+    story("warning poison-message client closed-on-packet", |tap, v, t| attempts(tap, v, 3, |c, n| _ = c.client(photo(v, n, 90)).wait(t.pick(3.0, 20.0)).reset(Server))),
+    story("warning poison-message client closed-on-packet", |tap, v, t| attempts(tap, v, 2, |c, n| _ = c.client(photo(v, n, 90).and(v.publish("camera/uptime", n.to_string()))).close(t.pick(Server, Client)))),
+    story("warning poison-message client closed-on-packet", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.client(&photo(v, n, 90_000).bytes()[..2 * MSS]).reset(Server))),
     story("warning poison-message client request-refused: - |", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.client(photo(v, n, 3000)).server(v.disconnect().reason(0x95)).close(Client))),
-    story("warning poison-message client", |tap, v, t| attempts(tap, v, 3, |c, n| _ = c.client(v.publish("camera/boot", t.pick(0, n).to_string())).close(Server))),
-    story("warning poison-message server", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.ready(v, Server).server(photo(v, n, 3000)).reset(Client))),
+    story("warning poison-message client closed-on-packet", |tap, v, t| attempts(tap, v, 3, |c, n| _ = c.client(v.publish("camera/boot", t.pick(0, n).to_string())).close(Server))),
+    story("warning poison-message server closed-on-packet", |tap, v, t| attempts(tap, v, t.pick(2, 1), |c, n| _ = c.ready(v, Server).server(photo(v, n, 3000)).reset(Client))),
     // A retained message, against a device that reads it and sleeps, and against a later message.
     story("warning poison-message server", |tap, v, t| (0..3).for_each(|_| _ = settings(tap, v, 0).close(Client).wait(t.pick(2.0, 60.0)))),
     story("warning poison-message server", |tap, v, t| (0..3).for_each(|n| _ = settings(tap, v, 0).write_if(!t.faulty, Server, v.publish("time", n.to_string())).close(Client))),
@@ -157,7 +167,7 @@ fn reconnects() -> Vec<Case> { vec![
         }
     }),
     // A new id for every attempt, against several clients that are dropped together.
-    story("warning poison-message client", |tap, v, t| {
+    story("warning poison-message client closed-on-packet", |tap, v, t| {
         let attempt = |n| { let mut c = dial(tap, 0); c.open(v, &format!("camera{n}")).client(photo(v, 0, 3000)); c };
         let all: Box<dyn Iterator<Item = Connection>> = if t.faulty { Box::new((0..3).map(attempt)) } else { Box::new([0, 1, 2].map(attempt).into_iter()) };
         all.for_each(|mut c| _ = c.reset(Server).wait(1.0));
@@ -191,35 +201,61 @@ fn messages() -> Vec<Case> { vec![
         subscribed_once(tap, v);
         dial(tap, 0).open(v, "lamp").wait(t.pick(40.0, 1.0)).client(v.disconnect()).close(Client);
     }),
-    story("warning subscription-lost client", |tap, v, t| {
+    // No later segment confirms that it has not subscribed.
+    story("note subscription-lost client", |tap, v, t| {
         subscribed_once(tap, v);
         dial(tap, 0).open(v, "lamp").wait(t.pick(3.0, 0.2));
         publish(tap, v, "hall/light");
     }),
 
     story("warning undelivered nobody: 4.5.0-1 | 4.5.0-1", |tap, v, t| {
+        forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.open(v, "lamp").listen(v, "hall/+", 0);
         publish(tap, v, "hall/light");
         lamp.wait(4.0).write_if(!t.faulty, Server, v.publish("hall/light", "on")).wait(20.0).ping();
     }),
     story("warning undelivered nobody: - |", |tap, v, t| {
+        forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.announce(Client, receive_maximum(1)).listen(v, "hall/#", 1).server(v.publish("hall", "up").qos(1, 1));
         publish(tap, v, "hall/light");
         lamp.wait(t.pick(15.0, 0.5)).client(v.disconnect()).close(Client);
     }),
     story("warning undelivered nobody", |tap, v, t| {
+        forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.open(v, "lamp").listen(v, t.pick("hall/light", "$share/g/hall/light"), 1);
         publish(tap, v, "hall/light");
         lamp.wait(20.0).ping();
+    }),
+    // The listener is not seen to forward anything.
+    story("note undelivered nobody", |tap, v, t| {
+        let mut lamp = dial(tap, 0);
+        lamp.open(v, "lamp").listen(v, t.pick("hall/light", "hall/fan"), 1);
+        publish(tap, v, "hall/light");
+        lamp.wait(20.0).ping();
+    }),
+    // No segment of the subscriber follows the message.
+    story("note undelivered nobody", |tap, v, t| {
+        forward(tap, v);
+        dial(tap, 0).open(v, "lamp").listen(v, "hall/light", 1);
+        publish(tap, v, "hall/light");
+        tap.wait(t.pick(20.0, 0.5));
+        dial(tap, 1).open(v, "fan");
+    }),
+    story("note late-delivery nobody", |tap, v, t| {
+        let mut lamp = dial(tap, 0);
+        lamp.open(v, "lamp").listen(v, "hall/light", 0);
+        publish(tap, v, "hall/light");
+        lamp.wait(t.pick(40.0, 4.0)).server(v.publish("hall/light", "on"));
     }),
     // The capture ends at once, and only the order tells.
     overtaken("hall/light", 0.0),
     overtaken("hall/fan", 1.2),
     // A subscriber whose link is dead is owed nothing more.
     story("warning undelivered nobody", |tap, v, t| {
+        forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.open(v, "lamp").listen(v, "hall/#", 0);
         _ = if t.faulty { lamp.server(v.publish("hall", "up")) } else { lamp.unanswered(Server, v.publish("hall", "up"), 4) };
@@ -227,13 +263,14 @@ fn messages() -> Vec<Case> { vec![
         lamp.wait(30.0).reset(Server);
     }),
     story("warning undelivered nobody", |tap, v, t| {
+        forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.open(v, "lamp").listen(v, "hall/light", 1).client(v.unsubscribe(2, &[t.pick("hall/fan", "hall/light")]));
         publish(tap, v, "hall/light");
         lamp.server(v.unsuback(2, &[0][..usize::from(v == V5)])).wait(20.0).ping();
     }),
-    talk("warning undelivered nobody: - |", |c, v, t| c.listen(v, "a", t.pick(1, 5)).client(v.publish("a", "on").qos(1, 1)).server(v.puback(1)).wait(20.0).ping()),
-    talk("warning undelivered nobody: - |", |c, v, t| c.listen(v, "a", 1).client(v.publish("a", "on").qos(1, 1).with(t.pick(vec![], message_expiry(1)))).server(v.puback(1)).wait(20.0).ping()),
+    talk("warning undelivered nobody: - |", |c, v, t| c.listen(v, "b", 0).client(v.publish("b", "1")).server(v.publish("b", "1")).listen(v, "a", t.pick(1, 5)).client(v.publish("a", "on").qos(1, 1)).server(v.puback(1)).wait(20.0).ping()),
+    talk("warning undelivered nobody: - |", |c, v, t| c.listen(v, "b", 0).client(v.publish("b", "1")).server(v.publish("b", "1")).listen(v, "a", 1).client(v.publish("a", "on").qos(1, 1).with(t.pick(vec![], message_expiry(1)))).server(v.puback(1)).wait(20.0).ping()),
 
     near_miss("hall/light", "Hall/light", "hall/lights"),
     near_miss("hall/+/kw", "/hall/east/kw", "/hall/east"),
@@ -252,7 +289,7 @@ fn messages() -> Vec<Case> { vec![
     talk("warning request-refused nobody: - |", |c, v, t| c.client(v.unsubscribe(1, &["a"])).server(v.unsuback(1, &[t.pick(0x87, 0x11)]))),
     talk("warning request-refused nobody: - |", |c, v, t| c.client(v.publish("a", "on").qos(2, 1)).server(v.pubrec(1).reason(t.pick(0x87, 0x10)))),
     talk("warning request-refused nobody: - |", |c, v, t| c.server(v.disconnect().reason(t.pick(0x97, 0))).close(Server)),
-    opening("warning cleartext-password client", |c, v, t| c.client(v.connect("pump").username("u").password(t.pick("secret", "")))),
+    opening("warning cleartext-password client", |c, v, t| c.client(t.pick(v.connect("pump").username("u").password("secret"), v.connect("pump")))),
 ] }
 
 /// Only the second of two messages is forwarded. In the near miss, the first may still be on its way.
