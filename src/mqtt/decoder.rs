@@ -31,7 +31,6 @@ impl Decoder {
     }
 
     /// Whether a packet could begin with these bytes. A quick test that turns down most offsets.
-    #[inline]
     pub fn could_open(self, bytes: &[u8]) -> bool {
         let Some(&first) = bytes.first().filter(|&&first| OPENERS[usize::from(first)]) else {
             return false;

@@ -1,4 +1,7 @@
 //! Framing, decoding and repairs. Knows nothing of captures.
+//!
+//! Only the path of a sound packet has `inline` marks. Without them, `check` takes about 140 more instructions for
+//! each small PUBLISH, two thirds of that for want of `always` and `never` (callgrind, the `profiling` profile).
 
 mod chain;
 mod decode;

@@ -39,7 +39,6 @@ impl Reading {
     }
 
     /// Decodes the packet that opens `bytes`. While the version is a guess, no packet is blamed for it.
-    #[inline]
     pub fn decode(self, bytes: &[u8], sender: Option<Side>) -> Option<Packet<'_>> {
         let mut packet = Packet::BLANK;
         self.decode_into(&mut packet, bytes, sender).then_some(packet)

@@ -39,7 +39,7 @@ pub fn noise(len: usize, seed: u64) -> Vec<u8> {
 
 #[derive(Default)]
 pub struct Heard {
-    /// Each one's type, and the bytes that it is counted with.
+    /// Each one's type, and the bytes that it is counted with if it is whole.
     pub packets: Vec<(PacketType, usize)>,
     pub diagnoses: Vec<Diagnosis>,
     pub skipped: usize,
@@ -71,7 +71,7 @@ impl Heard {
 
 impl Listener for Heard {
     fn packet(&mut self, framed: &Framed<'_>) {
-        self.packets.push((framed.packet.kind, framed.size));
+        self.packets.push((framed.packet.kind, if framed.partial { 0 } else { framed.size }));
     }
 
     fn diagnosis(&mut self, diagnosis: Diagnosis) {

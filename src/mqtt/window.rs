@@ -66,13 +66,11 @@ impl<'a> Window<'a> {
     }
 
     /// The bytes before the hole.
-    #[inline]
     pub fn head(&self) -> &'a [u8] {
         if self.hole.len == 0 { self.bytes } else { &self.bytes[..self.hole.at] }
     }
 
     /// The offset at which the first `size` bytes of the stream end, if they are all here.
-    #[inline]
     pub fn end_of(&self, size: usize) -> Option<usize> {
         size.checked_sub(self.hole.len)
             .filter(|&end| end <= self.len() && (self.hole.len == 0 || end >= self.hole.at))
@@ -93,14 +91,12 @@ impl<'a> Window<'a> {
     }
 
     /// The segment with the byte at `offset`, or the last one.
-    #[inline]
     pub fn origin_at(&self, offset: usize) -> Origin {
         let index = self.marks.partition_point(|mark| mark.end <= self.base + offset);
         self.marks.get(index).or(self.marks.last()).map(|mark| mark.origin).unwrap_or_default()
     }
 
     /// The segment in which the first `end` bytes end.
-    #[inline]
     pub fn origin_before(&self, end: usize) -> Origin {
         let through_hole =
             self.marks.iter().rfind(|mark| self.hole.len > 0 && mark.end == self.base + end);

@@ -12,7 +12,6 @@ use crate::mqtt::{
 /// Decodes the packet that opens `bytes`, which may stop short of its end or run past it.
 ///
 /// There is no packet only where the fixed header cannot be read.
-#[inline]
 pub fn decode(bytes: &[u8], dialect: Dialect) -> Option<Packet<'_>> {
     let mut packet = Packet::BLANK;
     decode_into(&mut packet, bytes, dialect).then_some(packet)
@@ -153,7 +152,6 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     }
 
     /// MQTT 5's ending, which may stop before the code or before the properties.
-    #[inline]
     fn optional_reason(&mut self) -> Read<()> {
         if self.is_done() || !self.packet.version.has_properties() {
             return Ok(());

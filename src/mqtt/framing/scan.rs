@@ -358,7 +358,6 @@ fn bounds_a_session(packet: &Packet<'_>) -> bool {
 }
 
 /// Whether a PUBLISH looks as if more of its payload could follow in another write.
-#[inline]
 fn may_go_on(packet: &Packet<'_>) -> bool {
     packet.kind == PacketType::Publish
         && match packet.payload {

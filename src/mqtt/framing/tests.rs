@@ -75,6 +75,44 @@ fn every_byte_is_counted_once_whatever_is_wrong() {
 }
 
 #[test]
+fn no_damage_makes_it_panic_or_count_too_much() {
+    for seed in 0..120 {
+        let random = &mut Rng::with_seed(seed);
+        let (mut stream, mut sent) =
+            (Stream::of([Version::V31, Version::V311, Version::V5][random.usize(..3)]), 0);
+        for _ in 0..8 {
+            let connect = packet(
+                0x10,
+                &connect_body(
+                    random.u8(3..6),
+                    0xc2,
+                    &[&string("id"), &string("me"), &string("pw")],
+                ),
+            );
+            let mut bytes = if random.u8(..5) == 0 { connect } else { random_packet(random) };
+            for _ in 0..random.u8(..3) {
+                let at = random.usize(..bytes.len().min(24));
+                match random.u8(..3) {
+                    0 => bytes[at] = bytes[at].wrapping_add_signed(random.i8(-3..4)),
+                    1 => bytes.insert(at, random.u8(..)),
+                    _ if bytes.len() > 1 => _ = bytes.remove(at),
+                    _ => {}
+                }
+            }
+            sent += bytes.len();
+            stream = match random.u8(..12) {
+                0 => stream.gap(bytes.len()),
+                1 => stream.write(bytes).press(Urgency::Stalled),
+                2 => stream.write(bytes).with(Framer::shed),
+                3..6 => stream.chunk(&bytes, random.bool()),
+                _ => cut_at_random(stream, &bytes, random),
+            };
+        }
+        assert!(stream.finish().counted_bytes() <= sent, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_tail_that_was_passed_on_is_not_counted_again() {
     let (mut long, next) = (publish("plant/temp", JSON), publish("plant/door", JSON));
     long[1] += 2;

@@ -13,8 +13,8 @@ use crate::mqtt::{Header, Health, Packet, PacketType};
 
 /// How far past a packet's declared end the next one is searched for, byte by byte.
 pub const SEARCH_PAST_END: usize = 256;
-/// The evidence for a packet at a place that no end of a write points to: a topic of several letters.
-pub const JOINED_BITS: u32 = 20;
+/// The evidence for a packet at a place that no end of a write points to: a topic of a few letters.
+pub const JOINED_BITS: u32 = SHORT_PACKET + 1;
 /// How many ends of writes are tried as a packet's true end.
 const WRITES_TRIED: usize = 24;
 /// How many places where packets begin are tried.

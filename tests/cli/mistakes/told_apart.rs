@@ -1,6 +1,7 @@
 //! Mistakes whose bytes also fit another cause, or two.
 
-use super::{AFTER, Writes};
+use super::AFTER;
+use super::maker::Writes;
 use crate::support::*;
 
 const JSON: &str = r#"{"temp":21.5}"#;

@@ -103,13 +103,10 @@ fn runs_on(evidence: &Evidence<'_>, candidate: &Candidate) -> bool {
     // The first byte of a PUBLISH is a digit.
     let may_be_next_packet = end.last && evidence.decoder.could_open(extra);
     match (as_read, shape) {
-        _ if is_stray(extra, as_read) => false,
-        // Only one binary payload in 256 ends in a zero, but every C string does.
-        (Shape::Binary, _)
-            if extra == [0] && !evidence.history.has_made(Mistake::LengthMismatch) =>
-        {
-            false
+        (Shape::Binary, _) if evidence.history.has_made(Mistake::LengthMismatch) => {
+            same_write && end.lines_up()
         }
+        _ if is_stray(extra, as_read) => false,
         (Shape::Whole, _) if candidate.edits.is_empty() => {
             !evidence.is_kind(PacketType::Publish) && same_write
         }
@@ -129,7 +126,8 @@ fn is_stray(bytes: &[u8], before: Shape) -> bool {
     let is_line =
         matches!(bytes.last(), Some(b'\r' | b'\n')) && bytes.is_ascii() && before != Shape::CutJson;
     is_line
-        || (before == Shape::Empty && bytes == [0])
+        // Only one binary payload in 256 ends in a zero, but every C string does.
+|| (matches!(before, Shape::Empty | Shape::Binary) && bytes == [0])
         || [&b"AT"[..], b"\r\n", b"+++"].iter().any(|start| bytes.starts_with(start))
         || matches!(bytes, b"> " | b"\x1a")
 }
@@ -246,7 +244,13 @@ fn edit_is_supported(
             after >= Shape::Empty && (after >= before || after >= Shape::Text)
         }
         _ if is_string && has_only(&[FaultKind::NotUtf8, FaultKind::ControlCharacter]) => {
-            is_exact || (after > before && after >= Shape::Scalar)
+            // The first two bytes of a binary payload are one character by chance now and then.
+            let has_one_odd_byte = unedited
+                .topic
+                .and_then(<[u8]>::split_last)
+                .is_some_and(|(_, rest)| rest.is_ascii());
+            (is_exact && !(has_one_odd_byte && after == Shape::Binary))
+                || (after > before && after >= Shape::Scalar)
         }
         _ => !is_string && after > before && after >= Shape::Scalar,
     }

@@ -109,7 +109,8 @@ fn stands_out(evidence: &Evidence<'_>, inner: &Range<usize>, end: usize, shape: 
     }
     let is_no_chance = shape >= Shape::Text
         || evidence.is_faulty()
-        || evidence.payload_before(inner.start) < RARE_BY_CHANCE
+        || (evidence.payload_before(inner.start) < RARE_BY_CHANCE
+            && !evidence.history.has_made(Mistake::LengthMismatch))
         || Chain::walk(evidence.decoder, window.after(inner.start), 0).first_bits >= JOINED_BITS;
     let in_one_piece = !window.after(inner.start).splits_write_before(inner.len());
     end.lines_up() && (shape >= Shape::Scalar || (is_no_chance && in_one_piece))
