@@ -157,6 +157,29 @@ fn a_missing_client_certificate_is_named() {
 }
 
 #[test]
+fn without_keys_every_cipher_shows_the_same_conversation() {
+    let names = "tls12-gcm tls12-chacha20 tls12-ccm8 tls12-cbc tls12-cbc-encrypt-then-mac tls12-psk-ccm8 tls12-resumed \
+        tls12-client-certificate tls13-gcm tls13-ccm8 tls13-resumed tls13-retry tls13-client-certificate socks5-tls";
+    for name in names.split_whitespace() {
+        let rows = Recording::named(name).file.rows("timeline --port 8884 --port 8885");
+        let likely = rows
+            .iter()
+            .filter_map(|row| row["likely"].as_str())
+            .filter(|it| !it.starts_with("TLS"));
+        let likely: Vec<_> = likely.collect();
+        assert_eq!(likely[..2], CONVERSATION[..2], "{name}");
+        assert_eq!(likely[4..], CONVERSATION[4..], "{name}");
+    }
+}
+
+#[test]
+fn a_client_without_a_readable_id_is_named_by_its_certificate() {
+    let file = Recording::named("tls12-client-certificate").file;
+    assert!(file.text("timeline --port 8884").starts_with("session 1  stranger"));
+    assert_eq!(file.rows("sessions --port 8884")[0]["client_subject"], "CN=stranger");
+}
+
+#[test]
 fn the_password_for_a_proxy_is_masked_until_asked_for() {
     for (name, secret) in [("socks5", "hunter2"), ("http-connect", "Z2F0ZTpodW50ZXIy")] {
         let recording = Recording::named(name);

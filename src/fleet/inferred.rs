@@ -98,7 +98,7 @@ pub fn circumstance(
         return at("before the client's first packet was answered", Some(connect.origin));
     }
     let ping = inference
-        .unanswered_ping
+        .unanswered_ping()
         .filter(|it| hangup.by == Side::Client && it.time < hangup.origin.time)?;
     at(
         &format!(

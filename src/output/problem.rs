@@ -14,8 +14,8 @@ pub fn spread(fold: &Fold) -> String {
 /// What is said of a problem beyond its first finding.
 pub fn paragraphs(ranked: &Ranked<'_>) -> Vec<String> {
     let fold = ranked.fold;
-    let name = |session: &Session| match session.client_id.as_deref() {
-        None | Some([]) => format!("session {}", session.number),
+    let name = |session: &Session| match session.client_name() {
+        None => format!("session {}", session.number),
         Some(id) => format!("{} (session {})", visible(id), session.number),
     };
     let mut reach = Vec::new();

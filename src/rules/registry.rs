@@ -139,6 +139,7 @@ registry! {
 
     CertificateExpired: c::certificates::RULE, connection c::certificates::Certificates;
     TlsAlert: c::tls::ALERT, connection c::tls::Tls;
+    TlsAbandoned: c::tls::ABANDONED;
     ProxyRefused: c::proxy::RULE, connection c::proxy::Proxy;
     WebSocketError: c::websocket::RULE, connection c::websocket::WebSocket;
 

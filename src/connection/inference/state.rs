@@ -21,8 +21,6 @@ const SHORTEST_UPGRADE: u32 = 120;
 /// The header of a short WebSocket frame. Only the client's has a mask.
 const FRAME_HEADER: BySide<u32> = BySide([6, 2]);
 const SECURE_WEBSOCKET_PORT: u16 = 8084;
-/// So many messages in a row that were each acknowledged show that the client expects that.
-const ACKNOWLEDGED_HABITUALLY: u8 = 3;
 /// No keep-alive is shorter, and no acknowledgement of a healthy peer comes later.
 const SHORTEST_KEEP_ALIVE: Elapsed = Elapsed::seconds(1);
 /// One and a half times the shortest keep-alive in common use, less the second that brokers round off.
@@ -57,12 +55,11 @@ pub struct Inference {
     pub latest: BySide<Option<InferredRecord>>,
     /// The longest time between two such records of the client.
     longest_silence: Elapsed,
-    /// The earliest PINGREQ that awaits an answer.
-    pub unanswered_ping: Option<Origin>,
+    /// The PINGREQ that awaits an answer, and its size.
+    ping: Option<(Origin, SizeRange)>,
     latest_answered_ping: Option<Time>,
     /// Each side's messages since the peer's latest acknowledgement: the first, and how many.
     unacknowledged: BySide<Option<(Origin, u32)>>,
-    acknowledged_in_a_row: u8,
 }
 
 impl Inference {
@@ -125,19 +122,19 @@ impl Inference {
         Some(record)
     }
 
-    /// The client's earliest request that the broker has not answered, and that it surely would.
-    pub fn awaited(&self) -> Option<(PacketType, Origin)> {
+    /// The CONNECT or PINGREQ that the broker has not answered.
+    pub fn awaited(&self) -> Option<Origin> {
         let connect = self.connect.filter(|_| self.connack.is_none()).map(|it| it.origin);
-        let message = self.unacknowledged[Side::Client]
-            .filter(|_| self.acknowledged_in_a_row >= ACKNOWLEDGED_HABITUALLY);
-        let all = [
-            (PacketType::Connect, connect),
-            (PacketType::Pingreq, self.unanswered_ping),
-            (PacketType::Publish, message.map(|it| it.0)),
-        ];
-        all.into_iter()
-            .filter_map(|(kind, origin)| Some((kind, origin?)))
-            .min_by_key(|it| it.1.frame)
+        connect.or(self.unanswered_ping())
+    }
+
+    /// The earliest record that awaits PINGRESP, unless padding may have disguised a short message as it.
+    pub fn unanswered_ping(&self) -> Option<Origin> {
+        self.ping
+            .filter(|(_, size)| {
+                size.max < *ACKNOWLEDGEMENT.start() || self.latest_answered_ping.is_some()
+            })
+            .map(|it| it.0)
     }
 
     /// Where the broker ended the connection, by an alert or by hanging up, unless the client had done so before.
@@ -177,8 +174,7 @@ impl Inference {
     }
 
     fn waiting(&self) -> Waiting {
-        let since = self.awaited().filter(|it| it.0 != PacketType::Publish).map(|it| it.1.time);
-        Waiting { for_pingresp: self.unanswered_ping.is_some(), since }
+        Waiting { for_pingresp: self.ping.is_some(), since: self.awaited().map(|it| it.time) }
     }
 
     fn label(&mut self, entry: &Entry) -> Likely {
@@ -207,9 +203,7 @@ impl Inference {
             Side::Client if size.allows(BARE) && !(may_acknowledge && follows_peer) => {
                 Likely::Pingreq
             }
-            Side::Server
-                if size.allows(BARE) && (self.unanswered_ping.is_some() || !may_acknowledge) =>
-            {
+            Side::Server if size.allows(BARE) && (self.ping.is_some() || !may_acknowledge) => {
                 Likely::Pingresp
             }
             _ if may_acknowledge
@@ -277,10 +271,10 @@ impl Inference {
             Likely::Pingreq
                 if self.latest[Side::Server].is_none_or(|it| !it.origin.had_heard(&origin)) =>
             {
-                self.unanswered_ping.get_or_insert(origin);
+                self.ping = Some((self.unanswered_ping().unwrap_or(origin), record.size));
             }
             Likely::Pingresp => {
-                let ping = self.unanswered_ping.take()?;
+                let (ping, _) = self.ping.take()?;
                 self.learn_ping_period(ping.time, session);
                 return answer(PacketType::Pingreq, Exchange::Ping, ping);
             }
@@ -289,12 +283,8 @@ impl Inference {
             }
             Likely::Acknowledgement => {
                 let (first, count) = self.unacknowledged[sender.peer()].take()?;
-                if sender == Side::Server {
-                    self.acknowledged_in_a_row =
-                        if count == 1 { self.acknowledged_in_a_row.saturating_add(1) } else { 0 };
-                    return answer(PacketType::Publish, Exchange::Qos1, first)
-                        .filter(|_| count == 1);
-                }
+                let is_certain = sender == Side::Server && count == 1;
+                return answer(PacketType::Publish, Exchange::Qos1, first).filter(|_| is_certain);
             }
             Likely::Unknown => self.lose_track(sender),
             _ => {}
@@ -322,7 +312,7 @@ impl Inference {
 
     /// Records of `side` went by unseen, and any answer may have been among them.
     fn lose_track(&mut self, side: Side) {
-        (self.stage, self.unanswered_ping, self.acknowledged_in_a_row) = (Stage::Anything, None, 0);
+        (self.stage, self.ping) = (Stage::Anything, None);
         self.unacknowledged = BySide::default();
         if side == Side::Server && self.connack.is_none() {
             self.connect = None;

@@ -93,6 +93,7 @@ impl Tail {
     pub fn settle(&mut self, hangup: Option<Hangup>, waiting: Waiting) {
         if let Some(hangup) = hangup {
             let held = &mut self.entries.make_contiguous()[self.settled..];
+            find_answered_goodbye(held, &hangup);
             // Each side's alert is evidence for the other's, and either may have come first.
             find_client_alert(held, &hangup, waiting);
             find_server_alert(held, &hangup, waiting);
@@ -119,6 +120,19 @@ fn follows_goodbye(entry: &Entry, held: &[Entry], hangup: &Hangup) -> bool {
         && entry.record.origin.had_heard(&hangup.origin)
         && hangup.origin.frame < entry.record.origin.frame)
         || held.iter().any(|it| it.is_alert() && entry.had_heard(it))
+}
+
+/// DISCONNECT, the broker's goodbye and the client's own, all at once, are likelier than a ping just before leaving.
+fn find_answered_goodbye(held: &mut [Entry], hangup: &Hangup) {
+    if let [.., first, second, third] = held
+        && [&first, &second, &third].iter().all(|it| it.record.kind == RecordKind::DataOrAlert)
+        && third.sender == Side::Client
+        && second.had_heard(first)
+        && third.had_heard(second)
+        && hangup.origin.time - first.record.origin.time < AT_ONCE
+    {
+        (second.shown, third.shown) = (Some(Likely::Alert), Some(Likely::Alert));
+    }
 }
 
 fn find_client_alert(held: &mut [Entry], hangup: &Hangup, waiting: Waiting) {

@@ -70,7 +70,7 @@ impl<'a> Diagram<'a> {
     }
 
     fn client_id(&self) -> String {
-        self.listed.session.client_id.as_deref().map(name).unwrap_or_default()
+        self.listed.session.client_name().map(name).unwrap_or_default()
     }
 
     fn bytes(&self) -> u64 {

@@ -14,7 +14,7 @@ rule! {
         meaning: "By the capture's clock, a certificate had expired or was not valid yet. TLS 1.2 shows certificates \
             without keys. It is a note where the peer accepted it all the same.",
         remedy: "Renew the certificate. If its dates are right, the clock of the capturing machine is wrong.",
-        explains: &["reconnect-loop"],
+        explains: &["reconnect-loop", "connect-dropped"],
     }
     pub CERTIFICATE_EXPIRED: [],
 }

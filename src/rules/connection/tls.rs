@@ -2,6 +2,7 @@
 
 use super::certificates::{self, CERTIFICATE_EXPIRED, EXPIRED, chain_of};
 use crate::connection::{InferredRecord, Likely};
+use crate::fleet::{End, Ending, PROMPT};
 use crate::model::{ClientAuth, Handshake, Notice, NoticeKind, Side};
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
@@ -14,9 +15,22 @@ rule! {
         meaning: "One side rejected the other's certificate, version, ciphers or records, and said so. TLS 1.3 \
             encrypts most alerts, and one that comes in place of the handshake's next step is then inferred from its size.",
         remedy: "For a certificate, check the CA, the host name and the device's clock.",
-        explains: &["reconnect-loop"],
+        explains: &["reconnect-loop", "connect-dropped"],
     }
     TLS_ALERT: [],
+}
+
+rule! {
+    ABANDONED {
+        name: "tls-abandoned",
+        family: Transport,
+        summary: "A side hangs up in the TLS handshake, with no alert",
+        meaning: "It had received its peer's part of the handshake, and closed within 2 seconds in place of answering. \
+            Many small TLS stacks do that when they reject a certificate or run out of memory.",
+        remedy: "Read that side's TLS error. Check its CA, its clock, the host name, and the memory for its buffers.",
+        explains: &["reconnect-loop"],
+    }
+    TLS_ABANDONED: [],
 }
 
 rule! {
@@ -63,6 +77,14 @@ impl ConnectionRule for Tls {
             && !cx.has_raised(&TLS_ALERT, None)
         {
             encrypted_alert(record, cx);
+        }
+    }
+
+    fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {
+        if matches!(ending.end, End::ClientClosed | End::ServerClosed)
+            && !cx.has_raised(&TLS_ALERT, None)
+        {
+            abandoned(cx);
         }
     }
 }
@@ -123,5 +145,51 @@ fn encrypted_alert(record: &InferredRecord, cx: &mut Context<'_>) -> Option<()> 
         .inferred(true)
         .variant(variant)
         .fact("sent_by", record.sender.name());
+    Some(())
+}
+
+fn abandoned(cx: &mut Context<'_>) -> Option<()> {
+    let (tls, evidence) =
+        (cx.session.tls().filter(|it| it.handshake == Handshake::Answered)?, cx.evidence);
+    let hangup = evidence
+        .link
+        .hangup
+        .filter(|it| evidence.is_unbroken() && evidence.lacks_nothing_from_sender(it))?;
+    let (side, peer) = (hangup.by, &evidence.link.ends[hangup.by.peer()]);
+    let delay = hangup.origin.time - peer.last_data;
+    let had_received_all = hangup.origin.heard - peer.sent? >= 0;
+    if !had_received_all || delay >= PROMPT {
+        return None;
+    }
+    let (variant, why) = match (side, tls.client_auth) {
+        (Side::Server, Some(ClientAuth::Empty)) => {
+            ("no certificate", "wants a client certificate, and got none")
+        }
+        (Side::Client, Some(ClientAuth::Wanted)) => {
+            ("wanted", "rejects the broker's certificate, or has none of its own to send")
+        }
+        (Side::Client, _) => ("broker's certificate", "rejects the broker's certificate"),
+        (Side::Server, Some(ClientAuth::Sent)) => {
+            ("client's certificate", "rejects the client's certificate")
+        }
+        (Side::Server, _) => return None,
+    };
+    let owner = side.peer();
+    let is_outdated = cx.has_raised(&CERTIFICATE_EXPIRED, Some(owner));
+    let message = format!(
+        "the {} hung up in the TLS handshake, with no alert: it probably {why}",
+        side.noun()
+    );
+    cx.raise(&TLS_ABANDONED, None, hangup.origin, message)
+        .inferred(true)
+        .variant(variant)
+        .explain(is_outdated.then_some(certificates::RULE.name))
+        .details(
+            chain_of(tls, owner)
+                .first()
+                .map(|it| format!("The {}'s certificate is {it}.", owner.noun())),
+        )
+        .fact("closed_by", side.name())
+        .fact("delay_ms", delay);
     Some(())
 }

@@ -21,7 +21,7 @@ rule! {
             ending it for lack of memory.",
         explains: &[
             "connection-failed", "connect-dropped", "closed-on-packet", "poison-message", "reconnect-loop", "unanswered",
-            "undelivered", "request-refused", "fixed-lifetime", "will-not-published",
+            "undelivered", "request-refused", "fixed-lifetime", "will-not-published", "keep-alive-exceeded",
         ],
     }
     OUTAGE: [],
@@ -66,6 +66,7 @@ struct Outage {
     /// The connections that were up when it began, and how many of them were ended at once.
     were_open: u32,
     hangups: u32,
+    possible_timeouts: u32,
     /// The earliest and the latest start of those, and the latest of their ends.
     started: (Time, Time),
     last_hangup: Time,
@@ -115,8 +116,10 @@ impl FleetRule for Outages {
         let is_refused =
             ending.end == End::ConnectionFailed && ending.hung_up == Some(Side::Server);
         let is_dropped = !state.is_counted && dropped_at(ending, cx).is_some();
-        let is_hangup =
-            state.is_counted && matches!(ending.end, End::ServerClosed | End::ServerDisconnect);
+        // Without keys, a broker that shuts down looks to an idle client like one that has timed it out.
+        let may_be_timeout = ending.inferred && ending.end == End::KeepAliveTimeout;
+        let is_hangup = state.is_counted
+            && (may_be_timeout || matches!(ending.end, End::ServerClosed | End::ServerDisconnect));
         if !(state.is_counted || is_refused || is_dropped) {
             return;
         }
@@ -159,6 +162,7 @@ impl FleetRule for Outages {
         outage.dropped += u32::from(is_dropped);
         if is_hangup {
             outage.hangups += 1;
+            outage.possible_timeouts += u32::from(may_be_timeout);
             outage.last_hangup = outage.last_hangup.max(ending.time);
             outage.started =
                 (outage.started.0.min(session.started), outage.started.1.max(session.started));
@@ -210,6 +214,7 @@ impl Outage {
             is_told: false,
             were_open,
             hangups: 0,
+            possible_timeouts: 0,
             started: (started, started),
             last_hangup: began,
             refused: 0,
@@ -231,7 +236,10 @@ impl Outage {
             // A broker at its limit drops new connections too, and keeps the ones it has.
             hangups => {
                 has_ended_all
-                    && (self.dropped >= REFUSALS || (hangups >= RESTART.0 && is_one_event))
+                    && (self.dropped >= REFUSALS
+                        || (hangups >= RESTART.0
+                            && hangups > self.possible_timeouts
+                            && is_one_event))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::connection::{Data, PacketContext, Transition};
 use crate::fleet::{Ending, Fleet, ListenerId, Listeners};
-use crate::model::{BySide, Elapsed, Moment, Origin, Seq, Side, Time};
+use crate::model::{BySide, Elapsed, Handshake, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::PacketType;
 use crate::rules::context::{Context, Postponed};
 use crate::rules::detector::{FleetRule, Review};
@@ -194,7 +194,13 @@ fn awaits_answer_since(
     if !connection.is_readable() {
         let lacks_answer =
             server.acked.zip(server.sent).is_some_and(|(acked, sent)| acked - sent > 1);
-        return (state.prompt_answers >= HABIT && asked >= spoke && !lacks_answer).then_some(asked);
+        let is_greeting = cx.session.tls().is_some_and(|it| it.handshake == Handshake::HelloSent);
+        let surely_awaited =
+            connection.inference.as_ref().and_then(|it| it.awaited()).map(|it| it.time);
+        let since =
+            surely_awaited.or((is_greeting || state.prompt_answers >= HABIT).then_some(asked));
+        return since
+            .filter(|&since| since >= spoke && !lacks_answer && !cx.evidence.unread[Side::Server]);
     }
     cx.evidence.confirmed_until().filter(|_| {
         connection.offence.is_none() && connection.handshake.first_disconnect().is_none()

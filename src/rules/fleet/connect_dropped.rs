@@ -154,6 +154,9 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
     let has_server_spoken = evidence.link.ends[Side::Server].last_data >= session.started;
     let awaits_answer = if has_connect(cx) {
         connection.activity.latest[Side::Server].is_none()
+    } else if let Some(inference) = connection.inference.as_ref().filter(|it| it.connect.is_some())
+    {
+        inference.connack.is_none() && !evidence.lacks_packets_of(Side::Server)
     } else if session.tls().is_some_and(|tls| tls.handshake == Handshake::HelloSent) {
         !has_server_spoken
     } else {
@@ -169,8 +172,10 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
 /// `accepted` has the peculiarities of the connections that the listener has accepted, if there were any.
 fn report(hangup: &Hangup, accepted: Option<u16>, cx: &mut Context<'_>) {
     let connect = cx.connection.handshake.connect.as_ref();
+    let inferred = cx.connection.inference.as_ref().is_some_and(|it| it.connect.is_some());
     let awaited = match connect {
         Some(_) => "before CONNACK",
+        None if inferred => "after the TLS handshake, probably before CONNACK",
         None if cx.session.tls().is_some() => "without answering the TLS hello",
         None => "as soon as it had accepted it",
     };
@@ -187,9 +192,16 @@ fn report(hangup: &Hangup, accepted: Option<u16>, cx: &mut Context<'_>) {
         hangup.origin,
         format!("{server} closed the connection {awaited}{clue}"),
     );
-    finding.await_cause().fact("age_ms", age).fact("stands_out", peculiarity.map(|it| it.words));
+    finding
+        .inferred(inferred)
+        .await_cause()
+        .fact("age_ms", age)
+        .fact("stands_out", peculiarity.map(|it| it.words));
     match peculiarity {
         Some(it) => finding.variant(it.words).advise(it.advice),
+        None if inferred => finding.variant(awaited).advise(
+            "Read the broker's log. Many hang up so on a client whose certificate, client id or login they do not allow.",
+        ),
         None if !had_read => finding
             .variant(awaited)
             .detail("It had not received CONNECT yet, so nothing in that is to blame."),

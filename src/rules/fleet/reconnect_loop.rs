@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::memory::remember;
 use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet};
 use crate::model::{Elapsed, Handshake, Side, Time};
-use crate::mqtt::PacketType;
 use crate::rules::context::Context;
 use crate::rules::context::Postponed;
 use crate::rules::detector::FleetRule;
@@ -108,12 +107,7 @@ impl FleetRule for Loops {
 /// Whether the client may have sent a DISCONNECT in one record with another packet, or only checked the port.
 fn hides_packets(cx: &Context<'_>) -> bool {
     let is_encrypted = cx.session.client_id.is_none() && cx.connection.layer_failure.is_none();
-    let awaits_answer = cx
-        .connection
-        .inference
-        .as_ref()
-        .and_then(|it| it.awaited())
-        .is_some_and(|it| it.0 != PacketType::Publish);
+    let awaits_answer = cx.connection.inference.as_ref().is_some_and(|it| it.awaited().is_some());
     is_encrypted && !awaits_answer
 }
 
@@ -122,6 +116,12 @@ fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
     let period = Elapsed((streak.latest.0 - streak.first).0 / i64::from(count - 1));
     let offence = cx.connection.offence.as_ref().filter(|_| ending.end == End::ProtocolError);
     let inferred = cx.session.client_id.is_none();
+    let may_be_evicted = ending.end == End::ServerClosed
+        && cx
+            .connection
+            .inference
+            .as_ref()
+            .is_some_and(|it| it.connack.is_some() && it.alerts[Side::Server].is_some());
     let who = match inferred {
         true => format!("what is probably one client at {}", cx.session.client.ip()),
         false => "the client".to_owned(),
@@ -138,5 +138,8 @@ fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
             "The attempts cost {ip_bytes} IP bytes, {} each.",
             ip_bytes / u64::from(count)
         ))
-        .detail(format!("The last ended because {}.", ending.reason));
+        .detail(format!("The last ended because {}.", ending.reason))
+        .details(may_be_evicted.then_some(
+            "The broker had accepted the client, and closed in good order. It does so when another client has the same id.",
+        ));
 }

@@ -135,13 +135,14 @@ fn played(cipher: Cipher, script: impl Fn(&mut Sealed) -> &mut Sealed) -> Captur
 type Script = fn(&mut Sealed) -> &mut Sealed;
 
 #[rustfmt::skip]
-const CLEAN_LEAVES: [Script; 6] = [
+const CLEAN_LEAVES: [Script; 7] = [
     |c| c.publish().wait(3.0).send(Client, 2).close(Client),
     |c| c.publish().send(Client, 2).alert(Client).close(Client),
     |c| c.pings(3, 20.0).wait(5.0).send(Client, 2).dropped(),
     |c| c.pings(3, 20.0).send(Client, 2).alert(Client).alert(Server).close(Client),
     |c| c.send(Client, 2).send(Server, 300).close(Client),
     |c| c.wait(1.0).send(Client, 4).close(Server),
+    |c| c.publish().send(Client, 2).alert(Server).alert(Client).close(Client),
 ];
 
 #[test]
@@ -282,6 +283,43 @@ fn an_encrypted_alert_in_the_handshake_is_about_a_certificate() {
 }
 
 #[test]
+fn a_hang_up_in_place_of_the_first_answer_is_a_dropped_connect() {
+    for cipher in CIPHERS {
+        let tap = Capture::new();
+        Sealed::handshake(&tap, 0, cipher).send(Client, CONNECT_LEN).dropped();
+        assert_probably(&tap.save(), "connect-dropped");
+    }
+}
+
+#[test]
+fn a_broker_that_shuts_down_has_not_timed_its_idle_clients_out() {
+    let tap = Capture::new();
+    let mut clients = [0, 1].map(|device| Sealed::open(&tap, device, Cipher::Tls13));
+    tap.wait(30.0);
+    clients.iter_mut().for_each(|c| _ = c.dropped());
+    for device in [0, 1] {
+        tap.wait(2.0);
+        tap.without_handshake(device_address(device), (BROKER.ip(), 8883).into())
+            .syn()
+            .reset(Server);
+    }
+    Sealed::open(&tap, 0, Cipher::Tls13);
+    let rules: Vec<_> = alarms(&tap.save()).into_iter().map(|it| it.0).collect();
+    assert_eq!(rules, ["broker-outage"]);
+}
+
+#[test]
+fn pings_that_no_one_is_answered_are_a_stall() {
+    let tap = Capture::new();
+    let mut clients = [0, 1].map(|device| Sealed::open(&tap, device, Cipher::Gcm));
+    tap.wait(20.0);
+    clients.iter_mut().for_each(|c| _ = c.send(Client, 2));
+    tap.wait(20.0);
+    clients.iter_mut().for_each(|c| _ = c.close(Client));
+    assert_probably(&tap.save(), "broker-stall");
+}
+
+#[test]
 fn the_timeline_gives_each_record_its_likely_packet() {
     for cipher in CIPHERS {
         let file =
@@ -358,7 +396,7 @@ fn a_hello_without_an_answer_gets_no_advice_about_keys() {
 }
 
 /// A TLS 1.2 handshake in which the client rejects a certificate that is valid in the given years.
-fn rejected_certificate(from: &str, to: &str, alert: u8) -> (CaptureFile, String) {
+fn rejected_certificate(from: &str, to: &str, alert: Option<u8>) -> (CaptureFile, String) {
     let der = |tag: u8, body: &[u8]| [&[tag, body.len() as u8][..], body].concat();
     let name = der(0x30, &der(0x31, &der(0x30, &[der(6, &[0x55, 4, 3]), der(12, b"mq")].concat())));
     let algorithm = der(0x30, &der(6, &[0x2b, 0x65, 0x70]));
@@ -371,13 +409,15 @@ fn rejected_certificate(from: &str, to: &str, alert: u8) -> (CaptureFile, String
     let tap = Capture::new();
     let mut c = Sealed::begin(&tap, 0, Cipher::Gcm);
     c.tcp.server(record(22, &[vec![11], counted(counted(counted(certificate)))].concat()));
-    c.tcp.client(record(21, &[2, alert])).close(Client);
+    if let Some(code) = alert {
+        c.tcp.client(record(21, &[2, code])).close(Client);
+    }
     (tap.save(), String::new())
 }
 
 #[test]
 fn an_alert_about_a_date_blames_the_certificate_or_else_the_clock() {
-    let said = |from, to| rejected_certificate(from, to, 45).0.text("check --format json");
+    let said = |from, to| rejected_certificate(from, to, Some(45)).0.text("check --format json");
     assert!(
         said("01", "02").contains("CN=mq, self-signed, valid from 2001-01-01 00:00 to 2002-01-01")
     );
@@ -387,7 +427,8 @@ fn an_alert_about_a_date_blames_the_certificate_or_else_the_clock() {
 
 #[rustfmt::skip]
 pub fn cases() -> Vec<Case> { vec![
-    of_file("warning certificate-expired server: | -", |_, t| rejected_certificate("01", t.pick("02", "49"), t.pick(45, 0))),
+    of_file("warning certificate-expired server: | -", |_, t| rejected_certificate("01", t.pick("02", "49"), t.pick(Some(45), None))),
+    story("warning tls-abandoned nobody: | -", |tap, _, t| _ = Sealed::begin(tap, 0, Cipher::Tls13).wait(t.pick(0.1, 20.0)).close(Client)),
     story("warning proxy-refused nobody", |tap, v, t| {
         let mut c = tap.connect_between(device_address(0), (BROKER.ip(), 3128).into());
         c.client("CONNECT broker:1883 HTTP/1.1\r\n\r\n").server(t.pick("HTTP/1.1 403 Forbidden\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"));
