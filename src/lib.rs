@@ -5,7 +5,7 @@
 //! Whatever a capture holds is untrusted: [`visible`] makes it safe to print.
 //!
 //! ```
-//! use mqttscope::{Event, Finding, Options, Session, Shares, Sink, TcpHealth, Source, analyze};
+//! use mqttscope::{Event, Finding, Options, Session, Sink, Source, analyze};
 //!
 //! #[derive(Default)]
 //! struct Tally {

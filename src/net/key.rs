@@ -9,13 +9,13 @@ use ahash::RandomState;
 ///
 /// Separate words compare in line. An array would call `memcmp`, which took 2% of the benchmark's churn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct FlowKey {
+pub struct ConnectionKey {
     low_halves: (u64, u64),
     ports_and_tunnel: u64,
     high_halves: (u64, u64),
 }
 
-impl FlowKey {
+impl ConnectionKey {
     /// The key, and whether the source is the end that the key lists first.
     fn new(
         source: ([u64; 2], u16),
@@ -58,8 +58,17 @@ impl Hosts {
         Self { source: words(source), destination: words(destination), is_v6 }
     }
 
-    pub fn flow_key(&self, [source, destination]: [u16; 2], tunnel: u32) -> (FlowKey, bool) {
-        FlowKey::new((self.source, source), (self.destination, destination), self.is_v6, tunnel)
+    pub fn connection_key(
+        &self,
+        [source, destination]: [u16; 2],
+        tunnel: u32,
+    ) -> (ConnectionKey, bool) {
+        ConnectionKey::new(
+            (self.source, source),
+            (self.destination, destination),
+            self.is_v6,
+            tunnel,
+        )
     }
 
     /// The source and the destination.

@@ -30,7 +30,7 @@ use duplicates::{Duplicates, Sighting};
 use fragments::Fragments;
 pub use frame::{Frame, Kind};
 pub use icmp::icmp_error;
-pub use key::FlowKey;
+pub use key::ConnectionKey;
 pub use layer::digest;
 use layer::{Bottom, Layer, Path};
 pub use link::supports;

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use super::frame::Frame;
-use super::key::{FlowKey, Hosts};
+use super::key::{ConnectionKey, Hosts};
 use super::layer::{Path, digest};
 use crate::model::{Segment, Seq, TcpFlags, TcpOptions, Time};
 
@@ -132,8 +132,8 @@ impl Headers {
     }
 
     /// Its connection, and whether it travels in the direction that the key lists first.
-    pub fn flow_key(&self) -> (FlowKey, bool) {
-        self.hosts.flow_key(self.ports(), self.tunnel)
+    pub fn connection_key(&self) -> (ConnectionKey, bool) {
+        self.hosts.connection_key(self.ports(), self.tunnel)
     }
 
     /// The segment with these headers.

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use crate::connection::{Coverage, Evidence};
 use crate::fleet::Fleet;
 use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
-use crate::model::Time;
+use crate::model::{BySide, Link, Time};
 use crate::mqtt::{Packet, Settings};
 use crate::payload::{Decoded, Decoder, Publication};
 use crate::rules::{Detectors, Finding, Incidents, Postponed, Review};
@@ -94,5 +95,27 @@ impl<'s> Analysis<'s> {
     fn tell(&mut self, Postponed { session, mut finding }: Postponed) {
         self.incidents.explain(&session, &mut finding);
         self.sink.finding(&session, &finding);
+    }
+}
+
+/// What the layers below know of a connection at one moment.
+#[derive(Clone, Copy)]
+pub struct Below<'a> {
+    pub link: &'a Link,
+    /// Whether each side is known to have sent bytes that have not come out as packets yet.
+    pub unread: BySide<bool>,
+}
+
+impl<'a> Below<'a> {
+    pub fn evidence(self, coverage: &'a Coverage, analysis: &Analysis<'_>) -> Evidence<'a> {
+        let Self { link, unread } = self;
+        Evidence {
+            link,
+            coverage,
+            unread,
+            now: analysis.now,
+            is_presumed: false,
+            live: analysis.live,
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Takes what one connection's layers yield through its state, the fleet and the rules, to the sink.
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
-use crate::connection::{Connection, Coverage, Data, Evidence, Offence, PacketContext, Span};
+use crate::connection::{Connection, Coverage, Data, PacketContext};
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
@@ -10,35 +10,11 @@ use crate::model::{
     Segment, Side, TcpEvent, Time, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
-use crate::rules::{
-    self, Context, Detectors, Finding, Input, Postponed, Raised, RuleStates, Severity,
-};
+use crate::rules::{self, Context, Detectors, Input, Postponed, Raised, RuleStates};
 use crate::sink::{End, Event, Likely, Sent, Session, Traffic};
 
 /// A TLS alert.
 const DECODE_ERROR: u8 = 50;
-
-/// What the layers below know of a connection at one moment.
-#[derive(Clone, Copy)]
-pub struct Below<'a> {
-    pub link: &'a Link,
-    /// Whether each side is known to have sent bytes that have not come out as packets yet.
-    pub unread: BySide<bool>,
-}
-
-impl<'a> Below<'a> {
-    fn evidence(self, coverage: &'a Coverage, analysis: &Analysis<'_>) -> Evidence<'a> {
-        let Self { link, unread } = self;
-        Evidence {
-            link,
-            coverage,
-            unread,
-            now: analysis.now,
-            is_presumed: false,
-            live: analysis.live,
-        }
-    }
-}
 
 pub struct Analyzer {
     reporter: Reporter,
@@ -522,7 +498,7 @@ impl Analyzer {
         let connection = &mut self.state.get_or_insert_default().connection;
         let mut findings = std::mem::take(&mut analysis.findings);
         for finding in findings.drain(..) {
-            if let Some(offence) = offence_of(&finding, connection) {
+            if let Some(offence) = finding.offence(connection) {
                 connection.offence = Some(Box::new(offence));
             }
             if finding.awaits_cause && finding.explained_by.is_none() {
@@ -534,24 +510,4 @@ impl Analyzer {
         }
         analysis.findings = findings;
     }
-}
-
-/// The finding as a reason for the peer to hang up, if it is one.
-fn offence_of(finding: &Finding, connection: &Connection) -> Option<Offence> {
-    let Finding { cause, packet, frame, time, sent, .. } = *finding;
-    let sender = finding.sender.filter(|_| finding.provokes())?;
-    // The fault lies in the sender's latest packet, or behind it.
-    let after = connection.activity.latest[sender]
-        .map_or(sent, |it| if it.span.end - sent >= 0 { it.span.after } else { it.span.end });
-    let (rule, is_proven) = (finding.definition().name, finding.severity == Severity::Error);
-    Some(Offence {
-        sender,
-        rule,
-        cause,
-        is_proven,
-        packet,
-        span: Span { after, end: sent },
-        frame,
-        time,
-    })
 }

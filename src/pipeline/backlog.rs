@@ -9,7 +9,7 @@ use super::feed::Stored;
 use crate::limits::pipeline::{BACKLOG_BYTES, BACKLOG_DOUBT_BYTES};
 use crate::model::Segment;
 use crate::mqtt::looks_like_mqtt;
-use crate::net::FlowKey;
+use crate::net::ConnectionKey;
 
 /// What a connection costs beside its segments.
 const CONNECTION_BYTES: usize = 512;
@@ -45,9 +45,9 @@ impl Kept {
 
 #[derive(Default)]
 pub struct Backlog {
-    connections: AHashMap<FlowKey, Kept>,
+    connections: AHashMap<ConnectionKey, Kept>,
     /// Each connection is under both of its ends, since either may be the broker.
-    by_end: AHashMap<SocketAddr, Vec<FlowKey>>,
+    by_end: AHashMap<SocketAddr, Vec<ConnectionKey>>,
     bytes: usize,
     /// The ports of connections that were dropped for lack of room.
     dropped: BTreeSet<u16>,
@@ -55,11 +55,11 @@ pub struct Backlog {
 
 impl Backlog {
     /// Whether it has segments of this connection.
-    pub fn has(&self, key: &FlowKey) -> bool {
+    pub fn has(&self, key: &ConnectionKey) -> bool {
         !self.connections.is_empty() && self.connections.contains_key(key)
     }
 
-    pub fn push(&mut self, key: FlowKey, stored: &Stored, payload: &[u8]) {
+    pub fn push(&mut self, key: ConnectionKey, stored: &Stored, payload: &[u8]) {
         if self.bytes > BACKLOG_BYTES {
             self.dropped.extend(self.connections.values().flat_map(Kept::ports));
             (self.connections, self.by_end, self.bytes) = Default::default();
@@ -82,7 +82,7 @@ impl Backlog {
         }
     }
 
-    pub fn remove(&mut self, key: &FlowKey) -> Option<Kept> {
+    pub fn remove(&mut self, key: &ConnectionKey) -> Option<Kept> {
         self.connections.remove(key).inspect(|kept| self.bytes -= kept.bytes())
     }
 

@@ -1,6 +1,7 @@
 //! One connection through all its stages, and what time does to it.
 
-use super::analyzer::{Analyzer, Below};
+use super::analysis::Below;
+use super::analyzer::Analyzer;
 use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
 use crate::limits::pipeline::{
     ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,

@@ -3,9 +3,9 @@
 use hashbrown::HashTable;
 
 use crate::model::{prefetch, widened};
-use crate::net::FlowKey;
+use crate::net::ConnectionKey;
 
-/// Values under flow keys. A slot is reused once its value is removed.
+/// Values under connection keys. A slot is reused once its value is removed.
 pub struct Table<T> {
     /// Hashes and slots. Equal hashes are rare, so a slot can be guessed without reading it.
     index: HashTable<(u32, u32)>,
@@ -14,7 +14,7 @@ pub struct Table<T> {
 }
 
 struct Slot<T> {
-    key: FlowKey,
+    key: ConnectionKey,
     hash: u32,
     value: T,
 }
@@ -35,16 +35,16 @@ impl<T> Table<T> {
 
     /// The slot that holds `key`. A right `guess` at it spares the search.
     #[inline(always)]
-    pub fn find(&self, key: &FlowKey, hash: u32, guess: usize) -> Option<usize> {
+    pub fn find(&self, key: &ConnectionKey, hash: u32, guess: usize) -> Option<usize> {
         if self.holds(guess, key) { Some(guess) } else { self.search(key, hash) }
     }
 
     #[inline(always)]
-    fn holds(&self, slot: usize, key: &FlowKey) -> bool {
+    fn holds(&self, slot: usize, key: &ConnectionKey) -> bool {
         matches!(self.slots.get(slot), Some(Some(it)) if it.key == *key)
     }
 
-    fn search(&self, key: &FlowKey, hash: u32) -> Option<usize> {
+    fn search(&self, key: &ConnectionKey, hash: u32) -> Option<usize> {
         let holds_key =
             |&(other, slot): &(u32, u32)| other == hash && self.holds(slot as usize, key);
         self.index.find(widened(hash), holds_key).map(|&(_, slot)| slot as usize)
@@ -66,7 +66,12 @@ impl<T> Table<T> {
     }
 
     /// Adds the value that `make` builds for its slot.
-    pub fn insert(&mut self, key: FlowKey, hash: u32, make: impl FnOnce(usize) -> T) -> usize {
+    pub fn insert(
+        &mut self,
+        key: ConnectionKey,
+        hash: u32,
+        make: impl FnOnce(usize) -> T,
+    ) -> usize {
         let slot = self.free.pop().map_or(self.slots.len(), |slot| slot as usize);
         if slot == self.slots.len() {
             self.slots.push(None);

@@ -13,7 +13,7 @@ use super::stages::Stages;
 use super::wiring::Shared;
 use crate::model::{IcmpError, Segment, Side, TcpFlags, prefetch};
 use crate::mqtt::{Reading, looks_like_mqtt};
-use crate::net::{FlowKey, icmp_error};
+use crate::net::{ConnectionKey, icmp_error};
 use crate::sink::Session;
 use crate::transport::Port;
 
@@ -113,7 +113,7 @@ impl<'s> Tracker<'s> {
     /// The connection that is followed under these addresses, or under those of another leg.
     #[inline(always)]
     fn find(&mut self, stored: &Stored, guess: usize) -> Option<Route> {
-        let (key, forward) = stored.headers.flow_key();
+        let (key, forward) = stored.headers.connection_key();
         if let Some(slot) = self.connections.table.find(&key, stored.hash, guess) {
             return Some(Route { slot, forward, leg: 0 });
         }
@@ -143,7 +143,7 @@ impl<'s> Tracker<'s> {
 
     #[inline(never)]
     fn admit(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<Route> {
-        let (key, forward) = stored.headers.flow_key();
+        let (key, forward) = stored.headers.connection_key();
         let Some((sender, port)) =
             self.ports.admit(stored.headers.addresses(), segment, &self.connections.shared.context)
         else {
@@ -155,7 +155,7 @@ impl<'s> Tracker<'s> {
     }
 
     /// Takes a segment of a connection that is not followed.
-    fn pass_over(&mut self, key: FlowKey, stored: &Stored, segment: &Segment<'_>) {
+    fn pass_over(&mut self, key: ConnectionKey, stored: &Stored, segment: &Segment<'_>) {
         if self.translations.leg(&key, segment.time).is_some() {
             return;
         }
@@ -180,7 +180,7 @@ impl<'s> Tracker<'s> {
         segment: &Segment<'_>,
     ) -> Option<Route> {
         let on_unknown_port = self.connections.table.get(route.slot)?.on_unknown_port;
-        let key = stored.headers.flow_key().0;
+        let key = stored.headers.connection_key().0;
         if let Some(other) =
             self.translations.same_payload(stored, segment).filter(|_| route.leg == 0)
         {
@@ -227,7 +227,7 @@ impl<'s> Tracker<'s> {
         port: Port,
     ) -> usize {
         self.connections.make_room();
-        let (key, forward) = stored.headers.flow_key();
+        let (key, forward) = stored.headers.connection_key();
         let from_client = sender == Side::Client;
         let (source, destination) = stored.headers.addresses();
         let (client, server) =

@@ -1,7 +1,7 @@
 //! Joins the stages of one connection: TCP's bytes go through the transport and the framers to the analyzer.
 
-use super::analysis::Analysis;
-use super::analyzer::{Analyzer, Below};
+use super::analysis::{Analysis, Below};
+use super::analyzer::Analyzer;
 use crate::model::{
     BySide, Chunk, EncryptedRecord, Gap, Link, Moment, Notice, Origin, Overhead, Side, TcpEvent,
     Wrapping,

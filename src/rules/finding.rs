@@ -2,6 +2,7 @@
 
 use super::definition::{Check, Definition, Severity};
 use super::statement::{Citation, Statement};
+use crate::connection::{Connection, Offence, Span};
 use crate::model::{Elapsed, Origin, Seq, Side, Time};
 use crate::mqtt::{Cause, Excerpt, FieldName, PacketType, Version};
 
@@ -182,6 +183,18 @@ impl Finding {
         self.sender.is_some()
             && !self.is_tolerated
             && (self.cause.is_some() || self.severity == Severity::Error)
+    }
+
+    /// The finding as a reason for the peer to hang up, if it is one.
+    pub(crate) fn offence(&self, connection: &Connection) -> Option<Offence> {
+        let Self { cause, packet, frame, time, sent, .. } = *self;
+        let sender = self.sender.filter(|_| self.provokes())?;
+        // The fault lies in the sender's latest packet, or behind it.
+        let after = connection.activity.latest[sender]
+            .map_or(sent, |it| if it.span.end - sent >= 0 { it.span.after } else { it.span.end });
+        let (rule, is_proven) = (self.definition().name, self.severity == Severity::Error);
+        let span = Span { after, end: sent };
+        Some(Offence { sender, rule, cause, is_proven, packet, span, frame, time })
     }
 
     pub(crate) fn at_most(&mut self, severity: Severity) -> &mut Self {

@@ -41,8 +41,8 @@ fn an_icmp_error_is_given_to_the_connection_that_it_quotes() {
         let [(sent, payload), (quoted, bytes)] = &tap.seen[..] else { panic!("{kind}") };
         let error = icmp_error(quoted, bytes).unwrap();
         assert_eq!(
-            (error.kind, error.seq, quoted.flow_key()),
-            (kind, Seq(HELLO.seq), sent.flow_key())
+            (error.kind, error.seq, quoted.connection_key()),
+            (kind, Seq(HELLO.seq), sent.connection_key())
         );
         assert!(
             error.from == std::net::IpAddr::from(ROUTER)

@@ -62,7 +62,7 @@ impl Found {
                 self.rebuilt.extend_from_slice(payload);
                 block.len() + self.rebuilt.len() - payload.len()
             });
-        let hash = headers.flow_key().0.hash(&self.hasher);
+        let hash = headers.connection_key().0.hash(&self.hasher);
         self.segments.push(Stored {
             headers,
             hash,

@@ -14,7 +14,7 @@ use super::feed::Stored;
 use crate::limits::net::COPY_WITHIN;
 use crate::limits::pipeline::{CONNECTIONS, FORWARDED_WITHIN, LINGER, RECENT_STARTS, ROUTER_QUEUE};
 use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Seq, Side, TcpFlags, Time};
-use crate::net::{FlowKey, digest};
+use crate::net::{ConnectionKey, digest};
 use crate::tcp::Connection;
 
 /// How much of two first payloads is compared. Offload cuts the legs differently, but never shorter than this.
@@ -26,7 +26,7 @@ pub const DOWNSTREAM: u8 = 0x80;
 /// A connection as another leg refers to it.
 #[derive(Clone, Copy)]
 pub struct Original {
-    pub key: FlowKey,
+    pub key: ConnectionKey,
     pub hash: u32,
     /// The two keys list the client in different places.
     pub is_flipped: bool,
@@ -101,7 +101,7 @@ pub struct Leg {
 #[derive(Default)]
 pub struct Translations {
     starts: Recent<Start, RECENT_STARTS>,
-    legs: AHashMap<FlowKey, Leg>,
+    legs: AHashMap<ConnectionKey, Leg>,
     last_number: u8,
     tidy_at: usize,
 }
@@ -161,12 +161,12 @@ impl Translations {
         // Equal addresses in two tunnels are two connections, unless a router lies between the tunnels.
         let is_untranslated = [(from, to), (to, from)].contains(&theirs.addresses());
         let is_routed = theirs.segment(&[]).ttl != segment.ttl;
-        (theirs.flow_key().0 != ours.flow_key().0 && (is_routed || !is_untranslated))
+        (theirs.connection_key().0 != ours.connection_key().0 && (is_routed || !is_untranslated))
             .then_some(start)
     }
 
     /// Makes the connection under `key` a leg of `original`.
-    pub fn join(&mut self, key: FlowKey, original: Original, now: Time) {
+    pub fn join(&mut self, key: ConnectionKey, original: Original, now: Time) {
         self.legs.remove(&original.key);
         self.last_number = self.last_number % (DOWNSTREAM - 1) + 1;
         if self.legs.len() < CONNECTIONS {
@@ -175,14 +175,14 @@ impl Translations {
     }
 
     /// The leg that has this key, if it is one.
-    pub fn leg(&mut self, key: &FlowKey, now: Time) -> Option<Leg> {
+    pub fn leg(&mut self, key: &ConnectionKey, now: Time) -> Option<Leg> {
         let leg = self.legs.get_mut(key)?;
         leg.last_seen = now;
         Some(*leg)
     }
 
     /// Says that a connection of its own has taken this key.
-    pub fn separate(&mut self, key: &FlowKey) {
+    pub fn separate(&mut self, key: &ConnectionKey) {
         if !self.legs.is_empty() {
             self.legs.remove(key);
         }
@@ -201,7 +201,7 @@ impl Translations {
 /// The connection of `first`, as that of `second` refers to it. The two segments may have the same sender.
 fn original(first: &Stored, second: &Stored, same_sender: bool) -> Original {
     let ((key, forward), (_, second_forward)) =
-        (first.headers.flow_key(), second.headers.flow_key());
+        (first.headers.connection_key(), second.headers.connection_key());
     Original { key, hash: first.hash, is_flipped: (forward == second_forward) != same_sender }
 }
 

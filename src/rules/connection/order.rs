@@ -13,7 +13,7 @@ rule! {
         family: Conversation,
         severity: Error,
         summary: "A packet comes at the wrong point",
-        meaning: "A conversation opens with one CONNECT and one CONNACK, and nothing follows a side's own DISCONNECT \
+        meaning: "A connection opens with one CONNECT and one CONNACK, and nothing follows a side's own DISCONNECT \
             or a refusal. An MQTT 5 client that asked for a clean start must hang up if it is told of a session.",
         remedy: "Open a new TCP connection for each CONNECT, and empty the send queue of the old one first.",
     }
