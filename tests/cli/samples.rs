@@ -58,3 +58,16 @@ fn the_fleet_has_a_takeover_a_timeout_and_one_fault() {
     assert!(file.rules().iter().any(|rule| rule == "length-in-characters"));
     assert_eq!(file.rows("bandwidth --by client").len(), 12);
 }
+
+#[test]
+fn the_labs_recordings_lead_with_their_causes() {
+    for (name, rule) in [
+        ("nat-forgets", "idle-drop"),
+        ("black-hole", "mtu-black-hole"),
+        ("firewall-resets", "reset-in-transit"),
+        ("lossy-link", "packet-loss"),
+    ] {
+        let text = CaptureFile::at(format!("captures/lab/{name}.pcap")).text("check");
+        assert!(text.starts_with(&format!("warning[{rule}]")), "{name}: {text}");
+    }
+}

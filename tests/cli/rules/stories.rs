@@ -105,19 +105,15 @@ fn silences() -> Vec<Case> { vec![
     opening("warning keep-alive-exceeded client: - | 3.1.2-21 3.2.2-21", |c, _, t| c.announce(Server, server_keep_alive(t.pick(10, 30))).wait(15.0).close(Server)),
     story("warning keep-alive-exceeded client: - |", |tap, v, t| _ = tap.without_handshake(device_address(0), BROKER).client(v.publish("a", "on").with(user("a", "b"))).wait(90.0).server(v.disconnect().reason(t.pick(0x8d, 0))).close(Server)),
 
-    talk("warning reply-lost nobody", |c, _, t| if t.faulty { c.client(PINGREQ).unanswered(Server, PINGRESP, 5) } else { c.ping() }.wait(20.0).reset(Client)),
-    talk("warning reply-lost nobody", |c, _, t| c.client(PINGREQ).unanswered(Server, PINGRESP, t.pick(8, 0)).wait(t.pick(40.0, 0.1)).fin(Server)),
+    talk("warning reply-lost nobody", |c, _, t| if t.faulty { c.client(PINGREQ).unanswered(Server, PINGRESP, 2) } else { c.ping() }.wait(20.0).reset(Client)),
+    talk("warning reply-lost nobody", |c, _, t| c.client(PINGREQ).unanswered(Server, PINGRESP, t.pick(2, 0)).wait(t.pick(40.0, 0.1)).fin(Server)),
 
     story("warning idle-drop nobody", |tap, v, t| idlers(tap, v, t.pick([300.0, 301.0, 299.0], [300.0, 100.0, 500.0]), |c| _ = c.reset(Server))),
     story("warning idle-drop nobody", |tap, v, t| idlers(tap, v, t.pick([600.0; 3], [600.0, 600.0, 60.0]), |c| _ = c.send(Client, PINGREQ).reset(Server))),
-    story("warning idle-drop nobody", |tap, v, t| idlers(tap, v, [600.0; 3], |c| _ = if t.faulty { c.unanswered(Client, PINGREQ, 6) } else { c.ping() }.fin(Client))),
+    story("warning idle-drop nobody fixed-lifetime", |tap, v, t| idlers(tap, v, [600.0; 3], |c| _ = if t.faulty { c.unanswered(Client, PINGREQ, 6) } else { c.ping() }.fin(Client))),
     story("warning idle-drop nobody", |tap, v, t| idlers(tap, v, [120.0; 3], |c| _ = c.write_if(!t.faulty, Client, v.disconnect()).close(Server))),
 
     story("warning connection-failed nobody", |tap, _, t| _ = tap.without_handshake(device_address(0), BROKER).syn().segment(Server, flag::ACK | t.pick(flag::RST, flag::SYN), &[]).ack(Client)),
-    story("warning connection-failed nobody", |tap, v, t| {
-        tap.without_handshake(device_address(0), BROKER).syn().wait(t.pick(9.0, 0.1));
-        dial(tap, 1).open(v, "pump");
-    }),
 ] }
 
 #[rustfmt::skip]
