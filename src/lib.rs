@@ -55,8 +55,8 @@ pub use capture::Error as CaptureError;
 pub use cli::main as run_command_line;
 pub use model::{
     Certificate, ClientAuth, Elapsed, EncryptedRecord, Gap, GapCause, Handshake, Notice,
-    NoticeKind, Origin, Overhead, RecordKind, Seq, Side, SizeRange, TcpFlags, Time, Tls, Tunnel,
-    WebSocket, Wrapping,
+    NoticeKind, Origin, Overhead, Provenance, RecordKind, Seq, Side, SizeRange, TcpFlags, Time,
+    Tls, Tunnel, WebSocket, Wrapping,
 };
 pub use model::{IcmpError, IcmpKind, SegmentKind, TcpEvent};
 pub use mqtt::{
@@ -81,5 +81,5 @@ pub mod stages {
     macro_rules! expose {
         ($($stage:ident)*) => { $(pub mod $stage { pub use crate::$stage::*; })* };
     }
-    expose!(model mqtt net output pipeline transport);
+    expose!(capture model mqtt net output pipeline transport);
 }

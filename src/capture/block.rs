@@ -22,6 +22,8 @@ pub enum Content {
     Event,
     /// Lines of a TLS key log.
     KeyLog,
+    /// The number of the next frame, where counting does not give it: its line in a log.
+    Number(u64),
 }
 
 /// One record of a capture.
@@ -57,6 +59,29 @@ impl Block {
         let start = self.buffer.len;
         self.buffer.append(bytes);
         self.records.push(Record { time, content, range: start..self.buffer.len });
+    }
+
+    /// Adds a record of `len` bytes, and gives `room` bytes to write it in.
+    pub(super) fn push_blank(
+        &mut self,
+        time: Time,
+        content: Content,
+        room: usize,
+        len: usize,
+    ) -> &mut [u8] {
+        let start = self.buffer.len;
+        self.records.push(Record { time, content, range: start..start + len });
+        self.buffer.spare(room);
+        self.buffer.len += len;
+        &mut self.buffer.room[start..start + room]
+    }
+
+    /// Gives one number to all the frames from the record at `first` on.
+    pub(super) fn number_from(&mut self, first: usize, number: u64) {
+        for at in (first..self.records.len()).rev() {
+            let time = self.records[at].time;
+            self.records.insert(at, Record { time, content: Content::Number(number), range: 0..0 });
+        }
     }
 }
 

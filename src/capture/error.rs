@@ -147,6 +147,8 @@ pub(crate) struct Notes {
     pub error: Option<Error>,
     /// The file and offset that first declared each link type.
     pub links: BTreeMap<u16, (String, u64)>,
+    /// What is worth knowing, and no defect.
+    pub remarks: Vec<String>,
     warnings: Vec<String>,
     unlisted: u64,
 }
@@ -157,6 +159,12 @@ impl Notes {
             self.warnings.push(warning.to_string());
         } else {
             self.unlisted += 1;
+        }
+    }
+
+    pub fn remark(&mut self, remark: String) {
+        if self.remarks.len() < WARNINGS {
+            self.remarks.push(remark);
         }
     }
 

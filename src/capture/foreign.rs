@@ -28,12 +28,6 @@ const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
     // The header of an event trace's first record, behind the 72 bytes that head its first buffer.
     (74, b"\x02\xc0", ETL, CONVERT_ETL),
     (74, b"\x01\xc0", ETL, CONVERT_ETL),
-    (
-        0,
-        b"\xff\xfe",
-        "UTF-16 text",
-        "PowerShell's `>` damages binary data: have the capture program write the file",
-    ),
     (0, b"No.  ", "Wireshark's text export", SAVE),
     (0, b"Frame 1:", "Wireshark's text export", SAVE),
     (0, b"\"No.\",", "Wireshark's CSV export", SAVE),
@@ -42,16 +36,48 @@ const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
 const ETL: &str = "a Windows event trace (.etl)";
 const CONVERT_ETL: &str = "Convert it: `pktmon etl2pcap FILE`, or `etl2pcapng` for a netsh trace";
 
-/// What is wrong with a file that begins with `start` and is neither pcap nor pcapng.
-pub fn identify(start: &[u8]) -> Problem {
-    let start = &start[..start.len().min(SAMPLE)];
+const UTF16: (&str, &str) = (
+    "UTF-16 text without MQTT bytes",
+    "If it was a capture, PowerShell's `>` has damaged it: have the capture program write the file",
+);
+const TEXT: (&str, &str) = (
+    "text without MQTT bytes",
+    "A log is read if it has them in hex, such as `TX: 10 0c 00 04 4d 51 54 54`",
+);
+const TCPDUMP: (&str, &str) =
+    ("what tcpdump prints", "Have tcpdump write the frames: `-w FILE`, or `-U -w -` into a pipe");
+
+/// Whether it is some other kind of file for certain, and so no log.
+pub fn is_known(start: &[u8]) -> bool {
+    known(start).is_some()
+}
+
+fn known(start: &[u8]) -> Option<(&'static str, &'static str)> {
     let signed = SIGNATURES
         .iter()
         .find(|(at, signature, ..)| start.get(*at..).is_some_and(|s| s.starts_with(signature)));
-    let (what, advice) = match signed {
-        Some(&(_, _, what, advice)) => (what, advice),
+    let text = String::from_utf8_lossy(start);
+    if let Some(&(_, _, what, advice)) = signed {
+        Some((what, advice))
+    } else if text.contains("\"_index\"") || text.contains("\"layers\"") {
+        Some(("Wireshark's JSON export", SAVE))
+    } else if text.contains("CLIENT_RANDOM ") || text.contains("_TRAFFIC_SECRET") {
+        Some(("a TLS key log", "Give it with `--keylog`, beside the capture"))
+    } else {
+        None
+    }
+}
+
+/// What is wrong with a file that begins with `start` and is neither a capture nor a log with bytes.
+pub fn identify(start: &[u8]) -> Problem {
+    let start = &start[..start.len().min(SAMPLE)];
+    let text = String::from_utf8_lossy(start);
+    let (what, advice) = match known(start) {
+        Some(known) => known,
         None if start.is_empty() => return Problem::Empty,
-        None if is_text(start) => identify_text(&String::from_utf8_lossy(start)),
+        None if start.starts_with(b"\xff\xfe") => UTF16,
+        None if text.contains(": Flags [") || text.starts_with("tcpdump: ") => TCPDUMP,
+        None if is_text(start) => TEXT,
         None => return Problem::UnknownFormat(start.iter().copied().take(8).collect()),
     };
     Problem::Foreign { what, advice }
@@ -60,28 +86,6 @@ pub fn identify(start: &[u8]) -> Problem {
 fn is_text(bytes: &[u8]) -> bool {
     let is_utf8 = str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none(), |_| true);
     is_utf8 && bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
-}
-
-fn identify_text(text: &str) -> (&'static str, &'static str) {
-    let digits = text.bytes().filter(u8::is_ascii_hexdigit).count();
-    let visible = text.bytes().filter(u8::is_ascii_alphanumeric).count();
-    if text.contains("\"_index\"") || text.contains("\"layers\"") {
-        ("Wireshark's JSON export", SAVE)
-    } else if text.contains("CLIENT_RANDOM ") || text.contains("_TRAFFIC_SECRET") {
-        ("a TLS key log", "Give it with `--keylog`, beside the capture")
-    } else if text.contains(": Flags [") || text.starts_with("tcpdump: ") {
-        (
-            "what tcpdump prints",
-            "Have tcpdump write the frames: `-w FILE`, or `-U -w -` into a pipe",
-        )
-    } else if digits * 3 > visible * 2 {
-        (
-            "a hex dump",
-            "For MQTT bytes use `mqttscope decode < FILE`; for whole frames, `text2pcap FILE out.pcapng`",
-        )
-    } else {
-        ("text", "If it holds MQTT bytes in hex, use `mqttscope decode < FILE`")
-    }
 }
 
 #[cfg(test)]
@@ -95,11 +99,11 @@ mod tests {
             (b"", "empty"),
             (b"PK\x03\x04\x14\0", "unzip -p"),
             (&trace, ".etl"),
-            (b"10 15 00 04 4D 51 54 54\n", "hex dump"),
+            (b"\xff\xfeM\0", "PowerShell"),
             (b"[\n  {\n    \"_index\": \"packets\"", "JSON export"),
             (b"No.     Time", "text export"),
             (b"12:00:00.1 IP a.1 > b.2: Flags [S]", "-w FILE"),
-            ("gr\u{fc}n is not hex".as_bytes(), "mqttscope decode"),
+            ("gr\u{fc}n is not hex".as_bytes(), "without MQTT bytes"),
             (b"\x01\x02\x03", "begins 01 02 03"),
         ];
         for (start, expected) in files {

@@ -52,7 +52,8 @@ impl Merge {
         merge
     }
 
-    fn add(&mut self, file: CaptureFile) {
+    fn add(&mut self, mut file: CaptureFile) {
+        file.place = self.cursors.len() as u16;
         self.drained.push(self.cursors.len());
         self.cursors.push(Some(Box::new(Cursor {
             file,

@@ -1,7 +1,8 @@
-//! Frames from files, pipes and interfaces.
+//! Frames from files, pipes, interfaces and logs.
 
 mod block;
 mod error;
+mod exported;
 mod file;
 mod files;
 mod foreign;
@@ -9,6 +10,7 @@ mod input;
 mod key_log;
 mod libpcap;
 mod live;
+mod log;
 mod merge;
 mod pcap;
 mod pcapng;
@@ -20,6 +22,7 @@ pub(crate) mod samples;
 mod spool;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 pub(crate) use block::{Block, Content};
 pub(crate) use error::Notes;
@@ -29,6 +32,7 @@ pub(crate) use input::Meter;
 pub(crate) use key_log::KeyLogFile;
 pub(crate) use live::Live;
 pub use live::{LiveOptions, interfaces};
+pub use log::parse_pasted;
 pub(crate) use recorder::Recorder;
 pub use records::KernelCounts;
 pub(crate) use records::{Records, Step};

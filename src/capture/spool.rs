@@ -17,6 +17,8 @@ const HEADER: usize = 8 + 4 + 4 + 2 + 2 + 1;
 const FRAME: u8 = 0;
 const EVENT: u8 = 1;
 const KEY_LOG: u8 = 2;
+/// Its number takes the place of the length on the wire, the link type and the interface.
+const NUMBER: u8 = 3;
 
 /// Records, first in and first out.
 pub struct Spool {
@@ -48,6 +50,7 @@ impl Spool {
                 Content::Frame { link, interface, wire_len } => (FRAME, link, interface, wire_len),
                 Content::Event => (EVENT, 0, 0, 0),
                 Content::KeyLog => (KEY_LOG, 0, 0, 0),
+                Content::Number(n) => (NUMBER, (n >> 32) as u16, (n >> 48) as u16, n as u32),
             };
             for part in [
                 &record.time.0.to_ne_bytes()[..],
@@ -121,13 +124,15 @@ fn next_record<'a>(rest: &mut &'a [u8]) -> Option<(Time, Content, &'a [u8])> {
     let header = rest.split_off(..HEADER)?;
     let time = Time(i64::from_ne_bytes(*header.first_chunk()?));
     let len = u32::from_ne_bytes(*header[8..].first_chunk()?);
+    let wire_len = u32::from_ne_bytes(*header[12..].first_chunk()?);
+    let link = u16::from_ne_bytes(*header[16..].first_chunk()?);
+    let interface = u16::from_ne_bytes(*header[18..].first_chunk()?);
     let content = match header[20] {
-        FRAME => Content::Frame {
-            wire_len: u32::from_ne_bytes(*header[12..].first_chunk()?),
-            link: u16::from_ne_bytes(*header[16..].first_chunk()?),
-            interface: u16::from_ne_bytes(*header[18..].first_chunk()?),
-        },
+        FRAME => Content::Frame { wire_len, link, interface },
         EVENT => Content::Event,
+        NUMBER => Content::Number(
+            u64::from(interface) << 48 | u64::from(link) << 32 | u64::from(wire_len),
+        ),
         _ => Content::KeyLog,
     };
     Some((time, content, rest.split_off(..len as usize)?))
@@ -149,7 +154,9 @@ mod tests {
             refusals += usize::from(!has_room);
             if has_room && step < 1900 && random.u8(..12) > 0 {
                 let frame = Content::Frame { link: 1, interface: 2, wire_len: random.u32(..) };
-                let content = [frame, Content::Event, Content::KeyLog][random.usize(..3)];
+                let content =
+                    [frame, Content::Event, Content::KeyLog, Content::Number(random.u64(..))]
+                        [random.usize(..4)];
                 let bytes = vec![random.u8(..); random.usize(..BLOCK / 4)];
                 block.clear();
                 block.push(Time(step), content, &bytes);

@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use etherparse::{SlicedPacket, TransportSlice};
+use encoding_rs::Encoding;
 
 use super::args::{Decoding, Printing};
 use super::run::printed;
 use super::{Status, is_closed_pipe, tell};
+use crate::capture::parse_pasted;
 use crate::limits::output::PASTED_TEXT;
-use crate::mqtt::{self, Payloads, Settings, pasted};
+use crate::mqtt::{self, Payloads, Settings};
 use crate::output::decode::DecodeOutput;
 use crate::rules::Severity;
 
@@ -32,32 +33,38 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let text =
-        if args.hex.is_empty() || args.hex == ["-"] { read_input()? } else { args.hex.join(" ") };
-    let pasted = pasted::parse(&text)?;
-    let bytes = within_frame(&pasted);
+    let is_piped = args.hex.is_empty() || args.hex == ["-"];
+    let pasted = parse_pasted(&if is_piped { read_input()? } else { args.hex.join(" ").into() })?;
+    let turns = &pasted.turns[..];
     if let [name] = &args.hex[..]
-        && bytes.is_empty()
+        && turns.is_empty()
         && std::path::Path::new(name).is_file()
     {
         bail!("decode takes hex, not the name of a file. Try: mqttscope decode < {name}");
     }
     ensure!(
-        !bytes.is_empty(),
+        !turns.is_empty(),
         "there are no bytes in the input. Give them in hex, such as: 20 02 00 00"
     );
+    pasted.warnings.iter().for_each(|warning| tell(Severity::Warning, warning));
+    if pasted.counts.used < pasted.counts.all {
+        tell(Severity::Note, &pasted.counts.to_string());
+    }
+    if pasted.has_frames {
+        tell(Severity::Note, "these bytes are whole frames, so their TCP payload is decoded");
+    }
 
     let mut output =
         DecodeOutput::new(args.printing.out(), args.printing.rows(), args.printing.screen());
-    match mqtt::lone_length(bytes) {
-        Some(value) => output.length(bytes, value),
+    match mqtt::lone_length(&turns[0].1).filter(|_| turns.len() == 1) {
+        Some(value) => output.length(&turns[0].1, value),
         None => {
             let settings = Settings {
                 secrets: args.decoding.secrets(),
                 payloads: Payloads::Whole,
                 ..Settings::default()
             };
-            mqtt::frame_all(bytes, args.decoding.mqtt_version, settings, &mut output);
+            mqtt::frame_all(turns, args.decoding.mqtt_version, settings, &mut output);
         }
     }
     let status = Status::of(output.worst(), Severity::Error);
@@ -68,7 +75,7 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(status)
 }
 
-fn read_input() -> Result<String> {
+fn read_input() -> Result<Vec<u8>> {
     if io::stdin().is_terminal() {
         tell(Severity::Note, "paste the bytes, then press Ctrl-D");
     }
@@ -83,22 +90,9 @@ fn read_input() -> Result<String> {
         PASTED_TEXT >> 20
     );
     ensure!(
-        !bytes.contains(&0),
-        "the input is binary or UTF-16, and decode reads hex as plain text. For raw bytes: xxd FILE | mqttscope decode"
+        Encoding::for_bom(&bytes).is_some()
+            || memchr::memchr_iter(0, &bytes).count() * 32 <= bytes.len(),
+        "the input is binary, or UTF-16 without its byte order mark, and decode reads text. For raw bytes: mqttscope --hex FILE"
     );
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Wireshark copies the whole frame unless told otherwise.
-fn within_frame(bytes: &[u8]) -> &[u8] {
-    match SlicedPacket::from_ethernet(bytes).map(|frame| frame.transport) {
-        Ok(Some(TransportSlice::Tcp(tcp))) => {
-            tell(
-                Severity::Note,
-                "these bytes are an Ethernet frame, so its TCP payload is decoded",
-            );
-            tcp.payload()
-        }
-        _ => bytes,
-    }
+    Ok(bytes)
 }

@@ -76,6 +76,7 @@ impl Finished {
     /// Tells of the input's defects, and fails if it could not be read to its end.
     pub fn conclude(self) -> Result<()> {
         let Outcome { input, sessions } = self.outcome;
+        input.remarks.iter().for_each(|remark| tell(Severity::Note, remark));
         input.warnings.iter().for_each(|warning| tell(Severity::Warning, warning));
         if let Some(kernel) = input.kernel {
             let counts = format!(

@@ -126,7 +126,17 @@ impl Evidence<'_> {
 
     /// Whether a FIN or a bare ACK would be in the capture if it had been sent.
     pub fn shows_bare_segments(&self) -> bool {
-        self.coverage.has_bare_segments && self.link.is_two_way()
+        self.coverage.has_bare_segments && self.link.is_two_way() && self.shows_network()
+    }
+
+    /// Whether the IP and TCP headers were captured, and not made up for a log or the relay.
+    pub fn shows_network(&self) -> bool {
+        self.link.provenance.shows_network()
+    }
+
+    /// Whether the frames' times are real. A log may have none.
+    pub fn has_times(&self) -> bool {
+        self.link.provenance.has_times()
     }
 
     /// Whether the peer's TCP took everything that `sender` wrote up to `origin`.

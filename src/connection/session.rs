@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use crate::model::{Elapsed, Origin, Side, TcpFlags, Time, Tls, Wrapping};
+use crate::model::{Elapsed, Origin, Provenance, Side, TcpFlags, Time, Tls, Wrapping};
 use crate::mqtt::Version;
 
 /// One TCP connection that carries MQTT, as far as it is known. Its text is captured, so untrusted.
@@ -33,6 +33,8 @@ pub struct Session {
     pub started: Time,
     /// The capture holds the start of the connection.
     pub from_start: bool,
+    /// Whether its frames were captured or made up.
+    pub provenance: Provenance,
     /// The layers around MQTT, if there are any.
     pub wrapping: Option<Box<Wrapping>>,
     /// The length of its datagrams so far.
@@ -62,6 +64,7 @@ impl Session {
             first_frame,
             started,
             from_start,
+            provenance: Provenance::Captured,
             wrapping: None,
             ip_bytes: 0,
         }

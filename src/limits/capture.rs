@@ -25,6 +25,17 @@ pub const OPEN_FILES: usize = 128;
 /// Warnings kept, so that a folder of bad files does not bury the result.
 pub const WARNINGS: usize = 20;
 
+/// The text at a log's start from which its habits are learnt, before any of it is read.
+pub const LOG_SURVEY: usize = 128 << 10;
+/// The longest line of a log: a packet of over 20 MB in spaced hex.
+pub const LOG_LINE: usize = 64 << 20;
+/// Words remembered from the labels of a log's packets.
+pub const LOG_TAGS: usize = 256;
+/// The payload of a made-up segment, so that it fits a datagram.
+pub const MADE_UP_SEGMENT: usize = 60 << 10;
+/// Connections in a file of exported PDUs. Beyond that, each goes on as a new session.
+pub const EXPORTED_CONNECTIONS: usize = 1 << 18;
+
 /// Bytes kept of a live frame: libpcap's maximum.
 pub const SNAPLEN: i32 = 256 << 10;
 /// The kernel's buffer for an interface: over a second of small frames at 200,000 a second.

@@ -1,6 +1,6 @@
 //! What TCP shows of a connection's life, as `tcp` lends it to `session`.
 
-use super::{BySide, Elapsed, Health, Origin, Seq, Side, Time};
+use super::{BySide, Elapsed, Health, Origin, Provenance, Seq, Side, Time};
 
 /// The state of a TCP connection.
 #[derive(Clone, Debug, Default)]
@@ -10,7 +10,9 @@ pub struct Link {
     /// The first FIN or RST.
     pub hangup: Option<Hangup>,
     pub ends: BySide<LinkEnd>,
+    /// Empty where the frames are made up.
     pub health: BySide<Health>,
+    pub provenance: Provenance,
 }
 
 /// One side ending a connection.

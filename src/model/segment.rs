@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use super::{Moment, Time};
+use super::{Moment, Provenance, Time};
 
 /// A TCP sequence number. It wraps, so it has differences and no order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,6 +50,8 @@ pub enum TcpOptions {
     Sack { start: Seq, end: Seq },
     /// The capture cut them off, so they are unknown.
     Cut,
+    /// The mark of a segment that was made up.
+    MadeUp(Provenance),
 }
 
 /// One TCP segment, from the innermost IP datagram of a frame.
@@ -76,6 +78,13 @@ pub struct Segment<'a> {
 }
 
 impl Segment<'_> {
+    pub const fn provenance(&self) -> Provenance {
+        match self.options {
+            TcpOptions::MadeUp(provenance) => provenance,
+            _ => Provenance::Captured,
+        }
+    }
+
     pub const fn moment(&self) -> Moment {
         Moment { frame: self.frame, time: self.time }
     }

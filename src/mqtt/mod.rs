@@ -16,7 +16,6 @@ mod framing;
 mod header;
 mod kind;
 mod packet;
-pub mod pasted;
 mod payloads;
 mod property;
 mod reading;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::frame::Frame;
 use super::key::{ConnectionKey, Hosts};
 use super::layer::{Path, digest};
-use crate::model::{Segment, Seq, TcpFlags, TcpOptions, Time};
+use crate::model::{Provenance, Segment, Seq, TcpFlags, TcpOptions, Time};
 
 const FIXED_HEADER: usize = 20;
 
@@ -59,7 +59,7 @@ impl Headers {
             Some([] | [NO_OPERATION, NO_OPERATION, TIMESTAMPS, _, _, _, _, _, _, _, _, _]) => {
                 TcpOptions::None
             }
-            Some(options) => first_sack_block(options),
+            Some(options) => later_options(options),
             None if header_len == FIXED_HEADER => TcpOptions::None,
             None => TcpOptions::Cut,
         };
@@ -170,6 +170,9 @@ fn option(wanted: u8, mut options: &[u8]) -> Option<&[u8]> {
 }
 
 fn syn_options(options: Option<&[u8]>) -> TcpOptions {
+    if let Some(provenance) = options.and_then(Provenance::of_options) {
+        return TcpOptions::MadeUp(provenance);
+    }
     options.map_or(TcpOptions::Cut, |options| TcpOptions::Syn {
         mss: option(MAXIMUM_SEGMENT_SIZE, options)
             .and_then(<[u8]>::first_chunk)
@@ -179,12 +182,12 @@ fn syn_options(options: Option<&[u8]>) -> TcpOptions {
     })
 }
 
-fn first_sack_block(options: &[u8]) -> TcpOptions {
+fn later_options(options: &[u8]) -> TcpOptions {
     match option(SACK, options).unwrap_or_default().as_chunks().0 {
         &[start, end, ..] => TcpOptions::Sack {
             start: Seq(u32::from_be_bytes(start)),
             end: Seq(u32::from_be_bytes(end)),
         },
-        _ => TcpOptions::None,
+        _ => Provenance::of_options(options).map_or(TcpOptions::None, TcpOptions::MadeUp),
     }
 }

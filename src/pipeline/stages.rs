@@ -68,7 +68,7 @@ impl Stages {
             sender,
             time: segment.time,
             flags: segment.flags,
-            ip_bytes: segment.ip_len,
+            ip_bytes: if segment.provenance().shows_network() { segment.ip_len } else { 0 },
             tcp_payload: segment.payload_len,
             retransmitted,
         };

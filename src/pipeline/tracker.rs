@@ -135,7 +135,11 @@ impl<'s> Tracker<'s> {
                 return Some(route);
             }
             if route.leg == 0 {
-                self.connections.retire(route.slot, Some("a new connection took its port"));
+                let why = match segment.provenance().is_log() {
+                    true => "the log goes on with a new CONNECT",
+                    false => "a new connection took its port",
+                };
+                self.connections.retire(route.slot, Some(why));
             }
         }
         self.admit(stored, segment)
@@ -239,6 +243,7 @@ impl<'s> Tracker<'s> {
         let slot = self.connections.table.insert(key, stored.hash, |slot| {
             let session =
                 Session::new(slot, client, server, segment.frame, segment.time, from_start);
+            let session = Session { provenance: segment.provenance(), ..session };
             let mut stages = Stages::new(session, port, reading);
             if from_start && port != Port::Other && resemblance == Resemblance::None {
                 stages.recognise(shared);

@@ -1,6 +1,6 @@
 //! What a rule sees of a connection, and where it puts its findings.
 
-use super::definition::{Check, Definition, Severity};
+use super::definition::{Check, Definition, Family, Ground, Severity};
 use super::finding::{Finding, Problem};
 use super::incidents::Incidents;
 use crate::connection::{Connection, Evidence, PacketContext, Session};
@@ -57,7 +57,7 @@ impl Context<'_> {
 
     /// Takes the finding raised last out of this call, for a rule that tells it in a later review.
     pub fn postpone(&mut self) -> Option<Postponed> {
-        let mut finding = self.findings.pop()?;
+        let mut finding = self.findings.pop().filter(|it| has_ground(it, &self.evidence))?;
         finding.cite_own(self.version());
         finding.explain(self.explanation(finding.definition()));
         Some(Postponed { session: self.session.clone(), finding })
@@ -130,6 +130,7 @@ impl Context<'_> {
     /// Ends the call: gives each finding its statements and its cause, and remembers it.
     #[cold]
     pub fn conclude(&mut self) {
+        self.findings.retain(|it| has_ground(it, &self.evidence));
         for place in 0..self.findings.len() {
             self.incidents.explain(self.session, &mut self.findings[place]);
         }
@@ -148,5 +149,15 @@ impl Context<'_> {
             finding.repeat = self.raised.0.contains(&finding.problem());
             self.raised.0.extend((!finding.repeat).then(|| finding.problem()));
         }
+    }
+}
+
+/// Whether the source shows what a finding's rule rests on.
+fn has_ground(finding: &Finding, evidence: &Evidence<'_>) -> bool {
+    let rule = finding.definition();
+    match if rule.family == Family::Network { Ground::Segments } else { rule.rests_on } {
+        Ground::Bytes => true,
+        Ground::Times => evidence.has_times(),
+        Ground::Segments => evidence.shows_network(),
     }
 }

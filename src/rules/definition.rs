@@ -71,6 +71,15 @@ pub enum Impact {
     Risk,
 }
 
+/// What a rule's findings rest on. A log and the relay do not show all of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    Bytes,
+    Times,
+    /// Real segments. Every rule of [`Family::Network`] rests on them without saying so.
+    Segments,
+}
+
 #[derive(Debug)]
 pub struct Definition {
     pub name: &'static str,
@@ -78,6 +87,7 @@ pub struct Definition {
     /// The most that it can be.
     pub severity: Severity,
     pub impact: Impact,
+    pub rests_on: Ground,
     pub summary: &'static str,
     pub meaning: &'static str,
     pub remedy: &'static str,
@@ -93,6 +103,7 @@ impl Definition {
         family: Family::Story,
         severity: Severity::Warning,
         impact: Impact::Failure,
+        rests_on: Ground::Bytes,
         summary: "",
         meaning: "",
         remedy: "",
@@ -141,7 +152,7 @@ macro_rules! rule {
         #[allow(clippy::needless_update, reason = "a rule may name every field")]
         pub static $rule: $crate::rules::definition::Definition = {
             #[allow(unused_imports, reason = "each rule names some")]
-            use $crate::rules::definition::{Definition, Family::*, Impact::*, Severity::*};
+            use $crate::rules::definition::{Definition, Family::*, Ground::*, Impact::*, Severity::*};
             Definition { $($field: $value,)* checks: &[$(&$check),+], ..Definition::USUAL }
         };
         $($(#[$doc])* $vis static $check: $crate::rules::definition::Check = {

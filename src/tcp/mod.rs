@@ -143,9 +143,12 @@ impl Connection {
     /// Takes a segment that `side` sent. Returns how much of its payload was seen before.
     #[inline]
     pub fn take(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
+        self.link.provenance = segment.provenance();
         if segment.flags.has(TcpFlags::RST) {
             self.reset(side, segment);
             return 0;
+        } else if !self.link.provenance.shows_network() {
+            return self.take_made_up(side, segment, consumer);
         }
         let silence = self.monitor.silence_before(side, segment, &self.link);
         if let Some(event) = self.monitor.read_header(side, segment, &mut self.link) {
@@ -158,6 +161,17 @@ impl Connection {
             consumer.event(side, segment.moment(), event);
         }
         repeated
+    }
+
+    /// Made-up headers say nothing of the connection's health.
+    #[inline(never)]
+    fn take_made_up(
+        &mut self,
+        side: Side,
+        segment: &Segment<'_>,
+        consumer: &mut impl Consumer,
+    ) -> u32 {
+        self.reassemble(side, segment, consumer)
     }
 
     /// Takes an ICMP error about a segment that `sender` sent.
@@ -243,7 +257,9 @@ impl Connection {
             .next
             .is_none_or(|next| (segment.seq - next).unsigned_abs() < FOREIGN_DISTANCE)
         {
-            self.monitor.reset(side, segment, &mut self.link);
+            if self.link.provenance.shows_network() {
+                self.monitor.reset(side, segment, &mut self.link);
+            }
             self.hang_up(side, Goodbye::Reset, self.origin(side, segment, segment.seq));
         }
         let end = &mut self.link.ends[side];

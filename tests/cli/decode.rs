@@ -112,6 +112,17 @@ fn a_file_saved_on_windows_reads_the_same_or_says_why_not() {
     assert_eq!(saved.stdout, decode(&format!("{CONNECT} E0 00")).stdout);
     let wide = from_input(CONNECT.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     assert!(wide.status == Some(2) && wide.stderr.contains("UTF-16"), "{wide:?}");
+    let marked = format!("\u{feff}{CONNECT} E0 00");
+    let marked = from_input(marked.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(marked.stdout, saved.stdout);
     let empty = from_input("");
     assert!(empty.status == Some(2) && empty.stderr.contains("no bytes"), "{empty:?}");
+}
+
+#[test]
+fn the_two_directions_of_a_log_are_framed_apart() {
+    let outcome = from_input("TX: 30 07 00 03 61\nRX: d0 00\nheap 2048\nTX: 2f 62 6f 6e\n");
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+    assert!(outcome.stdout.contains("PINGRESP") && outcome.stdout.contains("a/b"), "{outcome:?}");
+    assert!(outcome.stderr.contains("used 3 lines and skipped 1"), "{outcome:?}");
 }

@@ -3,7 +3,7 @@
 use super::context::{Framing, Listener, Settings};
 use super::framer::Framer;
 use super::resync::opens_with_packets;
-use crate::model::{Chunk, Origin};
+use crate::model::{BySide, Chunk, Origin, Side};
 use crate::mqtt::decoder::Decoder;
 use crate::mqtt::window::{Mark, Urgency, Window};
 use crate::mqtt::{Reading, Version};
@@ -17,22 +17,28 @@ pub fn looks_like_mqtt(bytes: &[u8]) -> bool {
     )
 }
 
-/// Frames bytes that are a whole stream, from either side.
+/// Frames whole streams, given as what each side sent in turn. A stream may hold packets of either side.
 pub fn frame_all(
-    bytes: &[u8],
+    turns: &[(Side, Vec<u8>)],
     version: Option<Version>,
     settings: Settings,
     listener: &mut dyn Listener,
 ) {
     let framing =
         &mut Framing { settings, reading: &mut Reading::new(version), sender: None, listener };
-    let mut framer = Framer::new(true);
-    // The last byte goes alone, since only a short segment shows that the sender stopped.
-    let (most, last) = bytes.split_at(bytes.len().saturating_sub(1));
-    for (bytes, ends_write) in
-        [(most, false), (last, true)].into_iter().filter(|(bytes, _)| !bytes.is_empty())
-    {
-        framer.data(Chunk { bytes, origin: Origin::default(), ends_write }, framing);
+    let mut framers = BySide([Framer::new(true), Framer::new(true)]);
+    for (side, bytes) in turns {
+        // What the peer has answered comes before the answer.
+        if framers[side.peer()].is_undecided() {
+            framers[side.peer()].settle(Urgency::Paused, framing);
+        }
+        // The last byte goes alone, since only a short segment shows that the sender stopped.
+        let (most, last) = bytes.split_at(bytes.len().saturating_sub(1));
+        for (bytes, ends_write) in
+            [(most, false), (last, true)].into_iter().filter(|(bytes, _)| !bytes.is_empty())
+        {
+            framers[*side].data(Chunk { bytes, origin: Origin::default(), ends_write }, framing);
+        }
     }
-    framer.settle(Urgency::Finished, framing);
+    framers.0.iter_mut().for_each(|framer| framer.settle(Urgency::Finished, framing));
 }

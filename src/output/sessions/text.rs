@@ -102,7 +102,10 @@ impl Table {
         close(out);
         push_number(out, tally.packets);
         close(out);
-        push_size(out, tally.ip_bytes);
+        match session.provenance.shows_network() {
+            true => push_size(out, tally.ip_bytes),
+            false => out.push(b'-'),
+        }
         close(out);
         _ = write!(out, "{}", ending.time - session.started);
         close(out);

@@ -140,7 +140,7 @@ impl Intake {
                 }
                 (span, latest) = (Some((first.min(time), last.max(time))), Some(time));
             }
-            frames += u64::from(!matches!(record.content, Content::KeyLog));
+            frames += u64::from(!matches!(record.content, Content::KeyLog | Content::Number(_)));
             false
         });
         (self.frames, self.span) = (frames, span);
@@ -175,9 +175,19 @@ impl Intake {
     pub fn summary(mut self, census: Census) -> Summary {
         self.close();
         report_unsupported_links(&census, &mut self.notes);
+        let remarks = std::mem::take(&mut self.notes.remarks);
         let (warnings, error) = self.notes.finish();
         let (first, last) = self.span.unzip();
-        Summary { frames: self.frames, first, last, census, kernel: self.kernel, warnings, error }
+        Summary {
+            frames: self.frames,
+            first,
+            last,
+            census,
+            kernel: self.kernel,
+            remarks,
+            warnings,
+            error,
+        }
     }
 }
 

@@ -167,6 +167,7 @@ impl Reader {
                     self.frames += 1;
                     self.dissector.count_event();
                 }
+                Content::Number(number) => self.frames = number - 1,
                 Content::KeyLog => *has_key_logs = true,
             }
         }

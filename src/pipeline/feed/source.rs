@@ -56,6 +56,8 @@ pub struct Summary {
     pub census: Census,
     /// The kernel's account, for an interface.
     pub kernel: Option<KernelCounts>,
+    /// What is worth knowing about the input, such as how many lines of a log were used.
+    pub remarks: Vec<String>,
     /// Defects of the input that do not make the run a failure.
     pub warnings: Vec<String>,
     /// Why an input could not be read to its end. Everything before that point was handed over.

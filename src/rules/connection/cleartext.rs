@@ -10,6 +10,7 @@ rule! {
     RULE {
         name: "cleartext-password",
         impact: Risk,
+        rests_on: Segments,
         summary: "A password crosses the network unencrypted",
         meaning: "CONNECT, AUTH or the WebSocket upgrade carries a password or a token outside TLS. Anyone on the \
             path, or with this capture, can read it.",

@@ -17,6 +17,7 @@ rule! {
         family: Conversation,
         severity: Error,
         impact: Degradation,
+        rests_on: Times,
         summary: "Messages are sent again sooner than their answers can come",
         meaning: "Three or more copies were needless: the first sending was answered too, or its answer crossed the \
             copy. Copies load a link that is slow already, and at QoS 1 each one is delivered. It is an error only in \

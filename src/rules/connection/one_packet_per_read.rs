@@ -11,6 +11,7 @@ rule! {
     RULE {
         name: "one-packet-per-read",
         family: Conversation,
+        rests_on: Segments,
         summary: "A receiver handles only the first packet of each segment",
         meaning: "It promptly answers a packet that opens a TCP segment. Two or more that came behind another were \
             never answered, or only when more bytes arrived, and none was answered in time. Messages at QoS 0 are \

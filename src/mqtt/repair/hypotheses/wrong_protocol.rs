@@ -7,7 +7,7 @@ use crate::mqtt::repair::evidence::Evidence;
 use crate::mqtt::repair::repaired::Repair;
 use crate::mqtt::repair::shape;
 use crate::mqtt::repair::signs::Signs;
-use crate::mqtt::{Health, Mistake, pasted};
+use crate::mqtt::{Health, Mistake};
 
 /// No more is shown, because credentials come soon after.
 const SHOWN_BYTES: usize = 8;
@@ -65,7 +65,11 @@ fn unhex(evidence: &Evidence<'_>) -> Option<Vec<u8>> {
 fn spelt_out(evidence: &Evidence<'_>, end: usize) -> Option<Vec<u8>> {
     let text = shape::text(&evidence.window.bytes[..end])?;
     evidence.spend(end);
-    let bytes = pasted::parse(text).ok()?;
+    let words = text.split(|c: char| c.is_whitespace() || ",:-{}\"\\".contains(c));
+    let digits = words.map(|word| word.trim_start_matches("0x").trim_start_matches('x'));
+    // `%X` prints a small byte with one digit.
+    let padded = digits.flat_map(|word| [if word.len() == 1 { "0" } else { "" }, word]);
+    let bytes = hex::decode(padded.collect::<String>()).ok()?;
     let packet = evidence.decoder.decode(&bytes)?;
     (packet.health < Health::Broken && (packet.size <= bytes.len() || bytes.len() >= 8))
         .then_some(bytes)
