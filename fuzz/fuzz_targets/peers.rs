@@ -53,5 +53,5 @@ pub fn run(
         Verdict::Foreign | Verdict::Undecided => assert_eq!(wire.seen, Seen::default()),
         verdict => assert_eq!(wire.seen.recognised, verdict == Verdict::Mqtt),
     }
-    wire.sent.0.iter().sum()
+    wire.sent.0.iter().sum::<i64>() as usize
 }
