@@ -74,8 +74,10 @@ impl Entry {
         self.ip_bytes = self.ip_bytes.saturating_add(segment.ip_len);
         self.on_unknown_port = !self.stages.analyzer().is_accepted();
         let session = self.stages.analyzer().session();
-        // A port with TLS or WebSocket may serve other things too.
-        (!self.on_unknown_port && session.transport() == "tcp").then_some(session.server)
+        // A proxy, or a port with TLS or WebSocket, may serve other things too.
+        let is_proxy = session.wrapping.as_ref().is_some_and(|it| it.tunnel.is_some());
+        (!self.on_unknown_port && !is_proxy && session.transport() == "tcp")
+            .then_some(session.server)
     }
 
     /// Whether it is at least as likely to become a session as a connection on such a port.

@@ -440,3 +440,14 @@ pub fn cases() -> Vec<Case> { vec![
 fn certificates_and_proxies_tell_their_trouble() {
     play(cases());
 }
+
+#[test]
+fn a_proxy_that_has_carried_mqtt_is_not_taken_for_a_broker() {
+    let (tap, proxy) = (Capture::new(), (BROKER.ip(), 3128).into());
+    let mut c = tap.connect_between(device_address(0), proxy);
+    c.client("CONNECT broker:1883 HTTP/1.1\r\n\r\n")
+        .server("HTTP/1.1 200 OK\r\n\r\n")
+        .open(V311, "pump");
+    tap.without_handshake(device_address(1), proxy).client(record(23, &[9; 80]));
+    assert_eq!(tap.save().sessions().len(), 1);
+}
