@@ -25,6 +25,8 @@ const FOREIGN_DISTANCE: u32 = 1 << 28;
 const SHORT_SEGMENT: u32 = 512;
 /// A SYN that repeats the first one later than this comes from a device that rebooted with the same numbers.
 const SAME_HANDSHAKE: Elapsed = Elapsed::seconds(3);
+/// No more bytes than this pass in the time by which a capture misplaces a SYN.
+const FIRST_FLIGHT: i32 = 1 << 16;
 /// The longest first retransmission timeout that stacks use. Each later one is twice the one before.
 const FIRST_TIMEOUT: Elapsed = Elapsed::seconds(3);
 
@@ -56,6 +58,14 @@ struct Half {
     waived: Option<Seq>,
     sets_push: bool,
     held: Option<Box<Held>>,
+}
+
+impl Half {
+    /// Whether a SYN with this number after it is the stream's own. A capture may show it after the first bytes.
+    fn may_start_at(&self, seq: Seq) -> bool {
+        let is_just_before = |next| (0..FIRST_FLIGHT).contains(&(next - seq));
+        self.start.map_or(self.next.is_some_and(is_just_before), |start| start == seq)
+    }
 }
 
 impl Connection {
@@ -136,7 +146,7 @@ impl Connection {
                     && segment.time - self.link.ends[side].last_data > SAME_HANDSHAKE));
         // A server may pick new numbers for each SYN-ACK of one handshake.
         let renumbered =
-            half.start != Some(segment.seq + 1) && (side == Side::Client || self.link.established);
+            !half.may_start_at(segment.seq + 1) && (side == Side::Client || self.link.established);
         starts_over || renumbered
     }
 
@@ -240,7 +250,7 @@ impl Connection {
     fn shake_hands(&mut self, side: Side, segment: &Segment<'_>, seq: Seq) {
         let (syn, ack) = (segment.flags.has(TcpFlags::SYN), segment.flags.has(TcpFlags::ACK));
         let begin = |half: &mut Half, start| (half.start, half.next) = (Some(start), Some(start));
-        if syn && self.halves[side].start != Some(seq) {
+        if syn && !self.halves[side].may_start_at(seq) {
             begin(&mut self.halves[side], seq);
         }
         // The rest of the handshake tells where a stream starts whose own SYN was missed.

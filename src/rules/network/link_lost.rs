@@ -87,9 +87,10 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
                 last_heard.unwrap_or(cx.session.first_frame)
             )),
         ),
-        None => {
-            (silent.name(), last_heard.map(|it| format!("Its peer was last heard in frame {it}.")))
-        }
+        None => (
+            silent.name(),
+            last_heard.map(|it| format!("The {} was last heard in frame {it}.", silent.noun())),
+        ),
     };
     let message = format!("the {} at {address} stopped answering, even in TCP", silent.noun());
     cx.raise(&LINK_LOST, None, run.first.at.origin(), message)

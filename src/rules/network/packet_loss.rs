@@ -42,7 +42,10 @@ impl FleetRule for PacketLoss {
 
     fn tick(&mut self, is_lossy: &mut bool, _: &mut Fleet, cx: &mut Context<'_>) {
         let losses = Losses::default().plus(cx.evidence.link);
-        if delays_messages(&losses) && !std::mem::replace(is_lossy, true) {
+        if delays_messages(&losses)
+            && cx.evidence.shows_bare_segments()
+            && !std::mem::replace(is_lossy, true)
+        {
             report(&losses, cx);
             cx.defer_to_close();
         }
@@ -50,7 +53,11 @@ impl FleetRule for PacketLoss {
 
     fn close(&mut self, is_lossy: &mut bool, _: &Ending, _: &mut Fleet, cx: &mut Context<'_>) {
         let own = Losses::default().plus(cx.evidence.link);
-        if (own.count == 0 && self.0.is_empty()) || (*is_lossy && cx.evidence.live) {
+        // Without the ACKs, a needless retransmission looks like a loss.
+        if !cx.evidence.shows_bare_segments()
+            || (own.count == 0 && self.0.is_empty())
+            || (*is_lossy && cx.evidence.live)
+        {
             return;
         }
         let (key, now) = (ClientKey::of(cx.session), cx.evidence.now);

@@ -160,7 +160,7 @@ impl Monitor {
             sender.next = Some(sending.end);
         }
         let is_resent = if is_repeat || (!is_new && segment.payload_len == 0) {
-            let first = sender.timed.unwrap_or(Sending {
+            let first = sender.timed.filter(|it| it.end - segment.seq > 0).unwrap_or(Sending {
                 at: Moment { time: link.ends[side].last_data, ..sending.at },
                 silence: Elapsed::ZERO,
                 ..sending

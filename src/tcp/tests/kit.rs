@@ -44,6 +44,8 @@ impl Consumer for Output {
 pub struct Tap {
     pub tcp: Connection,
     pub out: Output,
+    /// A segment has looked like one of a later connection.
+    pub was_superseded: bool,
     frame: u64,
     time: Time,
 }
@@ -115,6 +117,7 @@ impl Tap {
             payload: &payload,
         };
         change(&mut segment);
+        self.was_superseded |= self.tcp.is_superseded_by(side, &segment);
         self.tcp.take(side, &segment, &mut self.out);
         self
     }

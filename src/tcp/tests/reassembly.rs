@@ -49,6 +49,16 @@ fn a_hole_that_the_receiver_has_too_is_the_networks() {
 }
 
 #[test]
+fn a_syn_that_the_capture_shows_late_belongs_to_its_connection() {
+    let mut tap = Tap::default();
+    tap.data(Client, 0..10, 0).data(Server, 0..4, 10).send(Server, SYN | ACK, -1..-1, 0);
+    tap.data(Server, 4..6, 10);
+    assert_eq!(tap.out.bytes[Server], stream(0..6));
+    assert!(!tap.was_superseded);
+    assert!(tap.send(Server, SYN | ACK, -900_000..-900_000, 0).was_superseded);
+}
+
+#[test]
 fn a_cut_frame_leaves_a_gap_of_the_rest() {
     let mut tap = Tap::connected(0, 0);
     tap.send_with(Client, ACK, 0..30, 0, |it| it.payload = &it.payload[..12]);
