@@ -111,6 +111,9 @@ impl Finished {
                 &format!("nothing in {} matches the filters", counted(sessions, "session")),
             );
         }
+        if sessions > 0 {
+            tell_of_repeated_lookups(&input.census.failed_lookups);
+        }
         input.error.map_or(Ok(()), |error| Err(error.into()))
     }
 }
@@ -138,6 +141,15 @@ fn tell_of_unread(census: &Census) {
                 ),
             );
         }
+    }
+}
+
+/// A device that cannot look up its broker has no session beside the others', and keeps asking.
+fn tell_of_repeated_lookups(lookups: &[FailedLookup]) {
+    const REPEATED: u64 = 3;
+    let repeated: Vec<_> = lookups.iter().filter(|it| it.questions >= REPEATED).cloned().collect();
+    if !repeated.is_empty() {
+        tell(Severity::Note, failed_lookups(&repeated).trim_end());
     }
 }
 

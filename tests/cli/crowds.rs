@@ -191,3 +191,24 @@ fn a_failed_lookup_is_named_when_nothing_connects() {
     );
     assert!(!said.contains('\x1b'));
 }
+
+#[test]
+fn a_lookup_that_keeps_failing_is_named_beside_sessions() {
+    let question = hex("00 07 01 00 00 01 00 00 00 00 00 00 02 6D 71 03 6C 61 6E 00 00 01 00 01");
+    let mut datagram = Vec::new();
+    let ip = etherparse::PacketBuilder::ethernet2([2; 6], [4; 6]).ipv4([10; 4], [11; 4], 64);
+    ip.udp(40_000, 53).write(&mut datagram, &question).unwrap();
+    let capture = Capture::new();
+    capture.connect().client(V311.connect("pump"));
+    for (times, is_named) in [(3, true), (2, false)] {
+        let (frames, mut bytes) = (capture.frames().0, Vec::new());
+        let mut file = PcapFile::new(&mut bytes);
+        frames.iter().for_each(|frame| file.write(frame));
+        for second in 1..=times {
+            let time = frames[0].time + std::time::Duration::from_secs(second);
+            file.write_ethernet(time, &datagram, usize::MAX);
+        }
+        let said = CaptureFile::holding(&bytes).run("check").stderr;
+        assert_eq!(said.contains("mq.lan"), is_named, "{said}");
+    }
+}

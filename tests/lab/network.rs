@@ -199,3 +199,18 @@ fn firewall_rejects() {
     .lead_with(&["connection-failed"])
     .show("check", &ROUTER.to_string());
 }
+
+#[test]
+#[ignore = "needs root and Mosquitto"]
+fn black_hole_from_the_start() {
+    // It takes the certificate in TLS, and the retained message in plain text.
+    record(|lab| {
+        let line = format!("mosquitto_pub -t plant/plan -r -m {}", "7".repeat(2000));
+        let backend = lab.start(Server, &line);
+        lab.leave(backend);
+        lab.path.fault(|it| Fate::drop_if(it.from == Server && it.size > 800));
+        lab.start(Client, "mosquitto_sub -t plant/# -k 5");
+        wait(UNTIL_GIVEN_UP);
+    })
+    .lead_with(&["mtu-black-hole"]);
+}

@@ -50,7 +50,10 @@ pub fn plain_string(line: &str) -> Option<Spelling> {
 fn escape(text: &str) -> Option<(u8, usize)> {
     let byte = match text.as_bytes().get(1)? {
         b'x' => {
-            return Some((u8::from_str_radix(text.get(2..4).filter(|it| is_hex(it))?, 16).ok()?, 4));
+            return Some((
+                u8::from_str_radix(text.get(2..4).filter(|it| is_hex(it))?, 16).ok()?,
+                4,
+            ));
         }
         b'n' => b'\n',
         b'r' => b'\r',

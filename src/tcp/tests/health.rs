@@ -48,6 +48,15 @@ fn a_segment_sent_again_is_unanswered_until_it_is_acknowledged() {
 }
 
 #[test]
+fn a_run_that_begins_with_the_tail_keeps_the_silence_before_its_flight() {
+    let mut tap = Tap::connected(0, 30);
+    tap.wait(40_000).data(Client, 0..9, 0).data(Client, 9..20, 0);
+    tap.wait(100).data(Client, 9..20, 0).wait(200).data(Client, 0..9, 0);
+    let run = tap.trouble(Client).unanswered.unwrap();
+    assert_eq!((run.resends, run.first.size, run.first.silence), (2, 9, ms(40_000)));
+}
+
+#[test]
 fn a_fin_sent_again_is_unanswered() {
     let mut tap = Tap::connected(30, 0);
     tap.wait(9000).send(Server, FIN | ACK, 0..0, 0).wait(200).send(Server, FIN | ACK, 0..0, 0);
