@@ -71,7 +71,10 @@ fn target(input: &[u8]) -> usize {
             _ if bytes.is_empty() => {}
             1 => framer.gap(gap(Some(bytes.len() as u32)), framing),
             2 => framer.gap(gap(None), framing),
-            _ => framer.data(Chunk { bytes: &bytes, origin, ends_write: action < 0x80 }, framing),
+            _ => {
+                let chunk = Chunk { bytes: &bytes, origin, ends_write: action < 0x80, place: None };
+                framer.data(chunk, framing)
+            }
         }
         match action & 15 {
             3 => framer.settle(Urgency::Paused, framing),

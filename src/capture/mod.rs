@@ -23,6 +23,7 @@ mod spool;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod writer;
 
 pub(crate) use block::{Block, Content};
 pub(crate) use error::Notes;
@@ -37,3 +38,4 @@ pub(crate) use recorder::Recorder;
 pub use records::KernelCounts;
 pub(crate) use records::{Records, Step};
 pub(crate) use spool::Spool;
+pub(crate) use writer::Pcapng;

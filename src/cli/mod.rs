@@ -4,7 +4,9 @@ mod args;
 mod bandwidth;
 mod check;
 mod decode;
+mod destination;
 mod explain;
+mod extract;
 mod interfaces;
 mod manual;
 mod progress;
@@ -61,6 +63,8 @@ enum Command {
     Bandwidth(bandwidth::Args),
     /// All of it, as one HTML page to pass on
     Report(report::Args),
+    /// The chosen sessions' frames, for Wireshark or a vendor
+    Extract(extract::Args),
     /// What some bytes mean
     Decode(decode::Args),
     /// What a finding means, and how it is fixed
@@ -95,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Sessions(args) => sessions::run(args),
         Command::Bandwidth(args) => bandwidth::run(args),
         Command::Report(args) => report::run(args),
+        Command::Extract(args) => extract::run(args),
         Command::Decode(args) => decode::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Interfaces(args) => interfaces::run(args),

@@ -1,19 +1,19 @@
 //! `report`: all of it, as one page to pass on.
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueHint;
 
 use super::Status;
 use super::args::{Filter, Input};
 use super::bandwidth::basis;
+use super::destination::{self, cannot_write};
 use super::run::{self, Prints, printed};
-use crate::output::html::{Destination, Provenance, Report, write_page};
+use crate::output::html::{Provenance, Report, write_page};
 use crate::output::units::counted;
-use crate::pipeline::feed::Source;
-use crate::pipeline::{KeyLog, Outcome, Selection};
+use crate::pipeline::{Outcome, Selection};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,18 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let Args { output, input, filter } = args;
-    let cannot_write = || format!("cannot write {}", output.display());
-    let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let destination = if output == Path::new("-") {
-        None
-    } else {
-        ensure!(
-            files(&input).iter().all(|file| real(file) != real(&output)),
-            "{}: the command also uses it as a capture or a key log",
-            cannot_write()
-        );
-        Some(Destination::open(&output).with_context(cannot_write)?)
-    };
+    let destination = destination::open(&output, &input)?;
 
     let selection = filter.selection();
     let mut report = Report::new(basis(&selection));
@@ -57,28 +46,13 @@ pub fn run(args: Args) -> Result<Status> {
         _ if finished.outcome.input.frames == 0 && finished.outcome.input.error.is_some() => {}
         Some(file) => file
             .write(|writer| write_page(report, &provenance, writer))
-            .with_context(cannot_write)?,
+            .with_context(|| cannot_write(&output))?,
         None => {
             let mut stdout = BufWriter::new(io::stdout().lock());
             printed(write_page(report, &provenance, &mut stdout).and_then(|()| stdout.flush()))?;
         }
     }
     finished.conclude().map(|()| Status::Done)
-}
-
-/// The files that the analysis reads or writes.
-fn files(input: &Input) -> Vec<PathBuf> {
-    let mut files = match input.source() {
-        Source::Interface(live) => Vec::from_iter(live.write),
-        _ => input.captures.clone(),
-    };
-    // The shell may have opened a capture as standard input.
-    files
-        .iter_mut()
-        .filter(|path| *path == Path::new("-"))
-        .for_each(|path| *path = "/dev/stdin".into());
-    files.extend(input.options().key_log.map(|(KeyLog::Named(path) | KeyLog::Ambient(path))| path));
-    files
 }
 
 fn provenance(input: &Input, selection: &Selection, outcome: &Outcome) -> Provenance {

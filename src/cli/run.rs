@@ -11,7 +11,7 @@ use super::tell;
 use crate::limits::net::{LOOKUPS_NAMED, PORTS_NAMED};
 use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
-use crate::pipeline::{self, Outcome, Selected, Selection};
+use crate::pipeline::{self, Outcome, Selected, Selection, Tap};
 use crate::rules::Severity;
 use crate::sink::Sink;
 
@@ -37,6 +37,16 @@ pub fn run(
     prints: Prints,
     sink: &mut dyn Sink,
 ) -> Result<Finished> {
+    run_tapped(input, selection, prints, sink, None)
+}
+
+pub fn run_tapped(
+    input: &Input,
+    selection: &Selection,
+    prints: Prints,
+    sink: &mut dyn Sink,
+    tap: Option<&mut dyn Tap>,
+) -> Result<Finished> {
     let (source, options) = (input.source(), input.options());
     if source.may_be_live() {
         for signal in [SIGINT, SIGTERM] {
@@ -50,10 +60,10 @@ pub fn run(
         io::stderr().is_terminal() && (prints == Prints::AtTheEnd || !io::stdout().is_terminal());
     let sink = if shows_progress { with_progress.insert(WithProgress::new(sink)) } else { sink };
     let (outcome, selected) = if selection.allows_everything() {
-        (pipeline::analyze(source, options, sink), None)
+        (pipeline::analyze_tapped(source, options, sink, tap), None)
     } else {
         let mut selected = Selected::new(selection, sink);
-        (pipeline::analyze(source, options, &mut selected), Some(selected.sessions))
+        (pipeline::analyze_tapped(source, options, &mut selected, tap), Some(selected.sessions))
     };
     match outcome {
         Ok(outcome) => Ok(Finished { selected: selected.unwrap_or(outcome.sessions), outcome }),

@@ -8,3 +8,7 @@ pub const BUFFERS_BEHIND: usize = 4;
 pub const PASTED_TEXT: usize = 16 << 20;
 /// Rows that wait to be put in order go to a temporary file past this size. As many again are on their way there.
 pub const SPOOL_MEMORY: usize = 6 << 20;
+/// Separate stretches that `extract` overwrites or keeps in one direction of a session. Past this it refuses.
+pub const EXTRACT_STRETCHES: usize = 4 << 20;
+/// IP fragments that `extract` holds until the rest of their datagrams show whose they are.
+pub const EXTRACT_FRAGMENTS: usize = 4096;

@@ -8,6 +8,7 @@ mod health;
 mod icmp;
 mod link;
 mod provenance;
+mod place;
 mod segment;
 mod side;
 mod stream;
@@ -23,6 +24,7 @@ pub use health::{Backlog, Health, Hole, Reset, Sending, ShutWindow, Trouble, Una
 pub use icmp::{IcmpError, IcmpKind};
 pub use link::{Goodbye, Hangup, Link};
 pub use provenance::Provenance;
+pub use place::{LayerPart, Place};
 pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};

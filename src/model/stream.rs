@@ -1,5 +1,6 @@
 //! One direction's bytes in order, as `tcp`, `transport` and `mqtt` pass them on.
 
+use super::place::Place;
 use super::{Moment, Seq, Time};
 
 /// The segment that carried some bytes.
@@ -36,6 +37,15 @@ pub struct Chunk<'a> {
     pub origin: Origin,
     /// The sender's write probably ended here: a short segment, or the end of a TLS record or WebSocket message.
     pub ends_write: bool,
+    /// Bytes that were decrypted or inflated have none.
+    pub place: Option<Place>,
+}
+
+impl Chunk<'_> {
+    /// The place of its first `len` bytes.
+    pub fn place_of_first(&self, len: usize) -> Option<Place> {
+        self.place.map(|place| place.without_last(self.bytes.len() - len))
+    }
 }
 
 /// Bytes of a stream that cannot be shown. Never the fault of a device.

@@ -1,6 +1,6 @@
 //! What the framer concludes about bytes that are wrong.
 
-use super::{Excerpt, FaultKind, FieldName, PacketType, Version};
+use super::{Examined, Excerpt, FaultKind, FieldName, PacketType, Version};
 use crate::model::Origin;
 
 /// A known mistake of an encoder, or of the code that writes to the socket.
@@ -49,6 +49,16 @@ pub struct Diagnosis {
     pub message: String,
     pub details: Vec<String>,
     pub excerpt: Excerpt,
+    /// How many bytes the framer was given before those of the excerpt, modulo 2³².
+    pub position: Option<u32>,
     /// The faults that the receiver met because of a mistake.
     pub symptoms: Vec<(FaultKind, FieldName)>,
+}
+
+impl Diagnosis {
+    /// The bytes that it shows.
+    pub fn examined(&self) -> Option<Examined<'_>> {
+        let sent = &self.excerpt.sent;
+        Some(Examined { position: self.position?, bytes: &sent.bytes, masked: &sent.masked })
+    }
 }

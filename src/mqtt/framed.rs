@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::header::{Header, read_varint};
 use super::window::Window;
-use super::{Login, Packet, PacketType, Reading, Version};
+use super::{Examined, Login, Packet, PacketType, Reading, Version};
 use crate::model::{Origin, Seq, Time};
 
 /// A packet, and what the capture holds of it.
@@ -30,6 +30,8 @@ pub struct Framed<'a> {
     pub repaired: bool,
     /// The bytes of `packet` that are masked.
     pub masked: &'a [Range<usize>],
+    /// How many bytes its framer was given before it, modulo 2³².
+    pub(crate) position: u32,
     /// What a CONNECT or an AUTH offered, before it was masked.
     pub(crate) login: Option<&'a Login>,
 }
@@ -56,6 +58,7 @@ impl<'a> Framed<'a> {
         partial: false,
         repaired: false,
         masked: &[],
+        position: 0,
         login: None,
     };
 
@@ -87,6 +90,12 @@ impl<'a> Framed<'a> {
             && packet.kind == PacketType::Publish
             && packet.topic.is_none_or(|topic| !topic.is_empty())
             && (packet.version.has_properties() || self.partial && packet.payload.is_empty());
+    }
+
+    /// Its bytes, unless they are a correction of those that were sent.
+    pub(crate) fn examined(&self) -> Option<Examined<'a>> {
+        let Self { position, masked, .. } = *self;
+        (!self.repaired).then_some(Examined { position, bytes: self.packet.bytes, masked })
     }
 
     /// The length of PUBLISH's payload as it was sent: zero for other packets, and where the capture does not tell.

@@ -123,7 +123,8 @@ impl Stream {
 
     pub fn chunk(self, bytes: &[u8], ends_write: bool) -> Self {
         self.with(|framer, framing| {
-            framer.data(Chunk { bytes, origin: Origin::default(), ends_write }, framing)
+            framer
+                .data(Chunk { bytes, origin: Origin::default(), ends_write, place: None }, framing)
         })
     }
 

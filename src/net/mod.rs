@@ -13,6 +13,7 @@ mod ip;
 mod key;
 mod layer;
 mod link;
+mod locate;
 mod overlay;
 #[cfg(test)]
 pub(crate) mod samples;
@@ -34,6 +35,7 @@ pub use key::ConnectionKey;
 pub use layer::digest;
 use layer::{Bottom, Layer, Path};
 pub use link::supports;
+pub use locate::{Located, mend_frame_check};
 use overlay::Overlay;
 pub use tcp::Headers;
 use udp::Udp;
@@ -53,12 +55,24 @@ pub struct Dissector {
     udp: Udp,
     /// The time of the latest frame.
     now: Time,
+    keeps_copies: bool,
+    fragmented_datagram: Option<u64>,
 }
 
 impl Dissector {
+    /// One that gives copies of segments to its sink too.
+    pub fn keeping_copies() -> Self {
+        Self { keeps_copies: true, ..Self::default() }
+    }
+
+    /// Names the datagram of which a fragment has come since the last call.
+    pub fn take_fragmented_datagram(&mut self) -> Option<u64> {
+        self.fragmented_datagram.take()
+    }
+
     /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except copies.
     /// An ICMP error comes as the headers that it quotes, for [`icmp_error`] to read.
-    pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) {
+    pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) -> Kind {
         self.now = frame.time;
         if self.link.is_none_or(|(link, _)| link != frame.link) {
             self.link = link::first_layer(frame.link).map(|layer| (frame.link, layer));
@@ -73,6 +87,7 @@ impl Dissector {
             }
         };
         self.census.count(kind);
+        kind
     }
 
     /// Counts a record that has a frame number but is not traffic.
@@ -142,6 +157,9 @@ impl Dissector {
             has_data: headers.payload_len > 0 || is_syn,
         };
         if self.duplicates.is_copy(sighting) {
+            if self.keeps_copies {
+                sink(&headers, payload);
+            }
             return Ok(Kind::Duplicate);
         }
         headers.is_downstream = self.duplicates.is_downstream(path.vantage);
@@ -188,6 +206,7 @@ impl Dissector {
             fragment.protocol.0,
             path.tunnel.map(|label| label.id),
         ));
+        self.fragmented_datagram = Some(key);
         let fingerprint = digest((key, fragment.offset.value(), bytes));
         let sighting = Sighting {
             fingerprint,

@@ -120,6 +120,10 @@ impl Headers {
         [[s0, s1], [d0, d1]].map(u16::from_be_bytes)
     }
 
+    pub(super) fn header_len(&self) -> usize {
+        usize::from(self.tcp[12] >> 4) * 4
+    }
+
     pub(super) fn flags(&self) -> TcpFlags {
         TcpFlags(self.tcp[13])
     }

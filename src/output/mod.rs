@@ -4,7 +4,9 @@ pub mod anatomy;
 pub mod bandwidth;
 pub mod check;
 pub mod decode;
+mod destination;
 pub mod escape;
+pub mod extract;
 pub mod finding;
 pub mod html;
 pub mod latency;
@@ -21,6 +23,7 @@ pub mod timeline;
 pub mod units;
 mod worker;
 
+pub use destination::Destination;
 pub use out::{Buffer, Out};
 pub use rows::RowFormat;
 pub use spool::Spool;

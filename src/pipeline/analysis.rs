@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::connection::{Coverage, Evidence};
+use super::tap::Tap;
 use crate::fleet::Fleet;
 use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
 use crate::model::{BySide, Link, Time};
@@ -18,6 +19,7 @@ pub struct Analysis<'s> {
     pub detectors: Detectors,
     pub incidents: Incidents,
     pub sink: &'s mut dyn Sink,
+    pub tap: Option<&'s mut dyn Tap>,
     pub now: Time,
     /// The end of the latest long time without any frame, which may be a step of the clock.
     pub watched_since: Time,
@@ -40,6 +42,7 @@ impl<'s> Analysis<'s> {
             detectors: Detectors::default(),
             incidents: Incidents::default(),
             sink,
+            tap: None,
             now: Time(0),
             watched_since: Time(0),
             live: false,

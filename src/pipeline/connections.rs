@@ -214,6 +214,9 @@ impl<'s> Connections<'s> {
         }
         entry.stages.release(&mut self.shared);
         let analyzer = entry.stages.analyzer();
+        if let Some(tap) = &mut self.shared.analysis.tap {
+            tap.release(analyzer.session(), analyzer.is_open());
+        }
         if analyzer.is_open() {
             self.sessions += 1;
         } else if entry.is_tls && entry.on_unknown_port {
@@ -226,7 +229,10 @@ impl<'s> Connections<'s> {
     pub fn discard(&mut self, slot: usize) {
         match self.table.get(slot) {
             Some(entry) if entry.stages.analyzer().is_open() => self.retire(slot, None),
-            _ => self.remove(slot),
+            _ => {
+                self.shared.analysis.tap.iter_mut().for_each(|tap| tap.merge(slot));
+                self.remove(slot);
+            }
         }
     }
 

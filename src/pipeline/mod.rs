@@ -15,6 +15,7 @@ mod reporter;
 mod select;
 mod stages;
 mod table;
+mod tap;
 mod timers;
 mod tracker;
 mod wiring;
@@ -27,6 +28,7 @@ use feed::{Feed, Source, Summary, Until};
 pub use keys::KeyLog;
 use keys::Keys;
 pub use select::{Host, Moment, Selected, Selection};
+pub use tap::Tap;
 use tracker::Tracker;
 use wiring::Shared;
 
@@ -93,7 +95,18 @@ impl std::error::Error for Error {}
 ///
 /// A corrupt record ends the reading without failing this call: see [`Summary::error`].
 pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<Outcome, Error> {
+    analyze_tapped(source, options, sink, None)
+}
+
+/// The same, with a tap on the stages.
+pub fn analyze_tapped(
+    source: Source,
+    options: Options,
+    sink: &mut dyn Sink,
+    tap: Option<&mut dyn Tap>,
+) -> Result<Outcome, Error> {
     let mut context = Context::new(looks_like_mqtt);
+    context.is_tapped = tap.is_some();
     context.show_secrets(options.secrets == Secrets::Shown);
     let may_be_live = source.may_be_live();
     let mut keys = options
@@ -106,13 +119,19 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
 
     let (payloads, judged) = (sink.needs().held_payloads(), sink.needs().judged_payloads());
     let settings = Settings { secrets: options.secrets, payloads, judged };
-    let analysis = Analysis::new(settings, sink);
+    let mut analysis = Analysis::new(settings, sink);
+    analysis.tap = tap.map(|tap| tap as _);
     let mut tracker =
         Tracker::new(Shared { context, analysis }, &options.ports, Reading::new(options.version));
     let (total, mut begun) = (feed.total_bytes(), false);
     while let Some(batch) = feed.next_batch() {
         let Shared { context, analysis } = &mut tracker.connections.shared;
         analysis.live = batch.is_live();
+        analysis
+            .tap
+            .iter_mut()
+            .try_for_each(|tap| tap.records(batch.block()))
+            .map_err(Error::Sink)?;
         if let Some(first) = batch.first_time().filter(|_| !begun) {
             begun = true;
             analysis.sink.begin(first);
@@ -136,5 +155,9 @@ pub fn analyze(source: Source, options: Options, sink: &mut dyn Sink) -> Result<
     let limits_reached = &tracker.connections.shared.analysis.limits_reached;
     input.warnings.extend(limits_reached.iter().map(|cost| format!("reached a limit: {cost}")));
     tracker.account(&mut input);
+    let Shared { context, analysis } = tracker.connections.shared;
+    if let Some(tap) = analysis.tap {
+        tap.finish(context);
+    }
     Ok(Outcome { input, sessions: tracker.connections.sessions })
 }

@@ -91,6 +91,9 @@ impl<'s> Tracker<'s> {
         let Route { slot, forward, leg } = route;
         let Some(entry) = self.connections.table.get_mut(slot) else { return };
         let sender = entry.sender(forward);
+        if let Some(tap) = &mut self.connections.shared.analysis.tap {
+            tap.segment(slot, sender, &stored.headers);
+        }
         let leg = if stored.headers.is_downstream { leg | DOWNSTREAM } else { leg };
         if !entry.leading.accepts(leg, sender, segment, &entry.stages.tcp) {
             return;
@@ -106,6 +109,9 @@ impl<'s> Tracker<'s> {
         if let Some(route) = self.find(stored, usize::MAX)
             && let Some(entry) = self.connections.table.get_mut(route.slot)
         {
+            if let Some(tap) = &mut self.connections.shared.analysis.tap {
+                tap.segment(route.slot, entry.sender(route.forward), &stored.headers);
+            }
             entry.stages.icmp(entry.sender(route.forward), error, &mut self.connections.shared);
         }
     }

@@ -3,10 +3,10 @@
 use super::analysis::{Analysis, Below};
 use super::analyzer::Analyzer;
 use crate::model::{
-    BySide, Chunk, EncryptedRecord, Gap, Link, Moment, Notice, Origin, Overhead, Side, TcpEvent,
+    BySide, Chunk, EncryptedRecord, Gap, LayerPart, Link, Moment, Notice, Origin, Overhead, Side, TcpEvent,
     Wrapping,
 };
-use crate::mqtt::{Diagnosis, Framed, Framer, Framing, Listener, Reading, Urgency};
+use crate::mqtt::{Diagnosis, Examined, Framed, Framer, Framing, Listener, Reading, Urgency};
 use crate::tcp::Consumer;
 use crate::transport::{Context, Receiver, Transport};
 
@@ -134,6 +134,9 @@ impl Receiver for Unwrapped<'_, '_> {
         if chunk.ends_write && side == Side::Client {
             self.upper.analyzer.client_write_ends();
         }
+        if let Some(tap) = &mut self.analysis.tap {
+            tap.data(self.upper.analyzer.session().slot, side, &chunk);
+        }
         self.frame(side, |framer, framing| framer.data(chunk, framing));
     }
 
@@ -151,6 +154,12 @@ impl Receiver for Unwrapped<'_, '_> {
         self.upper.analyzer.encrypted(side, record, self.below(), self.analysis);
     }
 
+    fn layer(&mut self, side: Side, part: LayerPart<'_>) {
+        if let Some(tap) = &mut self.analysis.tap {
+            tap.layer(self.upper.analyzer.session().slot, side, part);
+        }
+    }
+
     fn notice(&mut self, notice: Notice) {
         self.upper.analyzer.notice(notice, self.below(), self.analysis);
     }
@@ -164,12 +173,25 @@ struct Packets<'a, 'b> {
     analysis: &'a mut Analysis<'b>,
 }
 
+impl Packets<'_, '_> {
+    #[inline]
+    fn tap<'e>(&mut self, examined: impl FnOnce() -> Option<Examined<'e>>) {
+        if let Some(tap) = &mut self.analysis.tap
+            && let Some(examined) = examined()
+        {
+            tap.examined(self.analyzer.session().slot, self.sender, examined);
+        }
+    }
+}
+
 impl Listener for Packets<'_, '_> {
     fn packet(&mut self, framed: &Framed<'_>) {
+        self.tap(|| framed.examined());
         self.analyzer.packet(self.sender, framed, self.below, self.analysis);
     }
 
     fn diagnosis(&mut self, diagnosis: Diagnosis) {
+        self.tap(|| diagnosis.examined());
         self.analyzer.diagnosis(self.sender, diagnosis, self.below, self.analysis);
     }
 

@@ -15,7 +15,7 @@ use crate::limits::tcp::{
     HELD_BYTES, HELD_SEGMENTS, WAIT_FOR_ANSWER_TO_FIN, WAIT_FOR_CAPTURE, WAIT_FOR_RETRANSMISSION,
 };
 use crate::model::{
-    BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, IcmpError, Link, Moment, Origin,
+    BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, IcmpError, Link, Moment, Origin, Place,
     Segment, Seq, Side, TcpEvent, TcpFlags, Time,
 };
 
@@ -363,6 +363,7 @@ impl Connection {
                 bytes: piece.bytes,
                 origin: piece.origin,
                 ends_write: piece.ends_write && cut == 0,
+                place: Some(Place::plain(piece.seq + piece.bytes.len() as u32)),
             };
             consumer.data(side, chunk, &self.link);
         }

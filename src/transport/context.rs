@@ -21,6 +21,8 @@ pub struct Context {
     pub(super) keys: KeyLog,
     pub(super) keys_may_grow: bool,
     pub(super) show_secrets: bool,
+    /// The receiver wants to know where each layer's bytes lie.
+    pub is_tapped: bool,
     pub(super) named_ports: Vec<u16>,
     /// Each side's latest Certificate message and what it held. A broker sends the same one to every client.
     pub(super) latest_certificates: BySide<(Vec<u8>, Arc<[Certificate]>)>,
@@ -36,6 +38,7 @@ impl Context {
             keys: KeyLog::default(),
             keys_may_grow: false,
             show_secrets: false,
+            is_tapped: false,
             named_ports: Vec::new(),
             latest_certificates: BySide::default(),
             scratch: Scratch::default(),
@@ -55,6 +58,11 @@ impl Context {
     /// Leaves the credentials in an upgrade or a request to a proxy unmasked.
     pub fn show_secrets(&mut self, show: bool) {
         self.show_secrets = show;
+    }
+
+    /// The lines of a key log that belong to one connection.
+    pub fn key_log_of(&self, client_random: &Random) -> String {
+        self.keys.lines(client_random)
     }
 
     pub(super) fn may_have_keys(&self, client_random: &Random) -> bool {

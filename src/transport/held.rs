@@ -1,6 +1,6 @@
 //! Bytes and gaps kept back in the order they came, to be played again.
 
-use crate::model::{BySide, Chunk, Gap, Origin, Side};
+use crate::model::{BySide, Chunk, Gap, Origin, Place, Side};
 
 /// The next thing in one direction of a stream.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub struct Start<'a> {
 }
 
 enum Entry {
-    Data { len: usize, origin: Origin, ends_write: bool },
+    Data { len: usize, origin: Origin, ends_write: bool, place: Option<Place> },
     Gap(Gap),
 }
 
@@ -42,9 +42,9 @@ pub struct Held {
 impl Held {
     pub fn push(&mut self, side: Side, event: Event<'_>) {
         let entry = match event {
-            Event::Data(Chunk { bytes, origin, ends_write }) => {
+            Event::Data(Chunk { bytes, origin, ends_write, place }) => {
                 self.bytes[side].extend_from_slice(bytes);
-                Entry::Data { len: bytes.len(), origin, ends_write }
+                Entry::Data { len: bytes.len(), origin, ends_write, place }
             }
             Event::Gap(gap) => {
                 self.first_gap[side].get_or_insert(self.bytes[side].len());
@@ -62,10 +62,10 @@ impl Held {
     pub fn events(&self) -> impl Iterator<Item = (Side, Event<'_>)> {
         let mut unread = BySide(Side::BOTH.map(|side| self.bytes[side].as_slice()));
         self.entries.iter().map(move |(side, entry)| match *entry {
-            Entry::Data { len, origin, ends_write } => {
+            Entry::Data { len, origin, ends_write, place } => {
                 let (bytes, rest) = unread[*side].split_at(len);
                 unread[*side] = rest;
-                (*side, Event::Data(Chunk { bytes, origin, ends_write }))
+                (*side, Event::Data(Chunk { bytes, origin, ends_write, place }))
             }
             Entry::Gap(gap) => (*side, Event::Gap(gap)),
         })

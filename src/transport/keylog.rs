@@ -156,6 +156,22 @@ impl KeyLog {
         }
     }
 
+    /// Keeps the master secret of a connection that resumed a session, which not every library logs.
+    pub fn remember_master(&mut self, client_random: Random, master: Secret) {
+        if self.secrets.len() < SECRETS {
+            self.secrets.insert((client_random, Label::Master), master);
+        }
+    }
+
+    /// The secrets of one connection, as a key log has them.
+    pub fn lines(&self, client_random: &Random) -> String {
+        let line = |label: Label| {
+            let secret = hex::encode(self.get(client_random, label)?.bytes());
+            Some(format!("{} {} {secret}\n", label.name(), hex::encode(client_random)))
+        };
+        Label::ALL.into_iter().filter_map(line).collect()
+    }
+
     pub fn master_of(&self, session: SessionKey) -> Option<Secret> {
         self.resumable.get(&session).copied()
     }

@@ -168,6 +168,7 @@ impl Layer {
                 Event::Data(chunk) if side == Side::Client && header_left > 0 => {
                     let (header, bytes) = chunk.bytes.split_at(header_left.min(chunk.bytes.len()));
                     header_left -= header.len();
+                    out.used(side, chunk.place_of_first(header.len()), header.len(), &[]);
                     if !bytes.is_empty() {
                         self.take(side, Event::Data(Chunk { bytes, ..chunk }), out);
                     }

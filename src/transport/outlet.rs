@@ -1,11 +1,15 @@
 //! Passes what the layers find to the [`Receiver`], and holds it back until there is a verdict.
 
+use std::ops::Range;
+
 use super::context::Context;
 use super::held::Event;
 use super::port::Port;
 use super::receiver::{Receiver, Verdict};
 use crate::limits::transport::EARLY_NOTICES;
-use crate::model::{EncryptedRecord, Notice, NoticeKind, Origin, Overhead, Side, Tls, Wrapping};
+use crate::model::{
+    EncryptedRecord, LayerPart, Notice, NoticeKind, Origin, Overhead, Place, Side, Tls, Wrapping,
+};
 
 /// What is known about a connection as a whole.
 pub struct Status {
@@ -122,6 +126,19 @@ impl<'a> Outlet<'a> {
         if self.is_open() {
             self.receiver.encrypted(side, record);
         }
+    }
+
+    #[inline]
+    pub fn layer(&mut self, side: Side, part: LayerPart<'_>) {
+        if self.context.is_tapped {
+            self.receiver.layer(side, part);
+        }
+    }
+
+    /// Says that a layer has used up `len` bytes, and where among them the secrets are.
+    #[inline]
+    pub fn used(&mut self, side: Side, place: Option<Place>, len: usize, secrets: &[Range<usize>]) {
+        self.layer(side, LayerPart::Bytes { place, len, secrets });
     }
 
     pub fn describe_tls(&mut self, change: impl FnOnce(&mut Tls)) {

@@ -1,6 +1,6 @@
 //! What the next stage is told.
 
-use crate::model::{Chunk, EncryptedRecord, Gap, Notice, Overhead, Side, Wrapping};
+use crate::model::{Chunk, EncryptedRecord, Gap, LayerPart, Notice, Overhead, Side, Wrapping};
 
 /// Whether a connection carries MQTT.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,8 @@ pub trait Receiver {
     fn encrypted(&mut self, side: Side, record: EncryptedRecord);
     /// Bytes of the TCP stream that a layer used for itself.
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32);
+    /// What a layer has read, whatever the verdict. Only if the context is tapped.
+    fn layer(&mut self, _side: Side, _part: LayerPart<'_>) {}
     /// Something happened in a layer.
     fn notice(&mut self, notice: Notice);
 }

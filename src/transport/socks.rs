@@ -1,6 +1,7 @@
 //! The messages of SOCKS 4, 4a and 5.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Range;
 
 use super::prefix::{Match, starts_with_any};
 use super::text::quote;
@@ -76,6 +77,14 @@ pub fn from_client(bytes: &[u8], is_first: bool) -> Match<(Message<'_>, usize)> 
         _ => return Match::No,
     };
     message.map_or(Match::Maybe, |message| Match::Yes((message, bytes.len() - fields.0.len())))
+}
+
+/// Where the user name and the password are, if a client's whole message is a login.
+pub fn secrets(message: &[u8]) -> Vec<Range<usize>> {
+    let Match::Yes((Message::Login { user, password }, len)) = from_client(message, false) else {
+        return Vec::new();
+    };
+    vec![2..2 + user.len(), len - password.len()..len]
 }
 
 /// What the proxy answers next.

@@ -8,7 +8,7 @@ use super::prefix::Match;
 use super::socks::{self, Awaited, Message};
 use super::stream::{Inner, Stream};
 use super::text::quote;
-use super::websocket::{Request, Response};
+use super::websocket::{Request, Response, secrets_of_head};
 use crate::limits::transport::HTTP_HEAD_BYTES;
 use crate::model::{self, BySide, Chunk, Gap, GapCause, NoticeKind, Origin, Overhead, Side, Time};
 
@@ -82,7 +82,16 @@ impl Tunnel {
         let len = match read {
             Match::Yes(len) => {
                 (direction.has_spoken, direction.gap) = (true, None);
-                len.max(had)
+                let len = len.max(had);
+                if out.context.is_tapped {
+                    let secrets = match self.protocol {
+                        Protocol::Http => secrets_of_head(&bytes[..len]),
+                        _ if side == Side::Client => socks::secrets(&bytes[..len]),
+                        _ => Vec::new(),
+                    };
+                    out.used(side, chunk.place_of_first(len - had), len, &secrets);
+                }
+                len
             }
             Match::Maybe if bytes.len() <= HTTP_HEAD_BYTES => {
                 direction.partial = bytes;

@@ -41,6 +41,7 @@ impl Framer {
     #[inline]
     pub fn data(&mut self, chunk: Chunk<'_>, framing: &mut Framing<'_>) {
         self.state.earn(chunk.bytes.len());
+        self.state.given = self.state.given.wrapping_add(chunk.bytes.len() as u32);
         match (&self.backlog, self.state.alignment) {
             (None, Alignment::Known | Alignment::Start) => self.scan_in_place(chunk, framing),
             _ => self.resume(chunk, framing),
@@ -60,6 +61,7 @@ impl Framer {
             let backlog = self.backlog.get_or_insert_default();
             backlog.hold(&rest);
             (backlog.wait, backlog.skipped) = (scan.wait, scan.skipped);
+            self.state.held_from = self.state.position_of(&rest);
         }
     }
 
@@ -126,11 +128,14 @@ impl Framer {
     fn finish_held_packet(&mut self, chunk: Chunk<'_>, copied: usize, framing: &mut Framing<'_>) {
         let Some(backlog) = &mut self.backlog else { return };
         backlog.push(&Chunk { bytes: &chunk.bytes[..copied], ends_write: false, ..chunk });
+        let given = self.state.given;
+        self.state.given = given.wrapping_sub((chunk.bytes.len() - copied) as u32);
         let mut scan = Scan::new(&mut self.state, framing, Urgency::Open);
         (scan.wait, scan.skipped, scan.leave) = (backlog.wait, backlog.skipped, copied);
         let rest = scan.run(backlog.window());
         let (left, opens_write, wait, skipped) =
             (rest.len(), rest.opens_write, scan.wait, scan.skipped);
+        (self.state.held_from, self.state.given) = (self.state.position_of(&rest), given);
         if left <= copied && skipped.is_none() {
             self.state.opens_write = opens_write;
             let bytes = &chunk.bytes[copied - left..];
@@ -179,11 +184,14 @@ impl Framer {
         let mut scan = Scan::new(&mut self.state, framing, urgency);
         (scan.wait, scan.skipped, scan.hold_unfinished) =
             (backlog.wait, backlog.skipped, hold_unfinished);
-        let left = scan.run(backlog.window()).len();
+        let rest = scan.run(backlog.window());
+        let left = rest.len();
         if left == 0 && scan.skipped.is_none() {
             self.backlog = None;
         } else {
-            (backlog.wait, backlog.skipped) = (scan.wait, scan.skipped);
+            let (wait, skipped) = (scan.wait, scan.skipped);
+            self.state.held_from = self.state.position_of(&rest);
+            (backlog.wait, backlog.skipped) = (wait, skipped);
             backlog.keep_last(left);
         }
     }

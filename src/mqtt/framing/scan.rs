@@ -105,7 +105,7 @@ impl<'s, 'f> Scan<'s, 'f> {
                 found = self.decode_into(next, rest.bytes);
             }
             this.place(&window, packet.size);
-            self.emit(this);
+            self.emit(this, &window);
             (window, this, next) = (rest, next, this);
         }
         window
@@ -176,7 +176,7 @@ impl<'s, 'f> Scan<'s, 'f> {
     /// Passes on a packet as it stands, with its faults.
     fn take(&mut self, packet: &Packet<'_>, end: usize, evidence: &Evidence<'_>) {
         self.framing.reading.learn(packet);
-        self.emit_once(Framed::at(packet, &evidence.window, end));
+        self.emit_once(Framed::at(packet, &evidence.window, end), &evidence.window);
         self.report_faults(packet, evidence);
     }
 
@@ -240,7 +240,10 @@ impl<'s, 'f> Scan<'s, 'f> {
         match evidence.packet.zip(lacking) {
             Some((packet, lacking)) => {
                 let held = Framed::at(&packet, &window, window.len());
-                self.emit_once(Framed { partial: true, missed: held.missed + lacking, ..held });
+                self.emit_once(
+                    Framed { partial: true, missed: held.missed + lacking, ..held },
+                    &window,
+                );
                 self.report_faults(&packet, evidence);
                 self.state.alignment = Alignment::Inside(lacking as u32);
             }
@@ -263,11 +266,14 @@ impl<'s, 'f> Scan<'s, 'f> {
                 // Acknowledgements echo the identifier that the receiver saw.
                 packet.id = repair.id_seen.unwrap_or(packet.id);
                 self.framing.reading.learn(&packet);
-                self.emit_once(Framed {
-                    size,
-                    repaired: true,
-                    ..Framed::at(&packet, &window, repair.consumed)
-                });
+                self.emit_once(
+                    Framed {
+                        size,
+                        repaired: true,
+                        ..Framed::at(&packet, &window, repair.consumed)
+                    },
+                    &window,
+                );
             }
             _ => match self.state.count(size) {
                 0 => {}
@@ -281,7 +287,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             && let rest = window.after(inner.start)
             && let Some(packet) = decoder.decode(rest.bytes)
         {
-            self.emit_once(Framed::at(&packet, &rest, inner.len()));
+            self.emit_once(Framed::at(&packet, &rest, inner.len()), &rest);
         }
         if repair.loses_sync {
             self.state.alignment = Alignment::Lost;
@@ -290,13 +296,14 @@ impl<'s, 'f> Scan<'s, 'f> {
     }
 
     /// Passes on a packet, with a size that leaves out the bytes that are already counted.
-    fn emit_once(&mut self, framed: Framed<'_>) {
+    fn emit_once(&mut self, framed: Framed<'_>, window: &Window<'_>) {
         let size = self.state.count(framed.size);
-        self.emit(&mut Framed { size, ..framed });
+        self.emit(&mut Framed { size, ..framed }, window);
     }
 
     #[inline(always)]
-    fn emit(&mut self, framed: &mut Framed<'_>) {
+    fn emit(&mut self, framed: &mut Framed<'_>, window: &Window<'_>) {
+        framed.position = self.state.position_of(window);
         framed.note_version(*self.framing.reading);
         self.state.alignment = match self.state.alignment {
             Alignment::Probable(left) => Alignment::Probable(left.saturating_sub(1)),
@@ -320,6 +327,8 @@ impl<'s, 'f> Scan<'s, 'f> {
     /// Passes on diagnoses of the start of the window, with their secrets masked.
     fn report(&mut self, diagnoses: impl IntoIterator<Item = Diagnosis>, window: &Window<'_>) {
         for mut diagnosis in diagnoses {
+            let is_at_start = window.head().starts_with(&diagnosis.excerpt.sent.bytes);
+            diagnosis.position = is_at_start.then(|| self.state.position_of(window));
             let could_be_packet = self.framing.decoder().could_open(window.bytes);
             let position = Position { opens_write: window.opens_write, could_be_packet };
             self.state.masker.diagnosis(&mut diagnosis, self.framing.settings.secrets, position);

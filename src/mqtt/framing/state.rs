@@ -3,6 +3,7 @@
 use crate::limits::mqtt::SEARCH_PER_BYTE;
 use crate::mqtt::repair::History;
 use crate::mqtt::secret::Masker;
+use crate::mqtt::window::Window;
 
 /// How well the framer knows where packets begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,12 +33,35 @@ pub struct State {
     pub counted: u32,
     /// How much more the search for causes has read than the stream's bytes allow it.
     pub overspent: u32,
+    /// How many bytes the framer has been given, modulo 2³².
+    pub given: u32,
+    /// The position among them of the first that is held.
+    pub held_from: u32,
 }
 
 impl State {
     pub fn new(alignment: Alignment) -> Self {
         let (history, masker) = Default::default();
-        Self { alignment, history, masker, opens_write: true, counted: 0, overspent: 0 }
+        Self {
+            alignment,
+            history,
+            masker,
+            opens_write: true,
+            counted: 0,
+            overspent: 0,
+            given: 0,
+            held_from: 0,
+        }
+    }
+
+    /// The position of a window's first byte. A window ends with the latest byte, and only a held one has a hole.
+    #[inline]
+    pub fn position_of(&self, window: &Window<'_>) -> u32 {
+        if window.hole.len > 0 {
+            self.held_from
+        } else {
+            self.given.wrapping_sub(window.len() as u32)
+        }
     }
 
     pub fn is_probable(&self) -> bool {

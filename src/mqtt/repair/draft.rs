@@ -52,6 +52,7 @@ impl<'a> Draft<'a> {
             message,
             details: Vec::new(),
             excerpt: Excerpt::default(),
+            position: None,
             symptoms: Vec::new(),
         };
         Self { diagnosis, shown: &window.head()[..end.min(window.head().len())] }

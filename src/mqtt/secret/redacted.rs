@@ -34,6 +34,15 @@ impl From<Vec<u8>> for Redacted {
     }
 }
 
+/// Bytes of a stream, as they were sent but for the secrets that were found in them.
+#[derive(Clone, Copy)]
+pub struct Examined<'a> {
+    /// How many bytes their framer was given before them, modulo 2³².
+    pub position: u32,
+    pub bytes: &'a [u8],
+    pub masked: &'a [Range<usize>],
+}
+
 /// Where the secrets of some bytes are.
 #[derive(Default)]
 pub struct Spans {

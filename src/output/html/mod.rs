@@ -1,7 +1,6 @@
 //! `report`: everything, as one page that needs nothing else.
 
 mod charts;
-mod destination;
 mod diagram;
 mod filters;
 mod page;
@@ -11,6 +10,5 @@ mod sessions;
 mod tables;
 mod text;
 
-pub use destination::Destination;
 pub use page::{Provenance, write_page};
 pub use report::Report;

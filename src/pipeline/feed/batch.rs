@@ -73,6 +73,10 @@ impl Found {
 }
 
 impl Batch {
+    pub fn block(&self) -> &Block {
+        &self.block
+    }
+
     /// The TCP segments.
     #[inline]
     pub fn stored(&self) -> &[Stored] {

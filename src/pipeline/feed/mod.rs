@@ -13,7 +13,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
 pub use batch::{Batch, Stored};
-use intake::Intake;
+pub use intake::Intake;
 use reader::Reader;
 pub use source::{Source, Summary, Until};
 

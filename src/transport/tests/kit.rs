@@ -119,8 +119,12 @@ impl Wire {
 
     pub fn send(&mut self, side: Side, bytes: &[u8]) -> &mut Self {
         for bytes in bytes.chunks(self.segment_len) {
-            let chunk =
-                Chunk { bytes, origin: self.next_origin(side, bytes.len()), ends_write: true };
+            let chunk = Chunk {
+                bytes,
+                origin: self.next_origin(side, bytes.len()),
+                ends_write: true,
+                place: None,
+            };
             self.transport.data(side, chunk, &mut self.context, &mut self.seen);
         }
         self
@@ -141,7 +145,7 @@ impl Wire {
         let origin = self.next_origin(side, bytes.len());
         let (bytes, cut) = bytes.split_at(snap.min(bytes.len()));
         if !bytes.is_empty() {
-            let chunk = Chunk { bytes, origin, ends_write: cut.is_empty() };
+            let chunk = Chunk { bytes, origin, ends_write: cut.is_empty(), place: None };
             self.transport.data(side, chunk, &mut self.context, &mut self.seen);
         }
         if !cut.is_empty() {

@@ -115,7 +115,12 @@ impl Decoder {
         {
             held.push(
                 side,
-                Event::Data(Chunk { bytes: record.bytes, origin: record.origin, ends_write: true }),
+                Event::Data(Chunk {
+                    bytes: record.bytes,
+                    origin: record.origin,
+                    ends_write: true,
+                    place: None,
+                }),
             );
             if held.held_bytes() > EARLY_DATA_BYTES {
                 self.settle_early_data(None, out);
@@ -197,7 +202,7 @@ impl Decoder {
             }
             out.overhead(side, Overhead::TlsRecord, record.bytes.len() - text.len());
             let ends_write = text.len() < self.negotiation.full_record_len();
-            self.inner.data(side, Chunk { bytes: text, origin, ends_write }, out);
+            self.inner.data(side, Chunk { bytes: text, origin, ends_write, place: None }, out);
         } else {
             out.overhead(side, Overhead::TlsHandshake, record.bytes.len());
             self.control(side, opened.content, text, origin, out);

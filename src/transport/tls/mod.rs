@@ -21,7 +21,7 @@ use super::keylog::Random;
 use super::outlet::Outlet;
 use super::stream::{Inner, Stream};
 use crate::limits::transport::{KEY_WAIT, KEY_WAIT_BYTES};
-use crate::model::{BySide, Origin, Side, Time};
+use crate::model::{BySide, LayerPart, Origin, Side, Time};
 use decoder::Decoder;
 use handshake::Message;
 use records::{Header, Record, Records};
@@ -77,6 +77,11 @@ impl Tls {
 
 impl Stream for Tls {
     fn take(&mut self, side: Side, event: Event<'_>, out: &mut Outlet<'_>) {
+        if let Event::Data(chunk) = event
+            && let Some(start) = chunk.place_of_first(0)
+        {
+            out.layer(side, LayerPart::TlsStart(start.end));
+        }
         if self.wait.is_none() && self.keys_are_due(out.context) {
             let deadline = event.origin().time + KEY_WAIT;
             self.wait = Some(Box::new(KeyWait { held: Held::default(), deadline }));

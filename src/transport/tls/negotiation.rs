@@ -6,7 +6,7 @@ use super::handshake::{ClientHello, Extensions, ServerHello, TLS_1_2, TLS_1_3};
 use super::records::LONGEST_PLAINTEXT;
 use super::schedule::SecurityParameters;
 use super::suites::{Mode, Suite};
-use crate::model::{BySide, NoticeKind, Origin, Side};
+use crate::model::{BySide, LayerPart, NoticeKind, Origin, Side};
 use crate::transport::keylog::{KeyLog, Label, Random, Secret, SessionKey};
 use crate::transport::outlet::Outlet;
 
@@ -67,7 +67,8 @@ impl Negotiation {
 
     /// Keeps the master secret for connections that resume this TLS 1.2 session.
     pub fn remember_session(&self, log: &mut KeyLog) {
-        if let Some(master) = self.master(log) {
+        if let Some((master, random)) = self.master(log).zip(self.client_random) {
+            log.remember_master(random, master);
             for session in [self.session_id, self.ticket].into_iter().flatten() {
                 log.remember_session(session, master);
             }
@@ -85,6 +86,7 @@ impl Negotiation {
 
     pub fn client_hello(&mut self, hello: ClientHello, origin: Origin, out: &mut Outlet<'_>) {
         let repeated = self.client_random.replace(hello.random).is_some();
+        out.layer(Side::Client, LayerPart::ClientRandom(hello.random));
         let readable = hello.may_be_readable(out.context);
         self.resumed_master = hello.resumed_master(&out.context.keys).map(Box::new);
         let (names_mqtt, extensions) = (hello.extensions.names_mqtt(), hello.extensions);

@@ -73,6 +73,8 @@ impl Frames {
     pub fn data(&mut self, chunk: Chunk<'_>, inner: &mut Inner, out: &mut Outlet<'_>) {
         let Chunk { mut bytes, origin, .. } = chunk;
         while !bytes.is_empty() {
+            let place_of_next =
+                |len: usize| chunk.place.map(|it| it.without_last(bytes.len() - len));
             let used = match self.position {
                 Position::Searching => {
                     let Some(at) = find_frame(bytes, self.side, out.context) else { return };
@@ -88,6 +90,7 @@ impl Frames {
                             taken
                         }
                         Match::Yes(header) => {
+                            out.used(self.side, place_of_next(header.len - had), header.len, &[]);
                             self.begin(header, origin, inner, out);
                             header.len - had
                         }
@@ -104,7 +107,8 @@ impl Frames {
                 }
                 Position::Payload { header, done } => {
                     let part = &bytes[..bytes.len().min((header.payload_len - done) as usize)];
-                    self.payload(header, done, part, origin, inner, out);
+                    let place = place_of_next(part.len());
+                    self.payload(header, done, Chunk { bytes: part, place, ..chunk }, inner, out);
                     part.len()
                 }
             };
@@ -209,7 +213,13 @@ impl Frames {
         }
         self.position = Position::Payload { header, done: 0 };
         if header.payload_len == 0 {
-            self.payload(header, 0, &[], origin, inner, out);
+            self.payload(
+                header,
+                0,
+                Chunk { bytes: &[], origin, ends_write: false, place: None },
+                inner,
+                out,
+            );
         }
     }
 
@@ -228,14 +238,15 @@ impl Frames {
         &mut self,
         header: Header,
         done: u64,
-        part: &[u8],
-        origin: Origin,
+        chunk: Chunk<'_>,
         inner: &mut Inner,
         out: &mut Outlet<'_>,
     ) {
+        let Chunk { bytes: part, origin, place, .. } = chunk;
         let ends_frame = done + part.len() as u64 == header.payload_len;
         if header.opcode.is_control() {
             out.overhead(self.side, Overhead::WebSocket, part.len());
+            out.used(self.side, place, part.len(), &[]);
             if header.opcode == Opcode::Close {
                 self.close(header, done, part, origin, out);
             }
@@ -246,7 +257,9 @@ impl Frames {
                 header.unmask(done, part, &mut unmasked);
             }
             let bytes = if header.mask.is_some() { &unmasked } else { part };
-            let chunk = Chunk { bytes, origin, ends_write: ends_frame && header.last };
+            let place =
+                place.map(|it| it.masked(part.len(), header.mask.unwrap_or_default(), done));
+            let chunk = Chunk { bytes, origin, ends_write: ends_frame && header.last, place };
             match self.message {
                 Some(Message::Plain) => inner.data(self.side, chunk, out),
                 Some(Message::Compressed) => self.inflate(chunk, inner, out),
@@ -269,7 +282,9 @@ impl Frames {
     }
 
     fn inflate(&mut self, chunk: Chunk<'_>, inner: &mut Inner, out: &mut Outlet<'_>) {
-        let Err(failure) = self.inflater.take(self.side, chunk, inner, out) else { return };
+        let Err(failure) = self.inflater.take(self.side, chunk, inner, out) else {
+            return out.used(self.side, chunk.place, chunk.bytes.len(), &[]);
+        };
         let (side, origin) = (self.side, chunk.origin);
         match failure {
             Failure::Corrupt => {

@@ -135,7 +135,7 @@ impl Inflater {
             }
             self.history.extend_from_slice(recent);
         }
-        inner.data(side, chunk, out);
+        inner.data(side, Chunk { place: None, ..chunk }, out);
     }
 
     fn end_message(&mut self, side: Side, out: &mut Outlet<'_>) {

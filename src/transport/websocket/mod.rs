@@ -6,6 +6,7 @@ mod header;
 mod inflate;
 mod upgrade;
 
+pub use credentials::secrets_of_head;
 pub use header::{are_binary_frames, sender_of_mqtt_frames};
 pub use upgrade::{Request, Response, request_is_promising};
 
@@ -140,7 +141,14 @@ impl WebSocket {
                 .and_then(|response| Match::Yes(self.response(response, origin, out))),
         };
         let len = match read {
-            Match::Yes(len) => len.max(had),
+            Match::Yes(len) => {
+                let len = len.max(had);
+                if out.context.is_tapped {
+                    let secrets = secrets_of_head(&head[..len]);
+                    out.used(side, chunk.place_of_first(len - had), len, &secrets);
+                }
+                len
+            }
             Match::Maybe if head.len() <= HTTP_HEAD_BYTES => {
                 self.stages[side] = Stage::Head(head, Some(origin));
                 return chunk.bytes.len();

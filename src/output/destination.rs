@@ -1,4 +1,4 @@
-//! The file that a page goes to. An earlier page stays as it is until the new one is whole.
+//! The file that a page or a capture goes to. An earlier one stays as it is until the new one is whole.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -35,14 +35,14 @@ impl Destination {
         Ok(Self::File(path))
     }
 
-    /// Writes the page. A new file is for its owner only, since the page tells of a private network.
-    pub fn write(
+    /// A new file is for its owner only, since it tells of a private network.
+    pub fn write<T>(
         self,
-        page: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
-    ) -> io::Result<()> {
+        contents: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
+    ) -> io::Result<T> {
         let write_to = |file: &File| {
             let mut writer = BufWriter::with_capacity(WRITE_BUFFER, file);
-            page(&mut writer).and_then(|()| writer.flush())
+            contents(&mut writer).and_then(|result| writer.flush().map(|()| result))
         };
         match self {
             Self::Stream(file) => write_to(&file),
@@ -52,8 +52,8 @@ impl Destination {
                     signal_hook::flag::register(signal, Arc::default())?;
                 }
                 let draft = NamedTempFile::new_in(folder_of(&path))?;
-                write_to(draft.as_file())?;
-                Ok(draft.persist(path).map(drop)?)
+                let result = write_to(draft.as_file())?;
+                Ok(draft.persist(path).map(|_| result)?)
             }
         }
     }
