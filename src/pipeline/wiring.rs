@@ -3,8 +3,8 @@
 use super::analysis::{Analysis, Below};
 use super::analyzer::Analyzer;
 use crate::model::{
-    BySide, Chunk, EncryptedRecord, Gap, LayerPart, Link, Moment, Notice, Origin, Overhead, Side, TcpEvent,
-    Wrapping,
+    BySide, Chunk, EncryptedRecord, Gap, LayerPart, Link, Moment, Notice, Origin, Overhead, Side,
+    TcpEvent, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Examined, Framed, Framer, Framing, Listener, Reading, Urgency};
 use crate::tcp::Consumer;

@@ -1,5 +1,6 @@
 //! Secrets stay masked in every output, however broken the packet around them.
 
+mod extract;
 #[cfg(unix)]
 mod page_file;
 mod planted;

@@ -12,7 +12,7 @@ use crate::support::*;
 const CONNECTIONS: usize = 60;
 
 /// Rare letters, so that no four of them turn up in the output by chance.
-fn secret(random: &mut Rng) -> String {
+pub fn secret(random: &mut Rng) -> String {
     (0..random.usize(12..160)).map(|_| char::from(pick(random, b"QZXJKVqzjk"))).collect()
 }
 
@@ -92,7 +92,7 @@ fn modem_command(random: &mut Rng, secret: &str) -> String {
     pick(random, &commands)
 }
 
-fn plant(random: &mut Rng, capture: &Capture, secret: &str) {
+pub fn plant(random: &mut Rng, capture: &Capture, secret: &str) {
     let version = pick(random, &[V31, V311, V5]);
     let mut connection = capture.connect();
     let bytes = match random.usize(..6) {
