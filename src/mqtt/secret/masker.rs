@@ -150,7 +150,9 @@ impl Masker {
         excerpt.credential = commands().any(|it| it.is_login()).then_some(Credential::ModemCommand);
         let is_login = matches!(diagnosis.packet, Some(Connect | Auth))
             || loose::buried_connect(sent, 0).is_some();
-        if (is_login && malformed) || commands().any(|it| it.secret.end == sent.len()) {
+        let ends_in_command = commands().any(|it| it.secret.end == sent.len())
+            || (diagnosis.topic.is_none() && modem::ends_before_arguments(sent));
+        if (is_login && malformed) || ends_in_command {
             self.overrun = Overrun::Likely;
         }
         if secrets == Secrets::Shown {

@@ -42,6 +42,18 @@ pub fn commands(bytes: &[u8]) -> impl Iterator<Item = Command<'_>> {
     })
 }
 
+/// Whether bytes end with the first letters of a command, so that its arguments may come next.
+pub fn ends_before_arguments(bytes: &[u8]) -> bool {
+    let before_name =
+        &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| is_letter(byte)).count()];
+    matches!(before_name, [.., b'A' | b'a', b'T' | b't', prefix] if PREFIXES.contains(prefix))
+        || bytes.trim_ascii_start().eq_ignore_ascii_case(b"A")
+}
+
+fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
 fn command_at(bytes: &[u8], prefix: usize) -> Option<Command<'_>> {
     let start = match bytes[..prefix] {
         _ if !PREFIXES.contains(&bytes[prefix]) => return None,
@@ -51,8 +63,8 @@ fn command_at(bytes: &[u8], prefix: usize) -> Option<Command<'_>> {
         [] | [.., b'\r' | b'\n' | b';'] => prefix,
         _ => return None,
     };
-    let is_letter = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
-    let name = &bytes[prefix + 1..][..bytes[prefix + 1..].iter().take_while(is_letter).count()];
+    let name =
+        &bytes[prefix + 1..][..bytes[prefix + 1..].iter().take_while(|it| is_letter(it)).count()];
     let mut from = prefix + 1 + name.len();
     if name.len() < 2 || !matches!(bytes.get(from), Some(b'=' | b':')) {
         return None;

@@ -265,7 +265,16 @@ fn tls_keys_go_in_only_on_request_and_only_the_sessions_own() {
     assert!(!holds(&bytes(&open), "TRAFFIC_SECRET"));
     assert!(closed.file.packets().is_empty());
     assert_eq!(open.file.text("timeline"), capture.text(&format!("timeline {option}")));
-    assert_refused(&CaptureFile::at("captures/transports/tls12-null.pcap"), "not encrypted");
+}
+
+#[test]
+fn a_secret_in_tls_that_only_signs_is_refused() {
+    let mut bytes = std::fs::read("captures/transports/tls12-null.pcap").unwrap();
+    assert!(!extract(&CaptureFile::holding(&bytes), "").file.packets().is_empty());
+    let (payload, token) =
+        (memchr::memmem::find(&bytes, b"01234567890123").unwrap(), jwt(PASSWORD));
+    bytes[payload..][..token.len()].copy_from_slice(token.as_bytes());
+    assert_refused(&CaptureFile::holding(&bytes), "not encrypted");
 }
 
 #[test]

@@ -200,6 +200,17 @@ fn what_connect_left_in_the_senders_buffer_is_masked() {
 }
 
 #[test]
+fn a_modem_command_that_is_split_in_its_name_is_masked() {
+    let (capture, command) = (Capture::new(), format!("at#mqconn=1,pump,operator,{PASSWORD}\r"));
+    for at in 1..10 {
+        let mut pump = capture.connect();
+        pump.client(V5.connect("pump")).server(V5.connack(0));
+        pump.client(&command[..at]).wait(0.5).client(&command[at..]).client(PINGREQ).close(Server);
+    }
+    assert_masked(PASSWORD, "check", &capture.save().text("check --format json"));
+}
+
+#[test]
 fn each_kind_of_credential_is_reported_as_cleartext() {
     let after_connect = |text: &str| V311.connect("a").and(text);
     let challenge = |method| V5.connect("a").with(auth_method(method)).with(auth_data(PASSWORD));
