@@ -70,8 +70,8 @@ pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
 pub use rules::{Fact, Family, Finding, Rule, Severity, Statement};
 pub use sink::{
-    Answer, Clock, End, Ending, Event, Exchange, InferredRecord, Likely, Needs, Sent, Session,
-    Shares, Sink, TcpHealth, Traffic,
+    Answer, Clock, End, Ending, Event, Exchange, Fate, Hop, InferredRecord, Likely, Needs, Passage,
+    Sent, Session, Shares, Sink, TcpHealth, Traffic,
 };
 
 /// The stages, for the fuzz targets alone.

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 pub use crate::connection::{
     Answer, Exchange, InferredRecord, Likely, Session, Shares, TcpHealth, Traffic,
 };
-pub use crate::fleet::{End, Ending};
-use crate::model::{Gap, Notice, Origin, Overhead, Side, TcpEvent, Time};
+pub use crate::fleet::{End, Ending, Fate, Hop, Passage};
+use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, TcpEvent, Time};
 use crate::mqtt::{Framed, Payloads};
 use crate::payload::{Decoded, Decoder};
 use crate::rules::Finding;
@@ -25,6 +25,10 @@ pub trait Sink {
     /// Takes a finding. One that has waited for its cause, or sums up several connections, may come after its
     /// session was released.
     fn finding(&mut self, _session: &Session, _finding: &Finding) {}
+
+    /// Takes a message's way to one subscriber, if it [needs](Needs::hops) that. Hops come in the order of their
+    /// messages, some time after them, so their sessions may have been released.
+    fn hop(&mut self, _hop: &Hop<'_>) {}
 
     /// Is called between batches of frames, and every tenth of a second on a live source.
     ///
@@ -48,11 +52,13 @@ pub struct Needs {
     pub decoded: bool,
     /// Findings. Without them it is still told some, and a verdict may not name its cause.
     pub findings: bool,
+    /// [`Sink::hop`] and [`Sent::forwarded_after`].
+    pub hops: bool,
 }
 
 impl Default for Needs {
     fn default() -> Self {
-        Self { payloads: Payloads::Start, decoded: false, findings: true }
+        Self { payloads: Payloads::Start, decoded: false, findings: true, hops: false }
     }
 }
 
@@ -64,7 +70,7 @@ impl Needs {
 
     /// For a sink that only counts.
     pub(crate) const TOTALS: Self =
-        Self { payloads: Payloads::Unread, decoded: false, findings: false };
+        Self { payloads: Payloads::Unread, decoded: false, findings: false, hops: false };
 
     pub(crate) fn held_payloads(self) -> Payloads {
         match self.payloads {
@@ -150,4 +156,6 @@ pub struct Sent<'a> {
     pub decoded: Option<&'a Decoded>,
     /// The request that this packet answers.
     pub answers: Option<Answer>,
+    /// How long after its publication the broker sent this PUBLISH on, if the sink [needs](Needs::hops) that.
+    pub forwarded_after: Option<Elapsed>,
 }

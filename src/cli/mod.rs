@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod sessions;
 mod timeline;
+mod trace;
 mod values;
 
 use std::io::{self, Write};
@@ -59,6 +60,8 @@ enum Command {
     Check(check::Args),
     /// Who connected, and why each connection ended
     Sessions(sessions::Args),
+    /// Where each message went, and how long it took
+    Trace(trace::Args),
     /// Where the bytes go
     Bandwidth(bandwidth::Args),
     /// All of it, as one HTML page to pass on
@@ -97,6 +100,7 @@ pub fn main() -> ExitCode {
         Command::Timeline(args) => timeline::run(args),
         Command::Check(args) => check::run(args),
         Command::Sessions(args) => sessions::run(args),
+        Command::Trace(args) => trace::run(args),
         Command::Bandwidth(args) => bandwidth::run(args),
         Command::Report(args) => report::run(args),
         Command::Extract(args) => extract::run(args),

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::model::Time;
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, Hop, Needs, Session, Sink};
 
 /// A shorter run shows none.
 const DELAY: Duration = Duration::from_millis(700);
@@ -55,6 +55,10 @@ impl Sink for WithProgress<'_> {
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.sink.finding(session, finding);
+    }
+
+    fn hop(&mut self, hop: &Hop<'_>) {
+        self.sink.hop(hop);
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

@@ -44,6 +44,8 @@ pub enum Exchange {
     Qos1,
     /// PUBLISH to PUBCOMP.
     Qos2,
+    /// A client's PUBLISH to the broker's PUBLISH of the same message, on the subscriber's connection.
+    Forwarding,
 }
 
 /// What a PUBLISH above QoS 0, a SUBSCRIBE or an UNSUBSCRIBE is to the exchanges in flight.

@@ -57,8 +57,19 @@ impl Deliveries {
         broker: SocketAddr,
         topic: &[u8],
     ) -> impl Iterator<Item = &Subscriber> {
-        let slots = self.index.matching(broker, topic).flat_map(|group| &group.members);
-        slots.filter_map(|&slot| self.subscriber(slot as usize))
+        self.subscriptions_to(broker, topic).map(|(_, _, subscriber)| subscriber)
+    }
+
+    /// The same, each with its slot and the filter.
+    pub(super) fn subscriptions_to(
+        &self,
+        broker: SocketAddr,
+        topic: &[u8],
+    ) -> impl Iterator<Item = (usize, &Rc<[u8]>, &Subscriber)> {
+        self.index.matching(broker, topic).flat_map(|group| {
+            let slots = group.members.iter().map(|&slot| slot as usize);
+            slots.filter_map(|slot| Some((slot, &group.filter, self.subscriber(slot)?)))
+        })
     }
 
     pub(super) fn has_had_subscribers(&self) -> bool {

@@ -12,6 +12,7 @@ mod listeners;
 mod network_verdict;
 mod state;
 mod subscriber;
+mod trace;
 mod verdict;
 
 pub use absences::{Absences, Watch};
@@ -23,4 +24,5 @@ pub use filter_index::FilterIndex;
 pub use listeners::{ListenerId, Listeners};
 pub use state::{Fleet, Member};
 pub use subscriber::{Message, Subscriber};
+pub use trace::{Fate, Hop, Passage, Tracer};
 pub use verdict::{Closing, PROMPT};

@@ -117,7 +117,7 @@ impl Subscriber {
         early.and_then(|place| self.early.remove(place)).is_none()
     }
 
-    fn takes(&self, size: usize) -> bool {
+    pub(super) fn takes(&self, size: usize) -> bool {
         size + FORWARDING_BYTES <= self.largest_packet
     }
 

@@ -46,3 +46,11 @@ pub const RETAINED_SUSPECTS: usize = 32;
 pub const GUESSED_LOGINS: usize = 1 << 16;
 /// Refusals of one address that wait to be explained as guesses. Past this, the verdict stands.
 pub const HELD_REFUSALS: usize = 1 << 12;
+/// How long a traced message waits: for subscribers that the capture does not know of, and for those that are due it.
+pub const TRACE_WAIT: [Elapsed; 2] = [Elapsed::seconds(5), Elapsed::seconds(60)];
+/// Traced messages that wait, at about 250 bytes each. Past this, the oldest is told.
+pub const TRACED_MESSAGES: usize = 1 << 17;
+/// Waiting messages with the same topic and payload that a delivery is compared with.
+pub const IDENTICAL_MESSAGES: usize = 256;
+/// Older publications that a late delivery can be traced to, and as many retained messages.
+pub const REMEMBERED_PUBLICATIONS: usize = 1 << 17;

@@ -138,6 +138,7 @@ impl Listener for DecodeOutput {
                         topic: packet.topic,
                         decoded: None,
                         answers: None,
+                        forwarded_after: None,
                     },
                     Screen::default(),
                 );

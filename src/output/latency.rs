@@ -68,6 +68,7 @@ const fn key(exchange: Exchange) -> &'static str {
         Exchange::Ping => "pingresp",
         Exchange::Qos1 => "qos1",
         Exchange::Qos2 => "qos2",
+        Exchange::Forwarding => "forwarding",
     }
 }
 
@@ -79,6 +80,7 @@ pub const fn title(exchange: Exchange) -> &'static str {
         Exchange::Ping => "PINGRESP",
         Exchange::Qos1 => "QoS 1",
         Exchange::Qos2 => "QoS 2",
+        Exchange::Forwarding => "Forward",
     }
 }
 
@@ -169,7 +171,7 @@ impl LatencyOutput {
 
 impl Sink for LatencyOutput {
     fn needs(&self) -> Needs {
-        Needs::TOTALS
+        Needs { hops: true, ..Needs::TOTALS }
     }
 
     fn event(&mut self, session: &Session, event: Event<'_>) {

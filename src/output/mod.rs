@@ -20,6 +20,7 @@ pub mod style;
 pub mod summary;
 mod table;
 pub mod timeline;
+pub mod trace;
 pub mod units;
 mod worker;
 

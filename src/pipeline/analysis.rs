@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::connection::{Coverage, Evidence};
 use super::tap::Tap;
-use crate::fleet::Fleet;
+use crate::connection::{Coverage, Evidence};
+use crate::fleet::{Fleet, Tracer};
 use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
 use crate::model::{BySide, Link, Time};
 use crate::mqtt::{Packet, Settings};
@@ -16,6 +16,8 @@ pub struct Analysis<'s> {
     pub settings: Settings,
     pub needs: Needs,
     pub fleet: Fleet,
+    /// Only if the sink needs hops.
+    pub tracer: Option<Box<Tracer>>,
     pub detectors: Detectors,
     pub incidents: Incidents,
     pub sink: &'s mut dyn Sink,
@@ -39,6 +41,7 @@ impl<'s> Analysis<'s> {
             settings,
             needs: sink.needs(),
             fleet: Fleet::default(),
+            tracer: sink.needs().hops.then(Box::default),
             detectors: Detectors::default(),
             incidents: Incidents::default(),
             sink,
@@ -81,6 +84,7 @@ impl<'s> Analysis<'s> {
 
     /// Tells what is settled by `now`. At the end of the capture, that is [`Time::NEVER`].
     pub fn review(&mut self, now: Time) {
+        self.tell_hops(now);
         let mut review = Review {
             now,
             capture_time: self.now,
@@ -92,6 +96,17 @@ impl<'s> Analysis<'s> {
         review.findings.into_iter().for_each(|postponed| self.tell(postponed));
         while let Some((_, postponed)) = self.postponed.pop_front_if(|(until, _)| *until <= now) {
             self.tell(postponed);
+        }
+    }
+
+    /// Tells the traced messages that are settled by `now`.
+    pub fn tell_hops(&mut self, now: Time) {
+        let Some(tracer) = &mut self.tracer else { return };
+        tracer.tell(now, |hop| self.sink.hop(hop));
+        if tracer.has_overflowed {
+            self.limits_reached.insert(
+                "messages are too many to wait for, so some deliveries are not traced to them",
+            );
         }
     }
 

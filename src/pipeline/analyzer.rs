@@ -212,12 +212,18 @@ impl Analyzer {
                 &evidence,
             );
         }
+        let forwarded_after = analysis.tracer.as_mut().and_then(|tracer| {
+            let seen = (&analysis.fleet.deliveries, &evidence);
+            tracer.packet((&context, &transition), &self.reporter.session, seen)
+        });
+        analysis.tell_hops(analysis.now);
         let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
 
         let decoded = analysis.decode(&self.reporter.session, packet, topic);
         let answers =
             transition.answer.map(|it| it.with_shares(sender, framed.origin.time, below.link));
-        let sent = Sent { sender, framed, topic, decoded: decoded.as_ref(), answers };
+        let sent =
+            Sent { sender, framed, topic, decoded: decoded.as_ref(), answers, forwarded_after };
         if !self.reporter.held.is_empty() {
             self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
         }
@@ -403,6 +409,7 @@ impl Analyzer {
         let (session, evidence) =
             (&self.reporter.session, below.evidence(&self.coverage, analysis));
         let connection = &self.state.get_or_insert_default().connection;
+        analysis.tracer.iter_mut().for_each(|tracer| tracer.end(session, &evidence));
         let successor = analysis.fleet.successor_of(session).copied();
         let rival = connection
             .inference

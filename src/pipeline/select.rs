@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use crate::model::{Elapsed, Time};
 use crate::mqtt::{PacketType, topic};
 use crate::rules::{Finding, Rule};
-use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, Hop, Needs, Sent, Session, Sink};
 
 /// What to show. Within a list any entry will do, and an empty list allows everything.
 #[derive(Clone, Debug, Default)]
@@ -183,6 +183,17 @@ impl Sink for Selected<'_> {
         if wanted && selection.allows_session(session) && self.in_window(finding.time) {
             self.open(session);
             self.sink.finding(session, finding);
+        }
+    }
+
+    fn hop(&mut self, hop: &Hop<'_>) {
+        let selection = self.selection;
+        let mut ends = hop.publisher.into_iter().chain(hop.subscriber);
+        if self.in_window(hop.time)
+            && selection.allows_packet(Some(PacketType::Publish), hop.topic)
+            && ends.any(|session| selection.allows_session(session))
+        {
+            self.sink.hop(hop);
         }
     }
 

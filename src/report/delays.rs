@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{ClientKey, Latencies, Spread, client_key};
-use crate::sink::{Event, InferredRecord, Sent, Session};
+use crate::sink::{Event, Exchange, InferredRecord, Sent, Session};
 
 /// One spread for each of [`Latencies::EXCHANGES`].
 pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
@@ -42,11 +42,18 @@ impl Delays {
             Event::Opened => self.open(session),
             Event::Packet(Sent { answers: Some(answer), .. })
             | Event::Record(InferredRecord { answers: Some(answer), .. }) => {
-                let number = self.slots.get(session.slot).copied().flatten();
-                number.map_or(&mut self.later, |number| &mut self.by_client[number]).add(answer);
+                self.of(session).add(answer)
+            }
+            Event::Packet(&Sent { forwarded_after: Some(delay), .. }) => {
+                self.of(session).record(Exchange::Forwarding, delay)
             }
             _ => {}
         }
+    }
+
+    fn of(&mut self, session: &Session) -> &mut Latencies {
+        let number = self.slots.get(session.slot).copied().flatten();
+        number.map_or(&mut self.later, |number| &mut self.by_client[number])
     }
 
     fn open(&mut self, session: &Session) {

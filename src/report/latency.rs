@@ -41,8 +41,14 @@ pub struct Spread {
 
 impl Latencies {
     /// Every kind of exchange, in the order that outputs list them.
-    pub const EXCHANGES: [Exchange; 5] =
-        [Exchange::Connect, Exchange::Subscribe, Exchange::Ping, Exchange::Qos1, Exchange::Qos2];
+    pub const EXCHANGES: [Exchange; 6] = [
+        Exchange::Connect,
+        Exchange::Subscribe,
+        Exchange::Ping,
+        Exchange::Qos1,
+        Exchange::Qos2,
+        Exchange::Forwarding,
+    ];
 
     /// Adds the exchange that an answer completes, if it completes one.
     #[inline]
@@ -70,7 +76,7 @@ impl Latencies {
 
     /// Adds one delay. Where the clock stepped back, it counts as zero.
     #[inline]
-    fn record(&mut self, exchange: Exchange, delay: Elapsed) {
+    pub fn record(&mut self, exchange: Exchange, delay: Elapsed) {
         let sample = Sample::new(exchange, delay);
         match self.histograms.iter_mut().find(|histogram| histogram.exchange == exchange) {
             Some(histogram) => histogram.record(sample.nanos()),

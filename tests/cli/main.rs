@@ -28,4 +28,5 @@ mod samples;
 mod secrets;
 mod segmentation;
 mod timeline;
+mod trace;
 mod unwritable;

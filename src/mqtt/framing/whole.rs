@@ -37,7 +37,8 @@ pub fn frame_all(
         for (bytes, ends_write) in
             [(most, false), (last, true)].into_iter().filter(|(bytes, _)| !bytes.is_empty())
         {
-            framers[*side].data(Chunk { bytes, origin: Origin::default(), ends_write, place: None }, framing);
+            framers[*side]
+                .data(Chunk { bytes, origin: Origin::default(), ends_write, place: None }, framing);
         }
     }
     framers.0.iter_mut().for_each(|framer| framer.settle(Urgency::Finished, framing));

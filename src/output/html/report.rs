@@ -8,7 +8,7 @@ use crate::limits::report::LATENCY_CLIENTS;
 use crate::output::Spool;
 use crate::report::{Basis, Delays, Meter, Scope};
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Session, Sink};
+use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// Listens to an analysis, and keeps what fits on a page.
 pub struct Report {
@@ -36,6 +36,10 @@ impl Report {
 }
 
 impl Sink for Report {
+    fn needs(&self) -> Needs {
+        Needs { hops: true, ..Needs::default() }
+    }
+
     #[inline]
     fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {

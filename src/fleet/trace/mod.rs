@@ -1,0 +1,9 @@
+//! Follows each message from its publisher to every subscriber.
+
+mod hop;
+mod party;
+mod recent;
+mod tracer;
+
+pub use hop::{Fate, Hop, Passage};
+pub use tracer::Tracer;
