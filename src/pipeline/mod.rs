@@ -108,6 +108,7 @@ pub fn analyze_tapped(
     let mut context = Context::new(looks_like_mqtt);
     context.is_tapped = tap.is_some();
     context.show_secrets(options.secrets == Secrets::Shown);
+    context.name_ports(&options.ports);
     let may_be_live = source.may_be_live();
     let mut keys = options
         .key_log

@@ -65,6 +65,11 @@ impl Context {
         self.keys.lines(client_random)
     }
 
+    /// Names further MQTT ports, for the targets of tunnels.
+    pub fn name_ports(&mut self, ports: &[u16]) {
+        self.named_ports = ports.to_vec();
+    }
+
     pub(super) fn may_have_keys(&self, client_random: &Random) -> bool {
         self.keys_may_grow || self.keys.knows(client_random)
     }

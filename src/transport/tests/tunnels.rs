@@ -51,6 +51,14 @@ fn a_refusal_is_reported_if_the_target_is_a_broker() {
 }
 
 #[test]
+fn tls_in_a_tunnel_to_a_named_port_is_a_session() {
+    let mut wire = Wire::new(Port::Other, true);
+    wire.context.name_ports(&[443]);
+    wire.send(Client, b"CONNECT broker:443 HTTP/1.1\r\n\r\n").send(Server, HTTP_CONNECT[3].1);
+    assert!(wire.send(Client, &client_hello("")).send(Server, &server_hello()).seen.recognised);
+}
+
+#[test]
 fn other_traffic_through_a_known_proxy_is_foreign() {
     let mut wire = Wire::new(Port::Mqtt, true);
     wire.send(Client, b"CONNECT web:443 HTTP/1.1\r\n\r\n").send(Server, HTTP_CONNECT[3].1);
