@@ -4,14 +4,16 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::{ColorChoice, ValueEnum, ValueHint};
+use jiff::tz::TimeZone;
 
 use super::values;
 use crate::model::Elapsed;
 use crate::mqtt::{PacketType, Secrets, Version};
 use crate::output::{Out, RowFormat, Screen};
 use crate::pipeline::feed::{LiveOptions, Source, Until};
-use crate::pipeline::{Host, KeyLog, Moment, Options, Selection};
-use crate::rules::Rule;
+use crate::pipeline::{Around, ClientId, Host, KeyLog, Moment, Options, Selection};
+use crate::rules::{Rule, Severity};
+use crate::sink::End;
 
 /// Where frames come from, and how they are read.
 #[derive(clap::Args)]
@@ -41,6 +43,9 @@ pub struct Input {
     /// TLS keys, in the format of SSLKEYLOGFILE [default: the file that it names]
     #[arg(long, value_name = "FILE")]
     keylog: Option<PathBuf>,
+    /// The time zone of text, --since and --until: local, Europe/Berlin, +05:30 [default: UTC]
+    #[arg(long, env = "MQTTSCOPE_ZONE", hide_env_values = true, allow_hyphen_values = true, value_parser = values::zone)]
+    pub zone: Option<TimeZone>,
     #[command(flatten)]
     decoding: Decoding,
 }
@@ -74,6 +79,15 @@ impl Input {
         }
     }
 
+    /// The files in which a later command finds the same frames. A pipe leaves none.
+    pub fn lasting_files(&self) -> Vec<PathBuf> {
+        if self.source().may_be_live() {
+            Vec::from_iter(self.write.clone())
+        } else {
+            self.captures.clone()
+        }
+    }
+
     pub fn options(&self) -> Options {
         let ambient = || std::env::var_os("SSLKEYLOGFILE").map(|path| KeyLog::Ambient(path.into()));
         Options {
@@ -87,24 +101,42 @@ impl Input {
 }
 
 /// What to show. Options of one kind add up, and different kinds narrow each other.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filter {
     /// Only this session
     #[arg(long = "session", value_name = "N", value_delimiter = ',')]
     sessions: Vec<u64>,
-    /// Only this client
+    /// Only this client. * and ? are wildcards, as in 'pump-*'
     #[arg(long = "client-id", value_name = "ID")]
-    client_ids: Vec<String>,
-    /// Only sessions with this IP address, or address:port, at either end
+    client_ids: Vec<ClientId>,
+    /// Only sessions with this IP address, address:port or subnet at either end
     #[arg(long = "host", value_name = "ADDRESS", value_delimiter = ',', value_parser = values::host)]
     hosts: Vec<Host>,
-    /// Only from this time: after the first frame (90s, 5m), or in UTC (2025-03-01T12:30:00)
+    /// Leave out sessions with this address, address:port or subnet at either end
+    #[arg(long = "exclude-host", value_name = "ADDRESS", value_delimiter = ',', value_parser = values::host)]
+    excluded_hosts: Vec<Host>,
+    /// Only sessions that ended so, such as keep-alive-timeout
+    #[arg(long = "end", value_name = "VERDICT", value_delimiter = ',', hide_possible_values = true, value_parser = values::end())]
+    ends: Vec<End>,
+    /// Only the findings of this rule, and the sessions that it hurts
+    #[arg(long = "rule", value_name = "RULE", value_delimiter = ',', hide_possible_values = true, value_parser = values::rule())]
+    rules: Vec<Rule>,
+    /// Only findings of this severity or worse, and the sessions that have one
+    #[arg(long, value_parser = values::severity())]
+    severity: Option<Severity>,
+    /// Only from this time: of day (14:20), after the first frame (90s, 5m), or with a date (2025-03-01T12:30)
     #[arg(long, value_name = "TIME", value_parser = values::moment)]
     since: Option<Moment>,
     /// Only up to this time
     #[arg(long, value_name = "TIME", value_parser = values::moment)]
     until: Option<Moment>,
+    /// Only the time around this frame
+    #[arg(long, value_name = "FRAME", conflicts_with_all = ["since", "until"], value_parser = clap::value_parser!(u64).range(1..))]
+    around: Option<u64>,
+    /// How far --around reaches to each side
+    #[arg(long, value_name = "TIME", default_value = "30s", requires = "around", value_parser = values::duration)]
+    margin: Elapsed,
     /// Only messages that match this MQTT filter, such as 'plant/+/kw'
     #[arg(long = "topic", value_name = "FILTER", value_parser = values::topic_filter)]
     topics: Vec<String>,
@@ -118,8 +150,22 @@ pub struct Filter {
 
 impl Filter {
     pub fn selection(self) -> Selection {
-        let Self { sessions, client_ids, hosts, since, until, topics, types, ignored } = self;
-        Selection { sessions, client_ids, hosts, since, until, topics, types, ignored }
+        Selection {
+            sessions: self.sessions,
+            client_ids: self.client_ids,
+            hosts: self.hosts,
+            excluded_hosts: self.excluded_hosts,
+            ends: self.ends,
+            rules: self.rules,
+            severity: self.severity,
+            since: self.since,
+            until: self.until,
+            around: self.around.map(|frame| Around { frame, margin: self.margin }),
+            topics: self.topics,
+            types: self.types,
+            ignored: self.ignored,
+            ..Selection::default()
+        }
     }
 }
 

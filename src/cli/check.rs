@@ -6,6 +6,7 @@ use super::args::{Filter, Input, Printing};
 use super::run::{self, Finished, Prints, printed};
 use super::{Status, is_closed_pipe, values};
 use crate::output::check::CheckOutput;
+use crate::pipeline::Selection;
 use crate::rules::Severity;
 
 const EXAMPLES: &str = "\
@@ -32,7 +33,9 @@ pub fn run(args: Args) -> Result<Status> {
     let format = args.printing.rows();
     let prints = if format.is_some() { Prints::AsItGoes } else { Prints::AtTheEnd };
     let mut output = CheckOutput::new(args.printing.out(), format, args.printing.screen());
-    let finished = run::run(&args.input, &args.filter.selection(), prints, &mut output);
+    let selection = Selection { keeps_other_sessions: true, ..args.filter.selection() };
+    output.is_narrowed = selection.picks_findings();
+    let finished = run::run(&args.input, &selection, prints, &mut output);
     let found_sessions = finished.as_ref().map_or(true, Finished::found_sessions);
     match finished.and_then(|finished| printed(output.finish()).and_then(|()| finished.conclude()))
     {

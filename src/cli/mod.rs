@@ -2,17 +2,21 @@
 
 mod args;
 mod bandwidth;
+mod bare;
 mod check;
 mod decode;
 mod destination;
 mod explain;
 mod extract;
 mod interfaces;
+mod look_ahead;
 mod manual;
+mod mistyped;
 mod progress;
 mod report;
 mod run;
 mod sessions;
+mod summary;
 mod timeline;
 mod trace;
 mod values;
@@ -20,7 +24,7 @@ mod values;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::output::{escape, style};
 use crate::rules::Severity;
@@ -28,6 +32,7 @@ use crate::rules::Severity;
 const EXAMPLES: &str = "\
 Examples:
   mqttscope device.pcapng                  what was said, session by session
+  mqttscope summary day.pcap               what happened, on one screen
   mqttscope check ring*.pcap               what is wrong, and whose fault it is
   mqttscope bandwidth --by topic day.pcap  where the bytes go
   mqttscope decode 20 02 00 00             what these bytes mean
@@ -56,6 +61,8 @@ struct Cli {
 enum Command {
     /// What was said, session by session (the default)
     Timeline(timeline::Args),
+    /// What happened, on one screen
+    Summary(summary::Args),
     /// What is wrong, and whose fault it is
     Check(check::Args),
     /// Who connected, and why each connection ended
@@ -95,8 +102,32 @@ impl Status {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = match cli.command.unwrap_or(Command::Timeline(cli.timeline)) {
+    let mut definition = Cli::command();
+    let arguments: Vec<_> =
+        std::env::args_os().skip(1).map(|it| it.display().to_string()).collect();
+    if let Some(error) = mistyped::command(&mut definition, &arguments) {
+        error.exit();
+    }
+    let given = definition.get_matches();
+    let cli = Cli::from_arg_matches(&given).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command.zip(given.subcommand()) {
+        Some((command, (_, given))) => run(command, given),
+        None => timeline::run_unnamed(cli.timeline, &given),
+    };
+    match outcome {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(Severity::Error, &format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// `given` is what the arguments of `command` were made from.
+fn run(command: Command, given: &ArgMatches) -> anyhow::Result<Status> {
+    match command {
+        Command::Summary(args) => summary::run(args, given),
         Command::Timeline(args) => timeline::run(args),
         Command::Check(args) => check::run(args),
         Command::Sessions(args) => sessions::run(args),
@@ -109,14 +140,6 @@ pub fn main() -> ExitCode {
         Command::Interfaces(args) => interfaces::run(args),
         Command::Completions(args) => manual::completions(&args, Cli::command()),
         Command::Man => manual::page(Cli::command()),
-    };
-    match outcome {
-        Ok(status) => ExitCode::from(status as u8),
-        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
-        Err(error) => {
-            tell(Severity::Error, &format!("{error:#}"));
-            ExitCode::from(2)
-        }
     }
 }
 

@@ -7,8 +7,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::args::Input;
 use super::progress::WithProgress;
-use super::tell;
+use super::{look_ahead, tell};
 use crate::limits::net::{LOOKUPS_NAMED, PORTS_NAMED};
+use crate::model::Time;
 use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
 use crate::pipeline::{self, Outcome, Selected, Selection, Tap};
@@ -47,6 +48,8 @@ pub fn run_tapped(
     sink: &mut dyn Sink,
     tap: Option<&mut dyn Tap>,
 ) -> Result<Finished> {
+    input.zone.clone().into_iter().for_each(Time::show_in);
+    let selection = &look_ahead::settled(input, selection)?;
     let (source, options) = (input.source(), input.options());
     if source.may_be_live() {
         for signal in [SIGINT, SIGTERM] {

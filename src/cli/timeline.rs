@@ -1,11 +1,13 @@
 //! `timeline`: what was said.
 
-use anyhow::{Result, bail};
-use clap::ValueEnum;
+use std::io::{self, IsTerminal};
 
-use super::Status;
+use anyhow::{Result, bail};
+use clap::{ArgMatches, ValueEnum};
+
 use super::args::{Filter, Input, Printing};
 use super::run::{self, Prints, printed};
+use super::{Status, bare};
 use crate::output::timeline::{Detail, Order, TimelineRows, TimelineText};
 
 const EXAMPLES: &str = "\
@@ -38,6 +40,20 @@ pub struct Args {
 enum OrderName {
     Session,
     Time,
+}
+
+/// Runs a command line that names no command. `given` is what `args` was made from.
+pub fn run_unnamed(args: Args, given: &ArgMatches) -> Result<Status> {
+    let asks_for_timeline = args.order.is_some()
+        || args.hex
+        || args.full
+        || args.printing.rows().is_some()
+        || !args.filter.clone().selection().allows_everything();
+    if asks_for_timeline || args.input.source().may_be_live() || !io::stdout().is_terminal() {
+        run(args)
+    } else {
+        bare::run(&args.input, &args.printing, given)
+    }
 }
 
 pub fn run(args: Args) -> Result<Status> {

@@ -3,12 +3,16 @@
 use std::net::{IpAddr, SocketAddr};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use ipnet::IpNet;
+use jiff::civil;
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use crate::model::{Elapsed, Time};
 use crate::mqtt::{PacketType, Version, topic};
 use crate::pipeline::{Host, Moment};
 use crate::rules::{Rule, Severity};
+use crate::sink::End;
 
 /// One of `all`, by its name. Help lists the names, and a slip gets the nearest as a tip.
 fn one_of<T: Copy + Send + Sync>(
@@ -23,6 +27,10 @@ fn one_of<T: Copy + Send + Sync>(
 
 pub fn rule() -> impl TypedValueParser<Value = Rule> {
     one_of(Rule::ALL, Rule::name)
+}
+
+pub fn end() -> impl TypedValueParser<Value = End> {
+    one_of(&End::ALL, End::name)
 }
 
 pub fn packet_type() -> impl TypedValueParser<Value = PacketType> {
@@ -59,32 +67,46 @@ pub fn duration(text: &str) -> Result<Elapsed, String> {
         .ok_or_else(|| "expected seconds, or a length such as 90s, 5m or 1h30m".to_owned())
 }
 
-/// A time after the first frame, or a date and time, which is UTC unless it says otherwise.
+/// A time after the first frame, a time of day, or a date and time with or without an offset.
 pub fn moment(text: &str) -> Result<Moment, String> {
     // jiff reads `12:30` as a length of time, where the user means a time of day.
     if let Some(elapsed) = duration(text).ok().filter(|_| !text.contains(':')) {
         return Ok(Moment::After(elapsed));
     }
-    let in_utc = |_| {
-        text.parse::<jiff::civil::DateTime>().and_then(|civil| TimeZone::UTC.to_timestamp(civil))
+    if let Ok(at) = text.parse::<jiff::Timestamp>() {
+        let nanos = i64::try_from(at.as_nanosecond()).map_err(|_| "no capture has such a time")?;
+        return Ok(Moment::At(Time(nanos)));
+    }
+    let time_of_day = |_| {
+        ["%H:%M", "%H:%M:%S%.f"]
+            .into_iter()
+            .find_map(|format| civil::Time::strptime(format, text).ok())
+            .map(Moment::TimeOfDay)
     };
-    let nanos = text
-        .parse::<jiff::Timestamp>()
-        .or_else(in_utc)
-        .ok()
-        .and_then(|at| i64::try_from(at.as_nanosecond()).ok());
-    nanos.map(|nanos| Moment::At(Time(nanos))).ok_or_else(|| {
-        "expected a time after the first frame, such as 90s or 5m, or a date and time such as 2025-03-01T12:30:00Z".to_owned()
+    text.parse().map_or_else(time_of_day, |civil| Some(Moment::DateTime(civil))).ok_or_else(|| {
+        "expected a time of day (14:20), a time after the first frame (90s, 5m), or a date and time (2025-03-01T12:30)".to_owned()
+    })
+}
+
+pub fn zone(text: &str) -> Result<TimeZone, String> {
+    let zone = match text {
+        "local" => TimeZone::try_system(),
+        _ => DateTimeParser::new().parse_time_zone(text),
+    };
+    zone.map_err(|_| {
+        "expected local, a name such as Europe/Berlin, or an offset such as +05:30".to_owned()
     })
 }
 
 pub fn host(text: &str) -> Result<Host, String> {
-    let with_port =
-        text.parse::<SocketAddr>().map(|end| Host { address: end.ip(), port: Some(end.port()) });
-    let without = |_| text.parse::<IpAddr>().map(|address| Host { address, port: None });
-    with_port
-        .or_else(without)
-        .map_err(|_| "expected an IP address, with or without a port".to_owned())
+    let with_port = |end: SocketAddr| Host { addresses: end.ip().into(), port: Some(end.port()) };
+    let without = |addresses| Host { addresses, port: None };
+    (text.parse().map(with_port).ok())
+        .or_else(|| text.parse::<IpAddr>().map(IpNet::from).map(without).ok())
+        .or_else(|| text.parse().map(without).ok())
+        .ok_or_else(|| {
+            "expected an IP address, address:port, or a subnet such as 10.0.3.0/24".to_owned()
+        })
 }
 
 pub fn topic_filter(text: &str) -> Result<String, String> {
@@ -103,13 +125,24 @@ mod tests {
         let nanos = |text| match moment(text) {
             Ok(Moment::After(elapsed)) => Some((false, elapsed.0)),
             Ok(Moment::At(time)) => Some((true, time.0)),
+            Ok(Moment::DateTime(civil)) => Some((true, Time::in_zone(civil).0)),
+            Ok(Moment::TimeOfDay(time)) => {
+                Some((true, Time::in_zone(civil::date(1970, 1, 1).to_datetime(time)).0))
+            }
             Err(_) => None,
         };
         assert_eq!(["1.5", "+1.5s", "1s500ms"].map(nanos), [Some((false, 1_500_000_000)); 3]);
         assert_eq!(
-            ["1970-01-01T00:01:00Z", "1970-01-01 00:01", "1970-01-01T01:01:00+01:00"].map(nanos),
-            [Some((true, 60_000_000_000)); 3]
+            [
+                "1970-01-01T00:01:00Z",
+                "1970-01-01 00:01",
+                "1970-01-01T01:01:00+01:00",
+                "0:01",
+                "00:01:00.000"
+            ]
+            .map(nanos),
+            [Some((true, 60_000_000_000)); 5]
         );
-        assert_eq!(["12:30", "-5", "soon"].map(nanos), [None; 3]);
+        assert_eq!(["24:30", "-5", "soon"].map(nanos), [None; 3]);
     }
 }

@@ -59,6 +59,27 @@ pub enum End {
 }
 
 impl End {
+    /// Every verdict, in order.
+    pub const ALL: [Self; 12] = [
+        Self::Disconnect,
+        Self::Refused,
+        Self::Takeover,
+        Self::KeepAliveTimeout,
+        Self::ProtocolError,
+        Self::ServerDisconnect,
+        Self::ClientClosed,
+        Self::ServerClosed,
+        Self::LinkLost,
+        Self::ResetInTransit,
+        Self::ConnectionFailed,
+        Self::Open,
+    ];
+
+    /// Whether the connection ended, and not in good order.
+    pub const fn is_drop(self) -> bool {
+        !matches!(self, Self::Disconnect | Self::Open)
+    }
+
     /// The name in every output.
     pub const fn name(self) -> &'static str {
         match self {

@@ -12,3 +12,9 @@ pub const SPOOL_MEMORY: usize = 6 << 20;
 pub const EXTRACT_STRETCHES: usize = 4 << 20;
 /// IP fragments that `extract` holds until the rest of their datagrams show whose they are.
 pub const EXTRACT_FRAGMENTS: usize = 4096;
+/// The lines and the columns of `summary`.
+pub const SUMMARY_SCREEN: (usize, usize) = (60, 80);
+/// The most intervals of time in the rows of `summary`.
+pub const SUMMARY_INTERVALS: usize = 300;
+/// The lines of a timeline that a terminal gets without the command's name. A longer one gives way to the summary.
+pub const UNASKED_TIMELINE: u64 = 1000;

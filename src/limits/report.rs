@@ -76,3 +76,5 @@ pub const DRAWN_FINDINGS: usize = 1000;
 pub const VICTIMS: usize = 1 << 16;
 /// Pairs of client address and listener that are kept, to tell whether a problem spares any.
 pub const BYSTANDERS: usize = 4096;
+/// Addresses whose endings `summary` counts, at about 130 bytes each. Past this the rarest are forgotten.
+pub const ENDING_ADDRESSES: usize = 28_000;

@@ -1,7 +1,17 @@
 //! Capture time. Arithmetic saturates, because a capture's clock can hold anything.
 
 use std::fmt;
-use std::ops::{Add, Sub};
+use std::ops::{Add, Neg, Sub};
+use std::sync::OnceLock;
+
+use jiff::tz::TimeZone;
+
+/// The zone of all text, the sentences of findings included. Rows for programs keep their times in UTC.
+static ZONE: OnceLock<TimeZone> = OnceLock::new();
+
+fn zone() -> TimeZone {
+    ZONE.get().cloned().unwrap_or(TimeZone::UTC)
+}
 
 /// An instant, in nanoseconds since 1970 UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,9 +38,35 @@ impl Time {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
     }
 
+    /// Makes all text use `zone` in place of UTC. Only the first call counts.
+    pub(crate) fn show_in(zone: TimeZone) {
+        _ = ZONE.set(zone);
+    }
+
+    /// The instant of a date and time in the zone of text.
+    pub(crate) fn in_zone(civil: jiff::civil::DateTime) -> Self {
+        let nanos = zone().to_timestamp(civil).map_or(i128::MAX, |at| at.as_nanosecond());
+        Self(nanos.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+    }
+
+    /// In the zone of text.
+    pub(crate) fn zoned(self) -> jiff::ZonedDateTime {
+        self.timestamp().to_zoned_datetime(zone())
+    }
+
+    /// The name of that zone, whatever the season: `UTC`, `Europe/Berlin`.
+    pub(crate) fn zone_of_text() -> String {
+        zone().iana_name().map_or_else(|| Self::default().zone(), str::to_owned)
+    }
+
+    /// The name of that zone at this instant: `UTC`, `CEST`.
+    pub(crate) fn zone(self) -> String {
+        self.zoned().strftime("%Z").to_string()
+    }
+
     /// `14:20:07 UTC`, for a sentence.
     pub(crate) fn time_of_day(self) -> impl fmt::Display {
-        self.timestamp().strftime("%H:%M:%S UTC")
+        self.zoned().strftime("%H:%M:%S %Z")
     }
 }
 
@@ -84,6 +120,13 @@ impl Add for Elapsed {
     type Output = Self;
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Neg for Elapsed {
+    type Output = Self;
+    fn neg(self) -> Self {
+        Self(self.0.saturating_neg())
     }
 }
 

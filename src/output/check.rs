@@ -21,6 +21,8 @@ pub struct CheckOutput {
     completeness: Completeness,
     /// Someone is watching, so problems are printed as they are found.
     live: bool,
+    /// A filter lets only some findings through, so their absence does not mean that all is well.
+    pub is_narrowed: bool,
     worst: Option<Severity>,
     sessions: u64,
     packets: u64,
@@ -37,6 +39,7 @@ impl CheckOutput {
             problems: Problems::default(),
             completeness: Completeness::default(),
             live: false,
+            is_narrowed: false,
             worst: None,
             sessions: 0,
             packets: 0,
@@ -78,7 +81,7 @@ impl CheckOutput {
         let ranked = self.problems.ranked();
         let mut lines = Vec::new();
         for Ranked { fold, clue, .. } in ranked.iter().filter(|it| self.live && it.fold.count > 1) {
-            let clue = clue.as_ref().map_or(String::new(), |clue| format!(". {clue}"));
+            let clue = clue.map_or(String::new(), |clue| format!(". {}", problem::clue(clue)));
             lines.push(format!("{}: {}{clue}", fold.example.rule().name(), problem::spread(fold)));
         }
         let tally = |severity| {
@@ -90,9 +93,10 @@ impl CheckOutput {
             .into_iter()
             .filter_map(tally)
             .collect();
-        let bad_endings =
-            problem::bad_endings(&self.completeness).filter(|_| self.worst <= Some(Severity::Note));
+        let bad_endings = problem::bad_endings(&self.completeness)
+            .filter(|_| self.worst <= Some(Severity::Note) && !self.is_narrowed);
         let verdict = match (&tally[..], &bad_endings) {
+            ([], _) if self.is_narrowed => "No such finding".to_owned(),
             ([], None) => "Nothing wrong".to_owned(),
             ([], Some(_)) => "No finding".to_owned(),
             _ => tally.join(", "),

@@ -2,6 +2,7 @@
 
 pub mod anatomy;
 pub mod bandwidth;
+pub mod capture_summary;
 pub mod check;
 pub mod decode;
 mod destination;

@@ -1,8 +1,8 @@
 //! A problem for people: how far it reaches, what it explains, and what to try next. Each text is safe to show.
 
 use super::escape::visible;
-use super::units::{counted, grouped};
-use crate::report::{Completeness, Fold, Ranked};
+use super::units::{self, counted, grouped};
+use crate::report::{Clue, Completeness, Fold, Ranked};
 use crate::rules::{Finding, Severity};
 use crate::sink::Session;
 
@@ -30,7 +30,7 @@ pub fn paragraphs(ranked: &Ranked<'_>) -> Vec<String> {
         };
         reach.push(format!("{}{also}{more}.", spread(fold)));
     }
-    reach.extend(ranked.clue.clone());
+    reach.extend(ranked.clue.map(clue));
     let mut paragraphs: Vec<_> = (!reach.is_empty()).then(|| reach.join(" ")).into_iter().collect();
     let mut rules: Vec<_> = Vec::new();
     for effect in &ranked.effects {
@@ -50,6 +50,19 @@ pub fn paragraphs(ranked: &Ranked<'_>) -> Vec<String> {
         }
     }
     paragraphs
+}
+
+/// A sentence on what a problem's victims have in common.
+pub fn clue(clue: Clue) -> String {
+    let (count, all, words) = match clue {
+        Clue::From { place, count, all } => {
+            (count, all, format!("come from {}", units::place(place)))
+        }
+        Clue::To { listener, count, all } => (count, all, format!("go to {listener}")),
+        Clue::Age(age) => return format!("Each of these connections was about {age} old."),
+    };
+    let share = if count == all { format!("All {all}") } else { format!("{count} of the {all}") };
+    format!("{share} connections {words}, and others are spared.")
 }
 
 /// What to try next. A note needs nothing.

@@ -59,13 +59,21 @@ impl Screen {
 
     /// Appends a paragraph, wrapped at spaces. `first` and `rest` begin its lines.
     pub fn paragraph(self, out: &mut Vec<u8>, first: &str, rest: &str, text: &str) {
-        let options = textwrap::Options::new(self.page_width())
+        out.extend_from_slice(textwrap::fill(text, self.wrapping(first, rest)).as_bytes());
+        out.push(b'\n');
+    }
+
+    /// The lines of a [`paragraph`](Self::paragraph).
+    pub fn wrap(self, first: &str, rest: &str, text: &str) -> Vec<String> {
+        textwrap::wrap(text, self.wrapping(first, rest)).into_iter().map(String::from).collect()
+    }
+
+    fn wrapping<'a>(self, first: &'a str, rest: &'a str) -> textwrap::Options<'a> {
+        textwrap::Options::new(self.page_width())
             .initial_indent(first)
             .subsequent_indent(rest)
             .break_words(false)
             .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        out.extend_from_slice(textwrap::fill(text, options).as_bytes());
-        out.push(b'\n');
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
     }
 }

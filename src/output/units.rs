@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::io::Write;
 use std::net::SocketAddr;
 
+use ipnet::IpNet;
+
 use crate::model::Time;
 
 /// `1,234,567`.
@@ -101,11 +103,13 @@ pub fn push_address(out: &mut Vec<u8>, address: SocketAddr) {
     push_number(out, address.port());
 }
 
-/// An instant in RFC 3339, in UTC.
-pub fn time(time: Time) -> String {
-    let mut text = Vec::new();
-    push_time(&mut text, time);
-    String::from_utf8_lossy(&text).into_owned()
+/// An address, or a subnet with the length of its prefix.
+pub fn place(place: IpNet) -> String {
+    if place.prefix_len() == place.max_prefix_len() {
+        place.addr().to_string()
+    } else {
+        place.to_string()
+    }
 }
 
 #[cfg(test)]
@@ -123,6 +127,11 @@ mod tests {
 
     #[test]
     fn instants_keep_the_precision_they_have() {
+        let time = |time| {
+            let mut text = Vec::new();
+            push_time(&mut text, time);
+            String::from_utf8(text).unwrap()
+        };
         assert_eq!(time(Time(1_700_000_000_000_250_000)), "2023-11-14T22:13:20.000250Z");
         assert_eq!(time(Time(-1)), "1969-12-31T23:59:59.999999999Z");
     }

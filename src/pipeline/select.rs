@@ -1,39 +1,45 @@
 //! Passes on only the sessions, times and packets that the user asked for.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
 
+use super::criteria::{ClientId, Host, Moment};
 use crate::model::{Elapsed, Time};
 use crate::mqtt::{PacketType, topic};
-use crate::rules::{Finding, Rule};
+use crate::rules::{Finding, Rule, Severity};
 use crate::sink::{Clock, End, Event, Hop, Needs, Sent, Session, Sink};
 
 /// What to show. Within a list any entry will do, and an empty list allows everything.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub sessions: Vec<u64>,
-    pub client_ids: Vec<String>,
+    pub client_ids: Vec<ClientId>,
     pub hosts: Vec<Host>,
+    pub excluded_hosts: Vec<Host>,
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     pub topics: Vec<String>,
     pub types: Vec<PacketType>,
     pub ignored: Vec<Rule>,
+    pub rules: Vec<Rule>,
+    /// The least.
+    pub severity: Option<Severity>,
+    /// `rules` and `severity` choose only among findings, and not the sessions that have one.
+    pub keeps_other_sessions: bool,
+    /// It takes effect by way of `chosen`.
+    pub ends: Vec<End>,
+    /// It takes effect by way of `since` and `until`.
+    pub around: Option<Around>,
+    /// From an earlier pass, by number: whether a session has the end and the finding that are asked for.
+    pub chosen: Option<Vec<bool>>,
+    /// From an earlier pass: the time of the capture's last frame.
+    pub last_frame: Option<Time>,
 }
 
-/// Either end of a connection.
+/// The time on both sides of a frame.
 #[derive(Clone, Copy, Debug)]
-pub struct Host {
-    pub address: IpAddr,
-    pub port: Option<u16>,
-}
-
-/// An instant, as the user gives it.
-#[derive(Clone, Copy, Debug)]
-pub enum Moment {
-    At(Time),
-    /// After the first frame.
-    After(Elapsed),
+pub struct Around {
+    pub frame: u64,
+    pub margin: Elapsed,
 }
 
 impl Selection {
@@ -43,27 +49,52 @@ impl Selection {
     }
 
     pub fn is_by_time(&self) -> bool {
-        self.since.is_some() || self.until.is_some()
+        self.since.is_some() || self.until.is_some() || self.around.is_some()
+    }
+
+    /// Whether it picks sessions by their findings.
+    pub fn is_by_finding(&self) -> bool {
+        !self.keeps_other_sessions && self.picks_findings()
+    }
+
+    /// Whether it picks sessions by what is known only when they are over.
+    pub fn is_by_outcome(&self) -> bool {
+        self.is_by_finding() || !self.ends.is_empty()
+    }
+
+    pub fn picks_findings(&self) -> bool {
+        !self.rules.is_empty() || self.severity.is_some()
     }
 
     pub fn allows_everything(&self) -> bool {
         self.sessions.is_empty()
             && self.client_ids.is_empty()
             && self.hosts.is_empty()
+            && self.excluded_hosts.is_empty()
+            && self.ends.is_empty()
             && self.ignored.is_empty()
+            && !self.picks_findings()
             && !self.is_by_packet()
             && !self.is_by_time()
     }
 
     fn allows_session(&self, session: &Session) -> bool {
-        let is_host = |host: &Host, end: SocketAddr| {
-            host.address == end.ip() && host.port.is_none_or(|port| port == end.port())
-        };
+        let is_chosen = |chosen: &Vec<bool>| chosen.get(session.number as usize) == Some(&true);
         any(&self.sessions, |&number| number == session.number)
-            && any(&self.client_ids, |id| session.client_id.as_deref() == Some(id.as_bytes()))
-            && any(&self.hosts, |host| {
-                is_host(host, session.client) || is_host(host, session.server)
-            })
+            && self.chosen.as_ref().is_none_or(is_chosen)
+            && any(&self.hosts, |host| host.is_in(session))
+            && !self.excluded_hosts.iter().any(|host| host.is_in(session))
+            && any(&self.client_ids, |id| id.is_in(session))
+    }
+
+    pub fn allows_end(&self, end: End) -> bool {
+        any(&self.ends, |&wanted| wanted == end)
+    }
+
+    pub fn allows_finding(&self, finding: &Finding) -> bool {
+        any(&self.rules, |&rule| rule == finding.rule())
+            && !self.ignored.contains(&finding.rule())
+            && Some(finding.severity) >= self.severity
     }
 
     fn allows_packet(&self, kind: Option<PacketType>, topic: Option<&[u8]>) -> bool {
@@ -144,12 +175,11 @@ impl<'a> Selected<'a> {
 
 impl Sink for Selected<'_> {
     fn begin(&mut self, first: Time) {
-        let resolve = |moment| match moment {
-            Moment::At(time) => time,
-            Moment::After(elapsed) => first + elapsed,
-        };
-        self.since = self.selection.since.map_or(self.since, resolve);
-        self.until = self.selection.until.map_or(self.until, resolve);
+        let Selection { since, until, last_frame, .. } = *self.selection;
+        let resolve =
+            |moment: Moment, from| moment.resolve(first, from, last_frame.unwrap_or(from));
+        self.since = since.map_or(self.since, |since| resolve(since, first));
+        self.until = until.map_or(self.until, |until| resolve(until, first.max(self.since)));
         self.sink.begin(first);
         self.sink.window(self.since..=self.until);
     }
@@ -178,7 +208,7 @@ impl Sink for Selected<'_> {
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
         let selection = self.selection;
-        let wanted = !selection.ignored.contains(&finding.rule())
+        let wanted = selection.allows_finding(finding)
             && selection.allows_packet(finding.packet, finding.topic.as_deref());
         if wanted && selection.allows_session(session) && self.in_window(finding.time) {
             self.open(session);

@@ -1,8 +1,11 @@
 //! Bounded totals: bandwidth and latency.
 
+mod activity;
+mod capture_summary;
 mod client;
 mod completeness;
 mod delays;
+mod endings;
 mod latency;
 mod meter;
 mod omissions;
@@ -21,9 +24,12 @@ mod usage;
 mod victims;
 mod volume;
 
+pub use activity::{Activity, Interval};
+pub use capture_summary::CaptureSummary;
 pub use client::{ClientKey, client_key};
 pub use completeness::Completeness;
 pub use delays::{DelaySummary, Delays, Spreads};
+pub use endings::Cause;
 pub use latency::{Latencies, Spread};
 pub use meter::{Meter, Scope};
 pub use omissions::Omissions;
@@ -38,4 +44,5 @@ pub use series::{Column, Plot, Series, Span, silent_steps};
 pub use table::{Overflow, RowId, Tally};
 pub use top::{Ranking, Top};
 pub use tree::TopicTree;
+pub use victims::Clue;
 pub use volume::{Basis, Counts, Volume};

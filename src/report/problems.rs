@@ -2,7 +2,7 @@
 
 use ahash::AHashMap;
 
-use super::victims::{Bystanders, Victims};
+use super::victims::{Bystanders, Clue, Victims};
 use crate::rules::{Finding, Problem, Reach, Severity, rank};
 use crate::sink::Session;
 
@@ -37,8 +37,8 @@ pub struct Fold {
 pub struct Ranked<'a> {
     pub fold: &'a Fold,
     pub effects: Vec<&'a Fold>,
-    /// A sentence on what its victims have in common, where others are spared.
-    pub clue: Option<String>,
+    /// What its victims have in common, where others are spared.
+    pub clue: Option<Clue>,
 }
 
 impl Problems {

@@ -26,12 +26,12 @@ const ROUND_STEPS: [i64; 34] = [
 const RATE_STEP: Elapsed = Elapsed::seconds(1);
 
 /// Totals by interval. Intervals are multiples of the step from 1970, so they begin at round times.
-pub struct Series<O> {
+pub struct Series<O, T = Volume> {
     step: Elapsed,
     /// The step was chosen, and must not grow.
     fixed: bool,
     /// In order.
-    intervals: Vec<Interval>,
+    intervals: Vec<Interval<T>>,
     /// The one that took the latest traffic.
     current: usize,
     /// Intervals before this one were handed out. Traffic that comes late for them counts here.
@@ -40,18 +40,19 @@ pub struct Series<O> {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Interval {
+struct Interval<T> {
     number: i64,
     start: Time,
     first: Time,
     last: Time,
-    volume: Volume,
+    volume: T,
 }
 
 /// When there was traffic.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub first: Time,
+    pub last: Time,
     /// From the first datagram to the last, less the jumps.
     pub duration: Elapsed,
     /// How often the clock jumped.
@@ -60,16 +61,16 @@ pub struct Span {
 
 /// Traffic at even steps, silent ones included.
 #[derive(Clone, Debug)]
-pub struct Plot {
+pub struct Plot<T = Volume> {
     pub step: Elapsed,
-    pub columns: Vec<Column>,
+    pub columns: Vec<Column<T>>,
 }
 
 /// One step of a [`Plot`].
 #[derive(Clone, Copy, Debug)]
-pub struct Column {
+pub struct Column<T = Volume> {
     pub start: Time,
-    pub volume: Volume,
+    pub volume: T,
     /// The clock jumped between the column before and this one.
     pub after_jump: bool,
 }
@@ -85,6 +86,13 @@ impl Plot {
 }
 
 impl<O: Overflow> Series<O> {
+    #[inline]
+    pub fn add(&mut self, time: Time, sender: Side, counts: Counts) {
+        self.at(time)[sender] += counts;
+    }
+}
+
+impl<O: Overflow, T: Tally> Series<O, T> {
     /// Without a step, it takes the finest that fits in memory.
     pub fn new(step: Option<Elapsed>) -> Self {
         Self {
@@ -101,15 +109,16 @@ impl<O: Overflow> Series<O> {
         self.step
     }
 
+    /// The totals of the interval that holds `time`.
     #[inline]
-    pub fn add(&mut self, time: Time, sender: Side, counts: Counts) {
-        let holds = |it: &Interval| (0..self.step.0).contains(&(time - it.start).0);
+    pub fn at(&mut self, time: Time) -> &mut T {
+        let holds = |it: &Interval<T>| (0..self.step.0).contains(&(time - it.start).0);
         if !self.intervals.get(self.current).is_some_and(holds) {
             self.move_to(time);
         }
         let interval = &mut self.intervals[self.current];
         (interval.first, interval.last) = (interval.first.min(time), interval.last.max(time));
-        interval.volume[sender] += counts;
+        &mut interval.volume
     }
 
     fn move_to(&mut self, time: Time) {
@@ -125,7 +134,7 @@ impl<O: Overflow> Series<O> {
             _ => self.intervals.binary_search_by_key(&number, |interval| interval.number),
         };
         self.current = found.unwrap_or_else(|at| {
-            let (start, volume) = (start_of(number, self.step), Volume::default());
+            let (start, volume) = (start_of(number, self.step), T::default());
             self.intervals.insert(at, Interval { number, start, first: time, last: time, volume });
             at
         });
@@ -139,8 +148,8 @@ impl<O: Overflow> Series<O> {
         (self.intervals, self.step) = (self.at_step(step), step);
     }
 
-    fn at_step(&self, step: Elapsed) -> Vec<Interval> {
-        let mut wider: Vec<Interval> = Vec::new();
+    fn at_step(&self, step: Elapsed) -> Vec<Interval<T>> {
+        let mut wider: Vec<Interval<T>> = Vec::new();
         for interval in &self.intervals {
             let number = interval.first.0.div_euclid(step.0);
             match wider.last_mut().filter(|last| last.number == number) {
@@ -173,13 +182,14 @@ impl<O: Overflow> Series<O> {
         let mut span = Span { first: first.first, ..Span::default() };
         for stretch in stretches(&self.intervals) {
             span.duration = span.duration + (stretch[stretch.len() - 1].last - stretch[0].first);
+            span.last = stretch[stretch.len() - 1].last;
             span.jumps += u64::from(stretch[0].number != first.number);
         }
         span
     }
 
     /// The finest step of a second or more, and the most that `measure` finds in one such step.
-    pub fn busiest(&self, measure: impl Fn(&Volume) -> u64) -> (Elapsed, u64) {
+    pub fn busiest(&self, measure: impl Fn(&T) -> u64) -> (Elapsed, u64) {
         let step = self.rate_step();
         (
             step,
@@ -199,14 +209,14 @@ impl<O: Overflow> Series<O> {
     }
 
     /// All of it, in at most `most` columns.
-    pub fn plot(&self, most: usize) -> Plot {
+    pub fn plot(&self, most: usize) -> Plot<T> {
         let step = self.step_for(most);
         let mut columns = Vec::new();
         for stretch in stretches(&self.at_step(step)) {
             let (offset, first) = (columns.len(), stretch[0].number);
             columns.extend((first..=stretch[stretch.len() - 1].number).map(|number| Column {
                 start: start_of(number, step),
-                volume: Volume::default(),
+                volume: T::default(),
                 after_jump: offset > 0 && number == first,
             }));
             for interval in stretch {
@@ -237,7 +247,7 @@ impl<O: Overflow> Series<O> {
     pub fn close(
         &mut self,
         now: Time,
-        mut visit: impl FnMut(Time, &Volume) -> io::Result<()>,
+        mut visit: impl FnMut(Time, &T) -> io::Result<()>,
     ) -> io::Result<()> {
         let first_open = (now + Elapsed(-INTERVAL_GRACE.0)).0.div_euclid(self.step.0);
         let was_open = std::mem::replace(&mut self.first_open, first_open);
@@ -254,10 +264,7 @@ impl<O: Overflow> Series<O> {
     }
 
     /// Visits every interval with traffic, in order, and forgets them.
-    pub fn drain(
-        &mut self,
-        mut visit: impl FnMut(Time, &Volume) -> io::Result<()>,
-    ) -> io::Result<()> {
+    pub fn drain(&mut self, mut visit: impl FnMut(Time, &T) -> io::Result<()>) -> io::Result<()> {
         if self.overflow.is_none() {
             return self.intervals.drain(..).try_for_each(|it| visit(it.start, &it.volume));
         }
@@ -265,10 +272,10 @@ impl<O: Overflow> Series<O> {
         let step = self.step;
         let mut visit =
             |(key, volume)| visit(start_of(i64::MIN.wrapping_add_unsigned(key), step), &volume);
-        let mut held: Option<(u64, Volume)> = None;
+        let mut held: Option<(u64, T)> = None;
         self.overflow.take().unwrap_or_default().drain(|key, mut record| {
             held.take_if(|(held_key, _)| *held_key != key).map_or(Ok(()), &mut visit)?;
-            held.get_or_insert((key, Volume::default())).1.merge(&Volume::load(&mut record)?);
+            held.get_or_insert((key, T::default())).1.merge(&T::load(&mut record)?);
             Ok(())
         })?;
         held.map_or(Ok(()), visit)
@@ -292,7 +299,7 @@ fn start_of(number: i64, step: Elapsed) -> Time {
 }
 
 /// The runs of intervals between jumps of the clock.
-fn stretches(intervals: &[Interval]) -> impl Iterator<Item = &[Interval]> {
+fn stretches<T>(intervals: &[Interval<T>]) -> impl Iterator<Item = &[Interval<T>]> {
     intervals.chunk_by(|earlier, later| later.first - earlier.last <= CLOCK_JUMP)
 }
 

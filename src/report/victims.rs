@@ -1,9 +1,10 @@
 //! What the clients that a problem hurts have in common, where others are spared.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use ahash::AHashSet;
+use ipnet::IpNet;
 
 use crate::limits::report::{BYSTANDERS, VICTIMS};
 use crate::model::Elapsed;
@@ -24,6 +25,23 @@ type Path = (IpAddr, SocketAddr);
 
 fn path_of(session: &Session) -> Path {
     (session.client.ip(), session.server)
+}
+
+/// What `count` of a problem's connections have in common, out of `all`.
+#[derive(Clone, Copy, Debug)]
+pub enum Clue {
+    From {
+        place: IpNet,
+        count: u64,
+        all: u64,
+    },
+    To {
+        listener: SocketAddr,
+        count: u64,
+        all: u64,
+    },
+    /// Each was about this old.
+    Age(Elapsed),
 }
 
 /// A sample of all connections, to tell whether any is spared.
@@ -73,34 +91,26 @@ impl Victims {
         other.clients.is_subset(&self.clients)
     }
 
-    /// A sentence on what they share and others do not.
-    pub fn clue(&self, bystanders: &Bystanders, example: &Finding) -> Option<String> {
+    /// What they share and others do not.
+    pub fn clue(&self, bystanders: &Bystanders, example: &Finding) -> Option<Clue> {
         if self.connections < 2 || self.summed > 2 || example.definition().impact == Impact::Risk {
             return None;
         }
-        let address = self
-            .shared(bystanders, |path| path.0)
-            .map(|(address, count)| (format!("come from {address}"), count));
-        let subnet = || {
-            self.shared(bystanders, |path| subnet_of(path.0))
-                .map(|((network, bits), count)| (format!("come from {network}/{bits}"), count))
-        };
+        let all = self.connections;
+        let from = |(place, count)| Clue::From { place, count, all };
+        let address = self.shared(bystanders, |path| IpNet::from(path.0)).map(from);
+        let subnet = || self.shared(bystanders, |path| subnet_of(path.0)).map(from);
         let listener = || {
-            self.shared(bystanders, |path| path.1)
-                .map(|(listener, count)| (format!("go to {listener}"), count))
+            let (listener, count) = self.shared(bystanders, |path| path.1)?;
+            Some(Clue::To { listener, count, all })
         };
         let wider = || subnet().or_else(listener).filter(|_| self.paths.len() as u64 >= PATTERN);
-        let Some((words, count)) = address.or_else(wider) else {
-            let (least, most) = self.ages.filter(|_| {
-                example.rule().family() == Family::Network && self.connections >= PATTERN
-            })?;
-            return (least >= LEAST_AGE && most <= least.percent(110))
-                .then(|| format!("Each of these connections was about {least} old."));
-        };
-        let all = self.connections;
-        let share =
-            if count == all { format!("All {all}") } else { format!("{count} of the {all}") };
-        Some(format!("{share} connections {words}, and others are spared."))
+        address.or_else(wider).or_else(|| {
+            let (least, most) = self
+                .ages
+                .filter(|_| example.rule().family() == Family::Network && all >= PATTERN)?;
+            (least >= LEAST_AGE && most <= least.percent(110)).then_some(Clue::Age(least))
+        })
     }
 
     /// The value of `key` that most of them have, and how many do, if a connection without it is spared.
@@ -118,10 +128,7 @@ impl Victims {
     }
 }
 
-/// The usual subnet of an address, and the length of its prefix.
-fn subnet_of(address: IpAddr) -> (IpAddr, u8) {
-    match address {
-        IpAddr::V4(address) => (Ipv4Addr::from_bits(address.to_bits() & !0xff).into(), 24),
-        IpAddr::V6(address) => (Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(), 64),
-    }
+/// The usual subnet of an address.
+pub(super) fn subnet_of(address: IpAddr) -> IpNet {
+    IpNet::new_assert(address, if address.is_ipv4() { 24 } else { 64 }).trunc()
 }

@@ -38,7 +38,7 @@ pub const CAUSE_RULES: [&str; 15] = [
 pub fn mqttscope(arguments: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.args(arguments.split_whitespace()).stdin(Stdio::null());
-    for variable in ["SSLKEYLOGFILE", "CLICOLOR_FORCE", "COLUMNS"] {
+    for variable in ["SSLKEYLOGFILE", "CLICOLOR_FORCE", "COLUMNS", "MQTTSCOPE_ZONE"] {
         command.env_remove(variable);
     }
     command

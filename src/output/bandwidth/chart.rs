@@ -3,6 +3,7 @@
 use anstyle::Style;
 
 use super::wording::{fraction, rate, tick};
+use crate::model::{Elapsed, Time};
 use crate::output::style::{self, Screen};
 use crate::report::{Basis, Plot};
 
@@ -21,6 +22,29 @@ pub fn bar(fraction: f64, cells: usize) -> String {
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
+/// The part of an upright bar, `height` lines high when full, that is in `line`, counted from the bottom.
+pub fn cell(fraction: f64, line: usize, height: usize) -> &'static str {
+    let filled = eighths(fraction, height).saturating_sub(8 * line).min(8);
+    [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][filled]
+}
+
+/// An axis of time and its labels. Each column has its start, and whether the clock jumped before it.
+pub fn axis(columns: &[(Time, bool)], step: Elapsed, stretch: usize) -> [String; 2] {
+    let (Some(&(start, _)), Some(&(last, _))) = (columns.first(), columns.last()) else {
+        return Default::default();
+    };
+    let piece = |&(_, after_jump): &_| {
+        if after_jump { "╳" } else { "─" }.to_owned() + &"─".repeat(stretch - 1)
+    };
+    let end = last + step;
+    let [left, right] = [start, end].map(|time| tick(time, step, start, end));
+    let between = (stretch * columns.len()).saturating_sub(left.len() + right.len());
+    let step = Some(format!("{step} a bar"))
+        .filter(|step| step.len() + 4 <= between)
+        .unwrap_or(" ".to_owned());
+    [columns.iter().map(piece).collect(), format!("{left}{step:^between$}{right}")]
+}
+
 /// Appends the rate over time: `height` lines of bars, an axis and its labels, in `width` columns.
 pub fn push_plot(
     out: &mut Vec<u8>,
@@ -30,7 +54,9 @@ pub fn push_plot(
     width: usize,
     height: usize,
 ) {
-    let (Some(first), Some(last)) = (plot.columns.first(), plot.columns.last()) else { return };
+    if plot.columns.is_empty() {
+        return;
+    }
     let bytes: Vec<_> =
         plot.columns.iter().map(|column| column.volume.both().bytes(basis)).collect();
     let most = bytes.iter().copied().max().unwrap_or(0);
@@ -40,10 +66,7 @@ pub fn push_plot(
 
     let mut text = String::new();
     for line in (0..height).rev() {
-        let cell = |&bytes: &u64| {
-            let filled = eighths(fraction(bytes, most), height).saturating_sub(8 * line).min(8);
-            [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][filled].repeat(stretch)
-        };
+        let cell = |&bytes: &u64| cell(fraction(bytes, most), line, height).repeat(stretch);
         let axis = if line + 1 == height {
             scale(&rate(most as f64 / plot.step.as_seconds()), '┤')
         } else {
@@ -52,21 +75,9 @@ pub fn push_plot(
         let bars: String = bytes.iter().map(cell).collect();
         text += &format!("{}{}\n", faint(axis), screen.paint(INK, bars.trim_end()));
     }
-    let axis: String = plot
-        .columns
-        .iter()
-        .map(|it| if it.after_jump { "╳" } else { "─" }.to_owned() + &"─".repeat(stretch - 1))
-        .collect();
-    let end = last.start + plot.step;
-    let [left, right] = [first.start, end].map(|time| tick(time, plot.step, first.start, end));
-    let between = (stretch * bytes.len()).saturating_sub(left.len() + right.len());
-    let step = Some(format!("{} a bar", plot.step))
-        .filter(|step| step.len() + 4 <= between)
-        .unwrap_or(" ".to_owned());
-    text += &format!(
-        "{}\n{}\n",
-        faint(scale("", '└') + &axis),
-        faint(format!("{:MARGIN$}{left}{step:^between$}{right}", ""))
-    );
+    let columns: Vec<_> = plot.columns.iter().map(|it| (it.start, it.after_jump)).collect();
+    let [line, labels] = axis(&columns, plot.step, stretch);
+    text +=
+        &format!("{}\n{}\n", faint(scale("", '└') + &line), faint(" ".repeat(MARGIN) + &labels));
     out.extend_from_slice(text.as_bytes());
 }

@@ -1,6 +1,6 @@
 //! `bandwidth`: where the bytes go.
 
-mod chart;
+pub(super) mod chart;
 mod listing;
 mod live;
 pub(super) mod omissions;

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::chart;
 use super::request::{Grouping, Request};
 use super::wording::{self, fraction, percent, rate, signed_size};
-use crate::model::{Elapsed, Side};
+use crate::model::{Elapsed, Side, Time};
 use crate::output::Screen;
 use crate::output::table::{GAP, lay_out, push_lines};
 use crate::output::units::{grouped, size};
@@ -44,15 +44,16 @@ impl Layout {
         Self { by, basis: request.basis_of(by), step: Elapsed::ZERO, screen: request.screen }
     }
 
-    fn heading(&self) -> &'static str {
-        match self.by {
+    fn heading(&self) -> String {
+        let name = match self.by {
             Grouping::Client => "Client",
             Grouping::Session => "Session",
             Grouping::Topic => "Topic",
             Grouping::Type => "Type",
-            Grouping::Time => "Time (UTC)",
+            Grouping::Time => return format!("Time ({})", Time::zone_of_text()),
             Grouping::Part => "Part",
-        }
+        };
+        name.to_owned()
     }
 
     /// As many as fit 80 columns.
@@ -155,7 +156,7 @@ pub fn projects(ranking: &Ranking) -> bool {
 /// Appends the table of `--by`, with its total.
 pub fn push_whole(out: &mut Vec<u8>, layout: &Layout, ranking: &Ranking) {
     let (measures, total) = (layout.measures(projects(ranking)), ranking.total());
-    let mut lines = layout.lines(layout.heading(), ranking, measures);
+    let mut lines = layout.lines(&layout.heading(), ranking, measures);
     lines.push(layout.cells(
         "Total".to_owned(),
         None,
@@ -187,7 +188,7 @@ pub fn push_streamed(out: &mut Vec<u8>, layout: &Layout, row: &Row<'_>, is_first
         format!("{:name_width$} {}", cells[0], numbers.join(" "))
     };
     if is_first {
-        push_lines(out, layout.screen, &[line(headings(layout.heading(), measures))]);
+        push_lines(out, layout.screen, &[line(headings(&layout.heading(), measures))]);
     }
     out.extend_from_slice((line(cells) + "\n").as_bytes());
 }

@@ -5,7 +5,7 @@ use crate::limits::report::PAGE_NAME_CHARS;
 use crate::model::{Elapsed, Time};
 use crate::output::escape::visible;
 use crate::output::table::shortened;
-use crate::output::units::{self, counted, grouped, size};
+use crate::output::units::{counted, grouped, size};
 use crate::report::{Advice, Change, Key, Overview, Ranking, Span};
 
 pub const WAYS: &str = "Up is from client to broker.";
@@ -43,12 +43,8 @@ pub fn signed_size(bytes: i64) -> String {
 
 /// `2025-06-01 12:00:05`, with milliseconds where the step has them.
 pub fn date_time(time: Time, step: Elapsed) -> String {
-    let len = if step.0 % Elapsed::seconds(1).0 == 0 {
-        "2025-06-01 12:00:05".len()
-    } else {
-        "2025-06-01 12:00:05.000".len()
-    };
-    units::time(time)[..len].replace('T', " ")
+    let format = if step.0 % Elapsed::seconds(1).0 == 0 { "%F %T" } else { "%F %T%.3f" };
+    time.zoned().strftime(format).to_string()
 }
 
 /// A point on the axis of a chart that runs from `first` to `last`. It has a date only if the chart has several.
@@ -93,11 +89,12 @@ pub fn others(ranking: &Ranking, by: Grouping) -> String {
 pub fn headline(overview: &Overview) -> String {
     let Span { first, duration, jumps, .. } = overview.span;
     let mut text = format!(
-        "{}, {}, {} in {duration} from {} UTC.",
+        "{}, {}, {} in {duration} from {} {}.",
         counted(overview.clients.count(), "client"),
         counted(overview.sessions, "session"),
         counted(overview.total.both().packets, "packet"),
         date_time(first, Elapsed::ZERO),
+        first.zone(),
     );
     if jumps > 0 {
         text += &format!(" That leaves out {} of the clock.", counted(jumps, "jump"));

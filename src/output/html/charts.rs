@@ -16,6 +16,7 @@ const LAST_TICK: f64 = 94.0;
 /// Traffic over time, as stacked bars.
 pub struct Timeline {
     pub step: Elapsed,
+    pub zone: String,
     pub bars: Vec<Bar>,
     /// The width of a column.
     pub width: f64,
@@ -46,8 +47,9 @@ impl Timeline {
             placed().filter(|(_, column)| !column.volume.is_empty()).map(|(left, column)| {
                 let [up, down] = Side::BOTH.map(|side| column.volume[side].bytes(basis));
                 let title = format!(
-                    "{} UTC: {} up, {} down",
+                    "{} {}: {} up, {} down",
                     date_time(column.start, *step),
+                    column.start.zone(),
                     size(up),
                     size(down)
                 );
@@ -61,6 +63,7 @@ impl Timeline {
         let label = |time| tick(time, *step, columns[0].start, columns[columns.len() - 1].start);
         Self {
             step: *step,
+            zone: columns.first().map(|first| first.start.zone()).unwrap_or_default(),
             bars: bars.collect(),
             width,
             scale: [rate(top), rate(top / 2.0)],

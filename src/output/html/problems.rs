@@ -5,6 +5,7 @@ use crate::limits::report::{DRAWN_FINDINGS, DRAWN_PER_SESSION, DRAWN_SESSIONS};
 use crate::model::Time;
 use crate::mqtt::Redacted;
 use crate::output::finding::{ExcerptLine, closing, excerpt_lines, masked_hex, place};
+use crate::output::problem;
 use crate::report;
 use crate::rules::{Finding, Rule, Severity};
 use crate::sink::Session;
@@ -65,7 +66,7 @@ impl Problems {
     pub fn into_sorted(self) -> Vec<Fold> {
         let ranked = self.all.ranked();
         let all = ranked.iter().flat_map(|it| {
-            [(it.fold, it.clue.as_deref())]
+            [(it.fold, it.clue.map(problem::clue))]
                 .into_iter()
                 .chain(it.effects.iter().map(|&fold| (fold, None)))
         });
@@ -75,7 +76,7 @@ impl Problems {
 }
 
 impl Fold {
-    fn new(fold: &report::Fold, clue: Option<&str>, sessions: Vec<(u64, usize)>) -> Self {
+    fn new(fold: &report::Fold, clue: Option<String>, sessions: Vec<(u64, usize)>) -> Self {
         let report::Fold { number, count, example: ref finding, ref session, .. } = *fold;
         let lines = finding.excerpt.iter().flat_map(excerpt_lines).take(EXCERPT_LINES);
         let fix = |fix: &Redacted| {

@@ -82,6 +82,19 @@ impl TimelineText {
         self.out.flush()
     }
 
+    /// Prints a timeline that is grouped by session, unless it has more than `most` lines. Tells whether it did.
+    pub fn finish_within(mut self, most: u64) -> io::Result<bool> {
+        let (mut spool, mut lines) = (std::mem::take(&mut self.spool), 0);
+        spool.drain(|&key, text| {
+            lines += memchr::memchr_iter(b'\n', text).count() as u64 + u64::from(key % 2 == 0);
+            if lines <= most {
+                self.spool.add_text(key, |out| out.extend_from_slice(text));
+            }
+            Ok(())
+        })?;
+        if lines <= most { self.finish().map(|()| true) } else { Ok(false) }
+    }
+
     fn print_spool(&mut self) -> io::Result<()> {
         self.spool.drain(|key, text| {
             if key % 2 == 0 && std::mem::replace(&mut self.any_printed, true) {

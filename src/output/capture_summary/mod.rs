@@ -1,0 +1,11 @@
+//! What happened in a capture: on one screen, or as rows.
+
+mod chart;
+mod next;
+mod rows;
+mod text;
+mod wording;
+
+pub use next::Invocation;
+pub use rows::push_rows;
+pub use text::{Layout, push_text};
