@@ -208,7 +208,8 @@ impl Printing {
             choice => choice == ColorChoice::Always,
         };
         let width = terminal_size::terminal_size_of(&stdout).map(|(width, _)| width.0.into());
-        Screen { colour, width }
+        // A serial console tells no size.
+        Screen { colour, width: width.or(stdout.is_terminal().then_some(80)) }
     }
 
     pub fn out(&self) -> Out {

@@ -53,7 +53,7 @@ pub fn run(input: &Input, printing: &Printing, given: &ArgMatches) -> Result<Sta
     let fitted = both.timeline.map(|timeline| timeline.finish_within(UNASKED_TIMELINE));
     if !printed(fitted.unwrap_or(Ok(false)))? {
         let (mut out, invocation) = (printing.out(), &summary::invocation(input, given));
-        let layout = Layout { screen, invocation, replaces_timeline: true };
+        let layout = Layout { screen, invocation, replaces_timeline: true, is_narrowed: false };
         push_text(&mut out.buffer, &both.summary, layout);
         printed(out.flush())?;
     }

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::output::{escape, style};
+use crate::output::{Screen, escape, style};
 use crate::rules::Severity;
 
 const EXAMPLES: &str = "\
@@ -44,7 +44,7 @@ or no session for check.";
 
 /// Explains MQTT packet captures: what was said, the sender's mistakes, and where the bytes go
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(version, after_help = EXAMPLES, max_term_width = 80)]
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
@@ -77,7 +77,7 @@ enum Command {
     Extract(extract::Args),
     /// What some bytes mean
     Decode(decode::Args),
-    /// What a finding means, and how it is fixed
+    /// What a finding, a verdict, a reason code or a statement id means
     Explain(explain::Args),
     /// What can be captured on
     Interfaces(interfaces::Args),
@@ -152,5 +152,11 @@ fn is_closed_pipe(error: &io::Error) -> bool {
 fn tell(severity: Severity, message: &str) {
     let colour = style::of_severity(severity);
     let lines: Vec<_> = message.lines().map(|line| escape::visible(line.as_bytes())).collect();
-    _ = writeln!(anstream::stderr(), "{colour}{}{colour:#}: {}", severity.name(), lines.join("\n"));
+    let mut text =
+        format!("{colour}{}{colour:#}: {}", severity.name(), lines.join("\n")).into_bytes();
+    if let Some((width, _)) = terminal_size::terminal_size_of(io::stderr()) {
+        Screen { colour: true, width: Some(width.0.into()) }.fold(&mut text, 0, "");
+    }
+    text.push(b'\n');
+    _ = anstream::stderr().write_all(&text);
 }

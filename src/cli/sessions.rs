@@ -6,20 +6,31 @@ use super::args::{Filter, Input, Printing};
 use super::run::{self, Prints, printed};
 use super::{Status, tell};
 use crate::output::latency::LatencyOutput;
-use crate::output::sessions::SessionsOutput;
+use crate::output::sessions::{Grouping, Request, SessionsOutput, Sort};
 use crate::rules::Severity;
 
 const EXAMPLES: &str = "\
 Examples:
   mqttscope sessions day.pcap --client-id pump-7
+  mqttscope sessions day.pcap --end link-lost --by subnet
+  mqttscope sessions day.pcap --sort bytes
   mqttscope sessions day.pcap --latency --format csv";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// List how long answers take for each client, in place of the sessions
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["sort", "by", "wireshark"])]
     latency: bool,
+    /// The order: times and names upwards, amounts downwards [default: by number]
+    #[arg(long, value_enum)]
+    sort: Option<Sort>,
+    /// Add the sessions up in groups, with the most drops first
+    #[arg(long, value_enum, conflicts_with_all = ["sort", "wireshark"])]
+    by: Option<Grouping>,
+    /// Show a Wireshark display filter for each session, as JSON and CSV always do
+    #[arg(long)]
+    wireshark: bool,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -29,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (printing, selection) = (&args.printing, args.filter.selection());
+    let (printing, mut selection) = (&args.printing, args.filter.selection());
     if args.latency {
         let mut output = LatencyOutput::default();
         let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut output)?;
@@ -37,11 +48,15 @@ pub fn run(args: Args) -> Result<Status> {
         left_out.into_iter().for_each(|text| tell(Severity::Warning, &text));
         return finished.conclude().map(|()| Status::Done);
     }
+    let may_be_live = args.input.source().may_be_live();
+    let ends = if may_be_live { std::mem::take(&mut selection.ends) } else { Vec::new() };
+    let request = Request { sort: args.sort, by: args.by, display_filters: args.wireshark, ends };
     let mut output = SessionsOutput::new(
         printing.out(),
         printing.rows(),
         printing.screen(),
-        args.input.source().may_be_live(),
+        request,
+        may_be_live,
     );
     let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut output)?;
     printed(output.finish())?;

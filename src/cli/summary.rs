@@ -32,15 +32,20 @@ pub struct Args {
 
 /// `given` is what `args` was made from.
 pub fn run(args: Args, given: &ArgMatches) -> Result<Status> {
-    let mut summary = CaptureSummary::default();
-    let finished = run::run(&args.input, &args.filter.selection(), Prints::AtTheEnd, &mut summary)?;
+    let (mut summary, selection) = (CaptureSummary::default(), args.filter.selection());
+    let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut summary)?;
     let (mut out, screen) = (args.printing.out(), args.printing.screen());
     match args.printing.rows() {
         Some(format) => push_rows(&mut out, &summary, format),
         None if summary.sessions == 0 => {}
         None => {
             let invocation = &invocation(&args.input, given);
-            let layout = Layout { screen, invocation, replaces_timeline: false };
+            let layout = Layout {
+                screen,
+                invocation,
+                replaces_timeline: false,
+                is_narrowed: selection.picks_findings(),
+            };
             push_text(&mut out.buffer, &summary, layout);
         }
     }

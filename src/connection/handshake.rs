@@ -76,6 +76,7 @@ impl Connect {
             (FieldName::KeepAlive, Value::Number(seconds)) => {
                 session.keep_alive = Some(seconds as u16)
             }
+            (FieldName::UserName, Value::Text(name)) => session.user_name = Some(name.into()),
             (FieldName::ClientId, Value::Text(id)) => session.client_id = Some(id.into()),
             (FieldName::Property(property), value) => match (property, value) {
                 (Property::RequestResponseInformation, Value::Number(1..)) => {

@@ -15,12 +15,16 @@ pub struct Session {
     pub slot: usize,
     /// The client, or the one that a PROXY header names.
     pub client: SocketAddr,
+    /// The proxy whose header names the client. The frames carry its address.
+    pub proxy: Option<Box<SocketAddr>>,
     /// The broker.
     pub server: SocketAddr,
     /// From CONNECT, where it may be empty; or as the broker assigned it.
     pub client_id: Option<Rc<[u8]>>,
     /// The client sent an empty id, and `client_id` is the broker's choice.
     pub id_was_assigned: bool,
+    /// From CONNECT, masked where it may be a secret.
+    pub user_name: Option<Rc<[u8]>>,
     /// As CONNECT named it, or else as the packets suggest.
     pub version: Option<Version>,
     /// In seconds, as the broker overrode it or else as CONNECT asked.
@@ -55,9 +59,11 @@ impl Session {
             number: 0,
             slot,
             client,
+            proxy: None,
             server,
             client_id: None,
             id_was_assigned: false,
+            user_name: None,
             version: None,
             keep_alive: None,
             ping_period: None,

@@ -18,3 +18,5 @@ pub const SUMMARY_SCREEN: (usize, usize) = (60, 80);
 pub const SUMMARY_INTERVALS: usize = 300;
 /// The lines of a timeline that a terminal gets without the command's name. A longer one gives way to the summary.
 pub const UNASKED_TIMELINE: u64 = 1000;
+/// The groups that `sessions --by` lists in text.
+pub const SESSION_GROUPS: usize = 50;

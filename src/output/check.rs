@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::finding::{place, place_with_address, push_finding};
+use super::finding::{place, place_and_time, push_finding};
 use super::problem;
 use super::rows::CheckRow;
 use super::style::{self, Screen};
@@ -64,7 +64,7 @@ impl CheckOutput {
     fn print_problems(&mut self) {
         for ranked in self.problems.ranked() {
             let (out, fold) = (&mut self.out.buffer, ranked.fold);
-            let place = place_with_address(&fold.session, &fold.example);
+            let place = place_and_time(&fold.session, &fold.example);
             push_finding(out, &fold.example, Some(&place), "", self.screen);
             for paragraph in problem::paragraphs(&ranked) {
                 self.screen.paragraph(out, "  ", "  ", &paragraph);
@@ -123,13 +123,18 @@ impl CheckOutput {
             return;
         }
         if fold.sessions == finding.sessions {
-            let place = place_with_address(session, finding);
+            let place = place_and_time(session, finding);
             push_finding(&mut self.out.buffer, finding, Some(&place), "", self.screen);
             self.out.push("\n");
         } else {
             let title = format!("{}[{}]", finding.severity.name(), finding.rule().name());
             let title = self.screen.paint(style::of_severity(finding.severity), &title);
-            self.out.push(format!("{title} again: {}\n", place(session, finding)));
+            let line = format!(
+                "{title} again at {}: {}",
+                finding.time.time_of_day(),
+                place(session, finding)
+            );
+            self.screen.paragraph(&mut self.out.buffer, "", "    ", &line);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::escape::visible;
 use super::style::{self, Screen};
+use super::units::WallClock;
 use crate::mqtt::{Excerpt, Redacted, hex_digits};
 use crate::rules::Finding;
 use crate::sink::Session;
@@ -22,9 +23,11 @@ pub fn place(session: &Session, finding: &Finding) -> String {
     format!("{}, {}", session_name(session), frame_and_side(finding))
 }
 
-/// `session 3 (pump-7) from 192.0.2.20, frame 41, sent by the client`.
-pub fn place_with_address(session: &Session, finding: &Finding) -> String {
-    format!("{} from {}, {}", session_name(session), session.client.ip(), frame_and_side(finding))
+/// `session 3 (pump-7) from 192.0.2.20, frame 41, sent by the client`, and the time on a second line.
+pub fn place_and_time(session: &Session, finding: &Finding) -> String {
+    let (name, address, clock) =
+        (session_name(session), session.client.ip(), WallClock::at(finding.time));
+    format!("{name} from {address}, {}\nat {}", frame_and_side(finding), clock.whole())
 }
 
 fn frame_and_side(finding: &Finding) -> String {

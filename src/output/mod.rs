@@ -7,6 +7,7 @@ pub mod check;
 pub mod decode;
 mod destination;
 pub mod escape;
+pub mod explain;
 pub mod extract;
 pub mod finding;
 pub mod html;

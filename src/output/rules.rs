@@ -35,7 +35,7 @@ pub fn push_index(out: &mut Vec<u8>, screen: Screen) {
         }
         out.push(b'\n');
     }
-    screen.paragraph(out, "", "", "For one of them: mqttscope explain RULE");
+    screen.paragraph(out, "", "", "For one of them: mqttscope explain RULE\nIt also takes a verdict, a reason code or a statement id.");
 }
 
 /// What a rule means, and how it is fixed.

@@ -49,6 +49,20 @@ impl SortKey for Box<[u8]> {
     }
 }
 
+impl<A: SortKey, B: SortKey> SortKey for (A, B) {
+    fn heap_size(&self) -> usize {
+        self.0.heap_size() + self.1.heap_size()
+    }
+
+    fn write(&self, file: &mut impl Write) -> io::Result<()> {
+        self.0.write(file).and_then(|()| self.1.write(file))
+    }
+
+    fn read(file: &mut impl Read) -> io::Result<Self> {
+        Ok((A::read(file)?, B::read(file)?))
+    }
+}
+
 /// Records under keys. They come back by key, and within a key in the order they were added.
 #[derive(Default)]
 pub struct Spool<K = u64> {

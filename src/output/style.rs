@@ -49,12 +49,22 @@ impl Screen {
         if self.colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
     }
 
-    /// Appends a line, which only a terminal that is too narrow for it gets as a paragraph.
-    pub fn line(self, out: &mut Vec<u8>, first: &str, rest: &str, text: &str) {
-        if self.width.is_some_and(|width| first.len() + text.len() > width) {
-            return self.paragraph(out, first, rest, text);
+    /// The width that tables and lines may fill.
+    pub fn line_width(self) -> usize {
+        self.width.unwrap_or(80).max(40)
+    }
+
+    /// Wraps what follows `start` at spaces, if it is too long. `indent` begins each further line.
+    #[inline]
+    pub fn fold(self, out: &mut Vec<u8>, start: usize, indent: &str) {
+        if out.len() - start > self.line_width() {
+            let line = out.split_off(start);
+            let wrapping = self.wrapping("", indent).width(self.line_width());
+            let wrapping = wrapping.wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+            out.extend_from_slice(
+                textwrap::fill(&String::from_utf8_lossy(&line), wrapping).as_bytes(),
+            );
         }
-        [first, text, "\n"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
     }
 
     /// Appends a paragraph, wrapped at spaces. `first` and `rest` begin its lines.

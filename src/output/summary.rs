@@ -124,7 +124,17 @@ fn other_field(line: &mut Line<'_>, packet: &Packet<'_>, field: &Field<'_>) {
                 },
             );
         }
-        (FieldName::WillTopic, Value::Text(topic)) => line.topic("will on ", topic),
+        (FieldName::WillTopic, Value::Text(topic)) => {
+            line.topic("will on ", topic);
+            if let Some(Value::Flags(byte, _)) = packet.field(FieldName::ConnectFlags) {
+                let retained = if flags::WILL_RETAIN.is_set(byte) { " retained" } else { "" };
+                _ = write!(line.out, " QoS {}{retained}", flags::WILL_QOS.of(byte));
+            }
+        }
+        (FieldName::WillPayload, value) => match value.bytes() {
+            None | Some([]) => line.word("empty will payload"),
+            Some(payload) => line.quoted("will payload ", payload),
+        },
         (FieldName::UserName, Value::Text(name)) => line.quoted("user ", name),
         (FieldName::Password, Value::Binary(password)) => line.quoted("password ", password),
         (FieldName::ReasonCode | FieldName::FilterCode, Value::Code(reason)) => {

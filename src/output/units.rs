@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
 
@@ -89,18 +89,72 @@ pub fn push_time(out: &mut Vec<u8>, time: Time) {
     out.push(b'Z');
 }
 
+/// A second on the wall clock, in the zone of text.
+#[derive(Clone, Copy)]
+pub struct WallClock {
+    second: i64,
+    /// `2025-06-01 12:00:05 UTC`, with room for any zone's name.
+    text: [u8; 32],
+    len: usize,
+}
+
+impl WallClock {
+    #[inline]
+    pub fn at(time: Time) -> Self {
+        thread_local! {
+            // Neighbouring lines nearly always share their second.
+            static LAST: Cell<Option<WallClock>> = const { Cell::new(None) };
+        }
+        let second = time.0.div_euclid(1_000_000_000);
+        LAST.get().filter(|last| last.second == second).unwrap_or_else(|| {
+            let mut text = std::io::Cursor::new([0; 32]);
+            _ = write!(text, "{}", time.zoned().strftime("%F %T %Z"));
+            let clock = Self { second, len: text.position() as usize, text: text.into_inner() };
+            LAST.set(Some(clock));
+            clock
+        })
+    }
+
+    /// `2025-06-01`.
+    pub fn date(&self) -> &[u8] {
+        &self.text[..10]
+    }
+
+    /// `12:00:05`.
+    pub fn time_of_day(&self) -> &[u8] {
+        &self.text[11..19]
+    }
+
+    /// `2025-06-01 12:00:05 UTC`.
+    pub fn whole(&self) -> &str {
+        str::from_utf8(&self.text[..self.len]).unwrap_or_default()
+    }
+}
+
 /// Appends `address:port`.
 pub fn push_address(out: &mut Vec<u8>, address: SocketAddr) {
+    match address {
+        SocketAddr::V4(_) => {
+            push_ip(out, address.ip());
+            out.push(b':');
+            push_number(out, address.port());
+        }
+        SocketAddr::V6(_) => _ = write!(out, "{address}"),
+    }
+}
+
+/// Appends an address without a port.
+pub fn push_ip(out: &mut Vec<u8>, address: IpAddr) {
     // `write!` would cost more than the rest of a session's row.
-    let SocketAddr::V4(address) = address else {
+    let IpAddr::V4(address) = address else {
         _ = write!(out, "{address}");
         return;
     };
-    for (octet, separator) in address.ip().octets().into_iter().zip(*b"...:") {
+    for octet in address.octets() {
         push_number(out, octet);
-        out.push(separator);
+        out.push(b'.');
     }
-    push_number(out, address.port());
+    out.pop();
 }
 
 /// An address, or a subnet with the length of its prefix.

@@ -89,7 +89,10 @@ impl Analyzer {
 
     pub fn wrapping(&mut self, wrapping: &Wrapping) {
         let session = &mut self.reporter.session;
-        session.client = wrapping.proxied_client.unwrap_or(session.client);
+        if let Some(client) = wrapping.proxied_client {
+            session.proxy.get_or_insert_with(|| Box::new(session.client));
+            session.client = client;
+        }
         session.wrapping = Some(Box::new(wrapping.clone()));
     }
 

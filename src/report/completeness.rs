@@ -18,7 +18,7 @@ pub struct Completeness {
 
 impl Completeness {
     pub fn add(&mut self, session: &Session, ending: &Ending) {
-        if !matches!(ending.end, End::Disconnect | End::Open) {
+        if ending.end.is_drop() {
             *self.bad_endings.entry(ending.end).or_default() += 1;
         }
         if session.tls().is_some_and(|tls| !tls.decrypted) {

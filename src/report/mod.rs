@@ -44,5 +44,5 @@ pub use series::{Column, Plot, Series, Span, silent_steps};
 pub use table::{Overflow, RowId, Tally};
 pub use top::{Ranking, Top};
 pub use tree::TopicTree;
-pub use victims::Clue;
+pub use victims::{Clue, subnet_of};
 pub use volume::{Basis, Counts, Volume};

@@ -129,6 +129,6 @@ impl Victims {
 }
 
 /// The usual subnet of an address.
-pub(super) fn subnet_of(address: IpAddr) -> IpNet {
+pub fn subnet_of(address: IpAddr) -> IpNet {
     IpNet::new_assert(address, if address.is_ipv4() { 24 } else { 64 }).trunc()
 }

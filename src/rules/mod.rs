@@ -16,7 +16,6 @@ mod packet;
 mod ranking;
 mod registry;
 mod statement;
-#[cfg(test)]
 pub mod unchecked;
 
 pub use connection::capture::limit_reached;

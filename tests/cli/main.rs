@@ -27,6 +27,7 @@ mod rules;
 mod samples;
 mod secrets;
 mod segmentation;
+mod sessions;
 mod summary;
 mod timeline;
 mod trace;

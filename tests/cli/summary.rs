@@ -85,7 +85,7 @@ fn any_number_of_problems_fits_one_screen() {
 #[test]
 fn a_long_client_id_stays_on_the_screen() {
     let capture = Capture::new();
-    let connect = V311.connect(&"x".repeat(300));
+    let connect = V311.connect("x".repeat(300));
     capture.connect().client(connect).server(V311.connack(0)).client(V311.publish("a", "").dup());
     assert_one_screen(&capture.save().text("summary"));
 }

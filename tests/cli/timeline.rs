@@ -92,3 +92,28 @@ fn a_guessed_version_is_told_where_it_decides_the_payload() {
     assert!(!ambiguous.text("timeline --mqtt-version 3.1.1").contains("guess"));
     assert!(!joined_late(b"42").text("timeline --format json").contains("guess"));
 }
+
+#[test]
+fn every_row_names_its_client_once() {
+    let text = CaptureFile::at("captures/mosquitto.pcap").text("timeline --format json");
+    for (line, row) in text.lines().zip(json_lines(&text)) {
+        assert!(row["client_id"].is_string() && row["client"].is_string(), "{line}");
+        assert_eq!(line.matches(r#""client_id":"#).count(), 1, "{line}");
+    }
+}
+
+#[test]
+fn columns_stay_in_place_as_time_passes() {
+    let text = CaptureFile::at("captures/fleet.pcap.gz").text("timeline --order time");
+    let lines = text.lines().filter(|line| line.contains(" PING"));
+    let columns: std::collections::BTreeSet<_> = lines.map(|line| line.find("PING")).collect();
+    assert_eq!(columns.len(), 1);
+}
+
+#[test]
+fn a_will_shows_its_qos_retain_flag_and_payload() {
+    let capture = Capture::new();
+    capture.connect().client(V311.connect("a").will("a/s", "off", 1).set_flags(0x20));
+    let text = capture.save().text("timeline");
+    assert!(text.contains("will on a/s QoS 1 retained, will payload off"), "{text}");
+}

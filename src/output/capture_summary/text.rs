@@ -23,6 +23,8 @@ pub struct Layout<'a> {
     pub invocation: &'a Invocation,
     /// The timeline was asked for, and is too long.
     pub replaces_timeline: bool,
+    /// A filter lets only some findings through, so their absence does not mean that all is well.
+    pub is_narrowed: bool,
 }
 
 pub fn push_text(out: &mut Vec<u8>, summary: &CaptureSummary<Spool>, layout: Layout<'_>) {
@@ -77,6 +79,7 @@ impl Layout<'_> {
     ) -> Vec<String> {
         let grave = ranked.iter().filter(|it| it.fold.example.severity > Severity::Note).count();
         let heading = self.heading(&match (grave, summary.completeness.bad_endings.is_empty()) {
+            (0, _) if self.is_narrowed => "No error or warning passes the filters".to_owned(),
             (0, true) => "Nothing wrong".to_owned(),
             (0, false) => "No error or warning, but not every connection ended well".to_owned(),
             _ => counted(grave as u64, "problem"),

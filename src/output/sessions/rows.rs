@@ -34,6 +34,8 @@ row! {
         latency: LatencyColumns,
         client_tcp: Prefixed<TcpColumns>,
         server_tcp: Prefixed<TcpColumns>,
+        user_name: Option<&'a [u8]>,
+        display_filter: &'a [u8],
     }
 
     struct TcpColumns {
@@ -47,7 +49,12 @@ row! {
 }
 
 impl<'a> SessionRow<'a> {
-    pub fn new(session: &'a Session, tally: &Tally, ending: &'a Ending) -> Self {
+    pub fn new(
+        session: &'a Session,
+        tally: &Tally,
+        ending: &'a Ending,
+        display_filter: &'a [u8],
+    ) -> Self {
         Self {
             session: session.number,
             client: session.client,
@@ -74,6 +81,8 @@ impl<'a> SessionRow<'a> {
             latency: (&tally.latencies).into(),
             client_tcp: Prefixed(ending.client_tcp.into()),
             server_tcp: Prefixed(ending.server_tcp.into()),
+            user_name: session.user_name.as_deref(),
+            display_filter,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What is added up for a session until its row is written.
 
+use crate::model::Time;
 use crate::report::Latencies;
 use crate::sink::Ending;
 
@@ -9,6 +10,7 @@ pub struct Tally {
     pub packets: u64,
     pub mqtt_bytes: u64,
     pub ip_bytes: u64,
+    pub last_datagram: Option<Time>,
     pub latencies: Latencies,
     pub ending: Option<Ending>,
 }

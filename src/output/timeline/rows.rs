@@ -4,7 +4,7 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use super::schema::{
-    Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, Record, RowStart, Skipped, Tcp,
+    Client, Closed, CsvPacket, CsvRow, JsonPacket, Missing, Opened, Record, RowStart, Skipped, Tcp,
     Transport,
 };
 use super::wording::{describe_gap, describe_record, describe_skipped};
@@ -36,6 +36,7 @@ impl TimelineRows {
     /// A row that is no packet. JSON has `fields`, and CSV has `detail` in their place.
     fn push_other(
         &mut self,
+        session: &Session,
         start: RowStart<'_>,
         fields: impl Field,
         detail: impl FnOnce() -> String,
@@ -44,7 +45,9 @@ impl TimelineRows {
             return;
         }
         match self.format {
-            RowFormat::Json => RowFormat::Json.push(&mut self.out, &(start, fields)),
+            RowFormat::Json => {
+                RowFormat::Json.push(&mut self.out, &(start, (Client::new(session, None), fields)))
+            }
             RowFormat::Csv => self.push_csv(start, None, detail().as_bytes()),
         }
     }
@@ -52,7 +55,8 @@ impl TimelineRows {
     fn push_packet(&mut self, session: &Session, sent: &Sent<'_>) {
         let start = RowStart::at("packet", session, sent.framed.origin, sent.sender);
         if self.format == RowFormat::Json {
-            let row = (start, JsonPacket::new(sent));
+            let row =
+                (start, (Client::new(session, Some(&sent.framed.packet)), JsonPacket::new(sent)));
             return RowFormat::Json.push(&mut self.out, &row);
         }
         let mut detail = std::mem::take(&mut self.detail);
@@ -96,6 +100,7 @@ impl Sink for TimelineRows {
         match event {
             Event::Packet(sent) => self.push_packet(session, sent),
             Event::Opened => self.push_other(
+                session,
                 RowStart::new("open", session, Some(session.first_frame), session.started, None),
                 Opened::new(session),
                 || format!("{} → {}", session.client, session.server),
@@ -103,6 +108,7 @@ impl Sink for TimelineRows {
             Event::Ended(ending) if ending.end != End::Open => {
                 let frame = ending.frames.last().copied();
                 self.push_other(
+                    session,
                     RowStart::new("close", session, frame, ending.time, ending.hung_up),
                     Closed { end: ending.end.name(), reason: ending.reason.as_bytes() },
                     || [ending.end.name(), &ending.reason].join(": "),
@@ -111,6 +117,7 @@ impl Sink for TimelineRows {
             Event::Gap(sender, gap) => {
                 let message = describe_gap(&gap);
                 self.push_other(
+                    session,
                     RowStart::at("gap", session, gap.origin, sender),
                     Missing { bytes: gap.len, message: message.as_bytes() },
                     || message.clone(),
@@ -119,22 +126,26 @@ impl Sink for TimelineRows {
             Event::Tcp { sender, origin, event } => {
                 let message = event.to_string();
                 self.push_other(
+                    session,
                     RowStart::at("tcp", session, origin, sender),
                     Tcp { event: event.name(), message: message.as_bytes() },
                     || message.clone(),
                 );
             }
             Event::Skipped { sender, origin, bytes } => self.push_other(
+                session,
                 RowStart::at("skipped", session, origin, sender),
                 Skipped { bytes },
                 || describe_skipped(bytes),
             ),
             Event::Record(record) => self.push_other(
+                session,
                 RowStart::at("record", session, record.origin, record.sender),
                 Record::new(record),
                 || describe_record(record),
             ),
             Event::Notice(notice) => self.push_other(
+                session,
                 RowStart::at("transport", session, notice.origin, notice.sender),
                 Transport { message: notice.text.as_bytes() },
                 || notice.text.clone(),
@@ -145,6 +156,7 @@ impl Sink for TimelineRows {
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.push_other(
+            session,
             RowStart::new("finding", session, Some(finding.frame), finding.time, finding.sender),
             FindingRow::new(finding),
             || {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::model::{Elapsed, Origin, Side, Time};
-use crate::mqtt::PacketType;
+use crate::mqtt::{FieldName, Packet, PacketType};
 use crate::output::Buffer;
 use crate::output::rows::{CsvOnly, Data, Field, IfSome, Json, Key, PacketRow, row};
 use crate::payload::Decoded;
@@ -20,10 +20,15 @@ row! {
         sender: Option<&'static str>,
     }
 
-    pub struct Opened<'a> {
+    /// Whose row it is, in JSON.
+    pub struct Client<'a> {
+        /// Absent where CONNECT's own field follows.
+        client_id: IfSome<Option<&'a [u8]>>,
         client: SocketAddr,
+    }
+
+    pub struct Opened {
         server: SocketAddr,
-        client_id: Option<&'a [u8]>,
         transport: &'static str,
     }
 
@@ -114,14 +119,21 @@ impl<'a> RowStart<'a> {
     }
 }
 
-impl<'a> Opened<'a> {
-    pub fn new(session: &'a Session) -> Self {
+impl<'a> Client<'a> {
+    pub fn new(session: &'a Session, packet: Option<&Packet<'_>>) -> Self {
+        let has_own_id = packet.is_some_and(|packet| {
+            packet.kind == PacketType::Connect && packet.field(FieldName::ClientId).is_some()
+        });
         Self {
+            client_id: IfSome((!has_own_id).then_some(session.client_id.as_deref())),
             client: session.client,
-            server: session.server,
-            client_id: session.client_id.as_deref(),
-            transport: session.transport(),
         }
+    }
+}
+
+impl Opened {
+    pub fn new(session: &Session) -> Self {
+        Self { server: session.server, transport: session.transport() }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::output::escape::{push_visible, visible};
 use crate::output::finding::{place, push_finding};
 use crate::output::style::{self, Screen};
 use crate::output::summary::{push_preview, push_summary};
-use crate::output::units::{push_address, push_number, push_padded, push_time};
+use crate::output::units::{WallClock, push_address, push_number, push_padded};
 use crate::output::{Out, Spool};
 use crate::payload::Decoded;
 use crate::rules::Finding;
@@ -20,10 +20,16 @@ use crate::sink::{Clock, End, Ending, Event, InferredRecord, Needs, Sent, Sessio
 
 /// How much of a payload is shown in a file or a pipe, which has no width.
 const PREVIEW: usize = 100;
-/// The least that is shown on a terminal, even if the line then wraps.
+/// With less room than this on a terminal, a payload goes on to the next line.
 const LEAST_PREVIEW: usize = 16;
 /// How much of a payload `--hex` shows.
 const HEX_PREVIEW: usize = 256;
+
+/// The columns kept for the numbers of frames and of sessions.
+const FRAME_DIGITS: usize = 6;
+const SESSION_DIGITS: usize = 3;
+/// What the rest of a wrapped line begins with.
+const INDENT: &str = "          ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -220,6 +226,7 @@ impl Sink for TimelineText {
 
 impl Lines {
     fn heading(self, out: &mut Vec<u8>, session: &Session) {
+        let start = out.len();
         self.screen.styled(out, style::HEADING, |out| {
             out.extend_from_slice(b"session ");
             push_number(out, session.number);
@@ -239,35 +246,44 @@ impl Lines {
         if session.wrapping.is_some() && session.transport() != "tcp" {
             _ = write!(out, "  over {}", session.transport());
         }
+        self.screen.fold(out, start, INDENT);
+        out.extend_from_slice(if session.from_start {
+            b"\n  began "
+        } else {
+            b"\n  joined late, "
+        });
+        out.extend_from_slice(WallClock::at(session.started).whole().as_bytes());
         if let Some(period) = session.ping_period {
-            _ = write!(out, "  probably pings every {period}");
+            _ = write!(out, ", probably pings every {period}");
         }
-        out.extend_from_slice(if session.from_start { b"\n" } else { b"  (joined late)\n" });
+        out.push(b'\n');
     }
 
-    /// The frame, the time, in time order the session, and the direction.
+    /// Ends the line that begins at `start`. In a pipe it stays whole, so that grep finds a packet's fields together.
+    #[inline]
+    fn end_line(self, out: &mut Vec<u8>, start: usize) {
+        if self.screen.width.is_some() {
+            self.screen.fold(out, start, INDENT);
+        }
+        out.push(b'\n');
+    }
+
+    /// The frame, the time of day, in time order the session, and the direction.
     #[inline]
     fn lead(self, out: &mut Vec<u8>, session: &Session, origin: Origin, sender: Side) {
         self.screen.styled(out, style::FAINT, |out| {
-            push_padded(out, origin.frame, 4, b' ');
+            push_padded(out, origin.frame, FRAME_DIGITS, b' ');
             out.extend_from_slice(b"  ");
-            if self.interleaved {
-                let start = out.len();
-                push_time(out, origin.time);
-                out.copy_within(start + 11..start + 23, start);
-                out.truncate(start + 12);
-            } else {
-                let millis =
-                    ((origin.time - session.started).0.max(0).unsigned_abs() + 500_000) / 1_000_000;
-                out.push(b'+');
-                push_number(out, millis / 1000);
-                out.push(b'.');
-                push_padded(out, millis % 1000, 3, b'0');
-            }
+            out.extend_from_slice(WallClock::at(origin.time).time_of_day());
+            let millis = origin.time.0.rem_euclid(1_000_000_000) / 1_000_000;
+            let digit = |unit: i64| b'0' + (millis / unit % 10) as u8;
+            out.extend([b'.', digit(100), digit(10), digit(1)]);
         });
         if self.interleaved {
             out.extend_from_slice(b"  #");
+            let start = out.len();
             push_number(out, session.number);
+            out.resize(out.len().max(start + SESSION_DIGITS), b' ');
         }
         out.extend_from_slice(b"  ");
         let (colour, arrow) =
@@ -296,7 +312,10 @@ impl Lines {
             };
             let room = match self.screen.width {
                 _ if self.detail.whole_payloads => usize::MAX,
-                Some(width) => width.saturating_sub(used() + 1).max(LEAST_PREVIEW),
+                Some(width) => match width.saturating_sub(used() + 1) {
+                    ..LEAST_PREVIEW => width.saturating_sub(INDENT.len() + 1).max(LEAST_PREVIEW),
+                    left => left,
+                },
                 None => PREVIEW,
             };
             match sent.decoded.map(Decoded::to_string) {
@@ -305,7 +324,11 @@ impl Lines {
             }
         }
         while out.pop_if(|last| *last == b' ').is_some() {}
-        out.push(b'\n');
+        if self.detail.whole_payloads && size > 0 {
+            out.push(b'\n')
+        } else {
+            self.end_line(out, start)
+        }
         if self.detail.hex {
             let most_bytes = if self.detail.whole_payloads { usize::MAX } else { HEX_PREVIEW };
             Anatomy { indent: "      ", screen: self.screen, most_bytes }.push(
@@ -317,12 +340,13 @@ impl Lines {
     }
 
     fn record(self, out: &mut Vec<u8>, session: &Session, record: &InferredRecord) {
+        let start = out.len();
         self.lead(out, session, record.origin, record.sender);
         match record.likely.packet() {
             Some(_) => push_record(out, record),
             None => self.screen.styled(out, style::FAINT, |out| push_record(out, record)),
         }
-        out.push(b'\n');
+        self.end_line(out, start);
     }
 
     fn remark(
@@ -333,9 +357,10 @@ impl Lines {
         sender: Side,
         text: &str,
     ) {
+        let start = out.len();
         self.lead(out, session, origin, sender);
         self.screen.styled(out, style::FAINT, |out| push_visible(out, text.as_bytes()));
-        out.push(b'\n');
+        self.end_line(out, start);
     }
 
     fn finding(self, out: &mut Vec<u8>, session: &Session, finding: &Finding) {
@@ -355,6 +380,9 @@ impl Lines {
             if self.interleaved { format!("session {} ", session.number) } else { String::new() };
         let verb = if ending.end == End::Open { "not ended" } else { "ended" };
         let (lasted, reason) = (ending.time - session.started, visible(ending.reason.as_bytes()));
-        self.screen.line(out, "  ", "    ", &format!("{whose}{verb} after {lasted}: {reason}"));
+        let start = out.len();
+        _ = write!(out, "  {whose}{verb} after {lasted}: {reason}");
+        self.screen.fold(out, start, "    ");
+        out.push(b'\n');
     }
 }
