@@ -65,7 +65,7 @@ pub use mqtt::{
 };
 pub use net::{Census, FailedLookup, LookupFailure, UdpProtocol, Unread};
 pub use output::escape::visible;
-pub use payload::Decoded;
+pub use payload::{Decoded, MessageTypes};
 pub use pipeline::feed::{KernelCounts, LiveOptions, Source, Summary, Until};
 pub use pipeline::{Error, KeyLog, Options, Outcome, analyze};
 pub use rules::{Fact, Family, Finding, Rule, Severity, Statement};
@@ -81,5 +81,5 @@ pub mod stages {
     macro_rules! expose {
         ($($stage:ident)*) => { $(pub mod $stage { pub use crate::$stage::*; })* };
     }
-    expose!(capture model mqtt net output pipeline transport);
+    expose!(capture model mqtt net output payload pipeline transport);
 }

@@ -8,7 +8,8 @@ pub use crate::connection::{
 pub use crate::fleet::{End, Ending, Fate, Hop, Passage};
 use crate::model::{Elapsed, Gap, Notice, Origin, Overhead, Side, TcpEvent, Time};
 use crate::mqtt::{Framed, Payloads};
-use crate::payload::{Decoded, Decoder};
+use crate::payload::sparkplug::Sparkplug;
+use crate::payload::{Decoded, Decoder, LazyPayload};
 use crate::rules::Finding;
 
 /// Listens to an analysis.
@@ -21,6 +22,10 @@ pub trait Sink {
 
     /// Takes one event. A session's first is [`Event::Opened`] and its last is [`Event::Released`].
     fn event(&mut self, session: &Session, event: Event<'_>);
+
+    /// Takes an event that the command line's filters hold back.
+    #[doc(hidden)]
+    fn filtered_out(&mut self, _session: &Session, _event: Event<'_>) {}
 
     /// Takes a finding. One that has waited for its cause, or sums up several connections, may come after its
     /// session was released.
@@ -48,7 +53,7 @@ pub trait Sink {
 pub struct Needs {
     /// How much of each payload.
     pub payloads: Payloads,
-    /// [`Sent::decoded`]. Unless `payloads` names its own topics, the payloads for it are held too.
+    /// [`Sent::decoded`]. Unless `payloads` makes its own choice, the payloads for it are held too.
     pub decoded: bool,
     /// Findings. Without them it is still told some, and a verdict may not name its cause.
     pub findings: bool,
@@ -65,7 +70,7 @@ impl Default for Needs {
 impl Needs {
     /// The payloads that rules read.
     pub(crate) fn judged_payloads(self) -> Payloads {
-        if self.findings { Decoder::PAYLOADS } else { Payloads::Unread }
+        if self.findings { Sparkplug::PAYLOADS } else { Payloads::Unread }
     }
 
     /// For a sink that only counts.
@@ -152,10 +157,16 @@ pub struct Sent<'a> {
     pub framed: &'a Framed<'a>,
     /// PUBLISH's topic, with an alias resolved. Absent where the capture does not tell.
     pub topic: Option<&'a [u8]>,
-    /// PUBLISH's payload, if it is in a known format and the sink [needs](Needs::decoded) that.
-    pub decoded: Option<&'a Decoded>,
+    pub(crate) payload: Option<&'a LazyPayload<'a>>,
     /// The request that this packet answers.
     pub answers: Option<Answer>,
     /// How long after its publication the broker sent this PUBLISH on, if the sink [needs](Needs::hops) that.
     pub forwarded_after: Option<Elapsed>,
+}
+
+impl<'a> Sent<'a> {
+    /// PUBLISH's payload, if it is in a known format and the sink [needs](Needs::decoded) that.
+    pub fn decoded(&self) -> Option<&'a Decoded> {
+        self.payload?.decoded()
+    }
 }

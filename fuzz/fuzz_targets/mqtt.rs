@@ -48,7 +48,7 @@ fn target(input: &[u8]) -> usize {
         0 => Settings { secrets: Secrets::Masked, payloads: Payloads::Whole, ..Settings::default() },
         _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start, ..Settings::default() },
     };
-    let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default());
+    let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default(), Default::default());
     let mut counter = Counter { output, accounted: 0 };
     let mut framer = Framer::new(setup & 0x80 == 0);
     let framing = &mut Framing {

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 
 use clap::{ColorChoice, ValueEnum, ValueHint};
 use jiff::tz::TimeZone;
+use regex::bytes::Regex;
 
+use super::proto::Proto;
 use super::values;
 use crate::model::Elapsed;
 use crate::mqtt::{PacketType, Secrets, Version};
 use crate::output::{Out, RowFormat, Screen};
+use crate::payload::{Decoder, MessageTypes};
 use crate::pipeline::feed::{LiveOptions, Source, Until};
 use crate::pipeline::{Around, ClientId, Host, KeyLog, Moment, Options, Selection};
 use crate::rules::{Rule, Severity};
@@ -47,7 +50,7 @@ pub struct Input {
     #[arg(long, env = "MQTTSCOPE_ZONE", hide_env_values = true, allow_hyphen_values = true, value_parser = values::zone)]
     pub zone: Option<TimeZone>,
     #[command(flatten)]
-    decoding: Decoding,
+    pub decoding: Decoding,
 }
 
 /// How packets are read.
@@ -59,9 +62,19 @@ pub struct Decoding {
     /// Show passwords, tokens and other credentials
     #[arg(long)]
     show_secrets: bool,
+    #[command(flatten)]
+    proto: Proto,
 }
 
 impl Decoding {
+    pub fn message_types(&self) -> anyhow::Result<MessageTypes> {
+        self.proto.message_types()
+    }
+
+    pub fn decoder(&self) -> anyhow::Result<Decoder> {
+        Ok(Decoder::new(self.message_types()?, self.secrets()))
+    }
+
     pub const fn secrets(&self) -> Secrets {
         if self.show_secrets { Secrets::Shown } else { Secrets::Masked }
     }
@@ -96,6 +109,7 @@ impl Input {
             version: self.decoding.mqtt_version,
             secrets: self.decoding.secrets(),
             until: Until { duration: self.duration, count: self.count, ..Until::default() },
+            ..Options::default()
         }
     }
 }
@@ -140,6 +154,9 @@ pub struct Filter {
     /// Only messages that match this MQTT filter, such as 'plant/+/kw'
     #[arg(long = "topic", value_name = "FILTER", value_parser = values::topic_filter)]
     topics: Vec<String>,
+    /// Only messages whose topic or payload, decoded or not, matches this regular expression
+    #[arg(long = "grep", value_name = "PATTERN", value_parser = Regex::new)]
+    patterns: Vec<Regex>,
     /// Only packets of this type, such as PUBLISH
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', ignore_case = true, hide_possible_values = true, value_parser = values::packet_type())]
     types: Vec<PacketType>,
@@ -162,6 +179,7 @@ impl Filter {
             until: self.until,
             around: self.around.map(|frame| Around { frame, margin: self.margin }),
             topics: self.topics,
+            patterns: self.patterns,
             types: self.types,
             ignored: self.ignored,
             ..Selection::default()

@@ -54,8 +54,13 @@ pub fn run(args: Args) -> Result<Status> {
         tell(Severity::Note, "these bytes are whole frames, so their TCP payload is decoded");
     }
 
-    let mut output =
-        DecodeOutput::new(args.printing.out(), args.printing.rows(), args.printing.screen());
+    let decoder = args.decoding.decoder()?;
+    let mut output = DecodeOutput::new(
+        args.printing.out(),
+        args.printing.rows(),
+        args.printing.screen(),
+        decoder,
+    );
     match mqtt::lone_length(&turns[0].1).filter(|_| turns.len() == 1) {
         Some(value) => output.length(&turns[0].1, value),
         None => {

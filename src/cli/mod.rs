@@ -13,11 +13,13 @@ mod look_ahead;
 mod manual;
 mod mistyped;
 mod progress;
+mod proto;
 mod report;
 mod run;
 mod sessions;
 mod summary;
 mod timeline;
+mod topics;
 mod trace;
 mod values;
 
@@ -69,6 +71,8 @@ enum Command {
     Sessions(sessions::Args),
     /// Where each message went, and how long it took
     Trace(trace::Args),
+    /// What is on each topic, who sends it and who listens
+    Topics(topics::Args),
     /// Where the bytes go
     Bandwidth(bandwidth::Args),
     /// All of it, as one HTML page to pass on
@@ -132,6 +136,7 @@ fn run(command: Command, given: &ArgMatches) -> anyhow::Result<Status> {
         Command::Check(args) => check::run(args),
         Command::Sessions(args) => sessions::run(args),
         Command::Trace(args) => trace::run(args),
+        Command::Topics(args) => topics::run(args),
         Command::Bandwidth(args) => bandwidth::run(args),
         Command::Report(args) => report::run(args),
         Command::Extract(args) => extract::run(args),

@@ -53,6 +53,10 @@ impl Sink for WithProgress<'_> {
         self.sink.event(session, event);
     }
 
+    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
+        self.sink.filtered_out(session, event);
+    }
+
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.sink.finding(session, finding);
     }

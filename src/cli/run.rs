@@ -12,7 +12,7 @@ use crate::limits::net::{LOOKUPS_NAMED, PORTS_NAMED};
 use crate::model::Time;
 use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
-use crate::pipeline::{self, Outcome, Selected, Selection, Tap};
+use crate::pipeline::{self, Options, Outcome, Selected, Selection, Tap};
 use crate::rules::Severity;
 use crate::sink::Sink;
 
@@ -49,8 +49,9 @@ pub fn run_tapped(
     tap: Option<&mut dyn Tap>,
 ) -> Result<Finished> {
     input.zone.clone().into_iter().for_each(Time::show_in);
+    let message_types = input.decoding.message_types()?;
     let selection = &look_ahead::settled(input, selection)?;
-    let (source, options) = (input.source(), input.options());
+    let (source, options) = (input.source(), Options { message_types, ..input.options() });
     if source.may_be_live() {
         for signal in [SIGINT, SIGTERM] {
             // The first signal finishes cleanly, and a second one at once.

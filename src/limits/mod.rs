@@ -10,4 +10,5 @@ pub mod payload;
 pub mod pipeline;
 pub mod report;
 pub mod tcp;
+pub mod topics;
 pub mod transport;

@@ -34,6 +34,18 @@ pub struct Framed<'a> {
     pub(crate) position: u32,
     /// What a CONNECT or an AUTH offered, before it was masked.
     pub(crate) login: Option<&'a Login>,
+    /// PUBLISH's payload as it was sent, if it had tokens masked and nothing else.
+    pub(crate) unmasked: Option<Unmasked<'a>>,
+}
+
+/// Bytes with secrets in them. They are for a decoder that masks what it makes of them.
+#[derive(Clone, Copy)]
+pub struct Unmasked<'a>(pub &'a [u8]);
+
+impl std::fmt::Debug for Unmasked<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Unmasked")
+    }
 }
 
 /// The lengths of PUBLISH's parts.
@@ -60,6 +72,7 @@ impl<'a> Framed<'a> {
         masked: &[],
         position: 0,
         login: None,
+        unmasked: None,
     };
 
     /// The packet that takes the first `end` bytes of a window.

@@ -42,7 +42,7 @@ pub use payloads::Payloads;
 pub use property::{Property, PropertySet};
 pub use reading::Reading;
 pub use reason::Reason;
-pub use secret::{Credential, Examined, Login, MASK, Redacted, Secrets};
+pub use secret::{Credential, Examined, Login, MASK, Redacted, Secrets, mask_tokens};
 pub use window::Urgency;
 
 /// The port that is registered for MQTT without TLS.

@@ -1,7 +1,13 @@
 //! How much of each payload is held for whoever reads the packets.
 
+use super::Packet;
+
 /// The payloads that someone reads. The first 2,048 bytes of a packet are kept in any case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(
+    unpredictable_function_pointer_comparisons,
+    reason = "only the other variants are compared"
+)]
 pub enum Payloads {
     /// None. They are then not searched for tokens, so they must not be shown.
     Unread,
@@ -17,21 +23,27 @@ pub enum Payloads {
         /// How much of each payload.
         bytes: usize,
     },
+    /// As many bytes of each as this says, given the start of its packet.
+    Chosen(fn(&Packet<'_>) -> usize),
 }
 
 impl Payloads {
-    /// How much to keep of a payload beyond its start. `topic` is called only if it matters.
-    pub(super) fn wanted<'a>(self, topic: impl FnOnce() -> Option<&'a [u8]>) -> usize {
+    /// How much to keep of a payload beyond its start. `start` is called only if it matters.
+    pub(super) fn wanted<'a>(self, start: impl FnOnce() -> Option<Packet<'a>>) -> usize {
         match self {
+            Self::Unread | Self::Start => 0,
             Self::Whole => usize::MAX,
-            Self::Under { prefixes, bytes }
-                if topic().is_some_and(|topic| {
+            Self::Chosen(choose) => start().map_or(0, |packet| choose(&packet)),
+            Self::Under { prefixes, bytes } => {
+                let is_under = |topic: &[u8]| {
                     topic.is_empty() || prefixes.iter().any(|it| topic.starts_with(it))
-                }) =>
-            {
-                bytes
+                };
+                if start().and_then(|packet| packet.topic).is_some_and(is_under) {
+                    bytes
+                } else {
+                    0
+                }
             }
-            _ => 0,
         }
     }
 }

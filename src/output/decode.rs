@@ -1,10 +1,12 @@
 //! Pasted bytes, taken apart packet by packet.
 
 use std::io;
+use std::net::Ipv4Addr;
 
 use super::anatomy::Anatomy;
 use super::finding::push_finding;
-use super::rows::{Data, FindingRow, IfSome, PacketRow, row};
+use super::payload::Payload;
+use super::rows::{Data, FindingRow, IfSome, PacketDecoded, PacketRow, row};
 use super::style::{self, Screen};
 use super::summary::push_summary;
 use super::{Out, RowFormat};
@@ -12,6 +14,7 @@ use crate::model::{Origin, Side};
 use crate::mqtt::{
     self, Cause, Diagnosis, Dialect, Framed, Listener, Mistake, PacketType, byte_count,
 };
+use crate::payload::{Decoder, LazyPayload};
 use crate::rules::{Finding, Severity};
 use crate::sink::Sent;
 
@@ -31,6 +34,7 @@ row! {
     struct JsonPacket<'a> {
         kind: &'static str,
         packet: PacketRow<'a>,
+        decoded: IfSome<PacketDecoded<'a>>,
         payload: IfSome<Data<'a>>,
     }
 
@@ -44,6 +48,7 @@ pub struct DecodeOutput {
     out: Out,
     format: Option<RowFormat>,
     screen: Screen,
+    decoder: Decoder,
     /// The last thing shown was a packet, or a finding about one.
     packet_shown: bool,
     any_shown: bool,
@@ -52,9 +57,9 @@ pub struct DecodeOutput {
 
 impl DecodeOutput {
     /// Without a `format`, it writes text.
-    pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen) -> Self {
+    pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen, decoder: Decoder) -> Self {
         format.into_iter().for_each(|format| format.push_header::<BriefRow<'_>>(&mut out));
-        Self { out, format, screen, packet_shown: false, any_shown: false, worst: None }
+        Self { out, format, screen, decoder, packet_shown: false, any_shown: false, worst: None }
     }
 
     /// The gravest finding.
@@ -113,35 +118,48 @@ impl Listener for DecodeOutput {
     fn packet(&mut self, framed: &Framed<'_>) {
         let packet = &framed.packet;
         self.packet_shown = true;
-        match self.format {
-            None => self.take_apart(
+        if self.format.is_none() {
+            self.take_apart(
                 packet,
                 framed.masked,
                 if framed.repaired { ", with the correction below" } else { "" },
-            ),
+            );
+        }
+        let (sender, topic) = (Side::Client, packet.topic);
+        let payload =
+            LazyPayload::new(&mut self.decoder, Ipv4Addr::UNSPECIFIED.into(), framed, topic);
+        let sent = Sent {
+            sender,
+            framed,
+            topic,
+            payload: payload.as_ref(),
+            answers: None,
+            forwarded_after: None,
+        };
+        match self.format {
+            None if sent.decoded().is_some() => {
+                self.out.push(format!("  {}", self.screen.paint(style::FAINT, "decoded: ")));
+                Payload::of(&sent).push_whole(&mut self.out.buffer, "    ");
+                self.out.push("\n");
+            }
+            None => {}
             Some(RowFormat::Json) => {
                 let has_payload = packet.kind == PacketType::Publish && packet.has_whole_payload();
                 let row = JsonPacket {
                     kind: "packet",
                     packet: PacketRow::new(framed, packet.topic),
+                    decoded: IfSome(sent.decoded().map(PacketDecoded::new)),
                     payload: IfSome(has_payload.then_some(Data(packet.payload))),
                 };
                 RowFormat::Json.push(&mut self.out, &row);
             }
             Some(RowFormat::Csv) => {
                 let mut detail = Vec::new();
-                push_summary(
-                    &mut detail,
-                    &Sent {
-                        sender: Side::Client,
-                        framed,
-                        topic: packet.topic,
-                        decoded: None,
-                        answers: None,
-                        forwarded_after: None,
-                    },
-                    Screen::default(),
-                );
+                push_summary(&mut detail, &sent, Screen::default());
+                if sent.decoded().is_some() {
+                    detail.extend_from_slice(b"  ");
+                    Payload::of(&sent).push_line(&mut detail, usize::MAX);
+                }
                 let row = BriefRow {
                     kind: "packet",
                     r#type: Some(packet.kind.name()),

@@ -194,8 +194,8 @@ impl<K: SortKey> Spool<K> {
     }
 }
 
-impl Overflow for Spool {
-    fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+impl<K: SortKey> Overflow<K> for Spool<K> {
+    fn add(&mut self, key: K, write: impl FnOnce(&mut Vec<u8>)) {
         Spool::add(self, key, write);
     }
 
@@ -203,8 +203,8 @@ impl Overflow for Spool {
         Spool::check(self)
     }
 
-    fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-        Spool::drain(self, |&key, record| visit(key, record))
+    fn drain(&mut self, visit: impl FnMut(&K, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        Spool::drain(self, visit)
     }
 }
 

@@ -7,10 +7,10 @@ use crate::connection::{Coverage, Evidence};
 use crate::fleet::{Fleet, Tracer};
 use crate::limits::fleet::{CAUSE_WAIT, POSTPONED_FINDINGS};
 use crate::model::{BySide, Link, Time};
-use crate::mqtt::{Packet, Settings};
-use crate::payload::{Decoded, Decoder, Publication};
+use crate::mqtt::Settings;
+use crate::payload::{Decoder, MessageTypes};
 use crate::rules::{Detectors, Finding, Incidents, Postponed, Review};
-use crate::sink::{Needs, Session, Sink};
+use crate::sink::{Needs, Sink};
 
 pub struct Analysis<'s> {
     pub settings: Settings,
@@ -30,13 +30,13 @@ pub struct Analysis<'s> {
     pub findings: Vec<Finding>,
     /// What bounds have cost, for the end of every command.
     pub limits_reached: BTreeSet<&'static str>,
-    payloads: Decoder,
+    pub payloads: Decoder,
     /// Findings that wait for a wider cause, each with the end of its wait.
     postponed: VecDeque<(Time, Postponed)>,
 }
 
 impl<'s> Analysis<'s> {
-    pub fn new(settings: Settings, sink: &'s mut dyn Sink) -> Self {
+    pub fn new(settings: Settings, types: MessageTypes, sink: &'s mut dyn Sink) -> Self {
         Self {
             settings,
             needs: sink.needs(),
@@ -51,25 +51,9 @@ impl<'s> Analysis<'s> {
             live: false,
             findings: Vec::new(),
             limits_reached: BTreeSet::new(),
-            payloads: Decoder::default(),
+            payloads: Decoder::new(types, settings.secrets),
             postponed: VecDeque::new(),
         }
-    }
-
-    /// The payload of a PUBLISH, if the sink reads it decoded and its format is known.
-    #[inline]
-    pub fn decode(
-        &mut self,
-        session: &Session,
-        packet: &Packet<'_>,
-        topic: Option<&[u8]>,
-    ) -> Option<Decoded> {
-        let topic = topic.filter(|_| self.needs.decoded && packet.has_whole_payload())?;
-        self.payloads.decode(Publication {
-            broker: session.server.ip(),
-            topic,
-            payload: packet.payload,
-        })
     }
 
     /// Holds a finding back, in case a wider cause comes to light.

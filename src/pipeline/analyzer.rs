@@ -10,6 +10,7 @@ use crate::model::{
     Segment, Side, TcpEvent, Time, Wrapping,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
+use crate::payload::LazyPayload;
 use crate::rules::{self, Context, Detectors, Input, Postponed, Raised, RuleStates};
 use crate::sink::{End, Event, Likely, Sent, Session, Traffic};
 
@@ -222,11 +223,16 @@ impl Analyzer {
         analysis.tell_hops(analysis.now);
         let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
 
-        let decoded = analysis.decode(&self.reporter.session, packet, topic);
+        let (decoder, broker) = (&mut analysis.payloads, self.reporter.session.server);
+        let payload = analysis
+            .needs
+            .decoded
+            .then(|| LazyPayload::new(decoder, broker.ip(), framed, topic))
+            .flatten();
         let answers =
             transition.answer.map(|it| it.with_shares(sender, framed.origin.time, below.link));
         let sent =
-            Sent { sender, framed, topic, decoded: decoded.as_ref(), answers, forwarded_after };
+            Sent { sender, framed, topic, payload: payload.as_ref(), answers, forwarded_after };
         if !self.reporter.held.is_empty() {
             self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
         }

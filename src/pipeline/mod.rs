@@ -8,6 +8,7 @@ mod connections;
 mod criteria;
 mod entry;
 pub mod feed;
+mod grep;
 mod keys;
 mod nat;
 mod ports;
@@ -36,6 +37,7 @@ use wiring::Shared;
 
 use crate::capture;
 use crate::mqtt::{Reading, Secrets, Settings, Version, looks_like_mqtt};
+use crate::payload::MessageTypes;
 use crate::sink::{Clock, Sink};
 use crate::transport::Context;
 
@@ -50,6 +52,8 @@ pub struct Options {
     pub version: Option<Version>,
     /// Whether passwords are masked.
     pub secrets: Secrets,
+    /// What names the fields of protobuf payloads.
+    pub message_types: MessageTypes,
     /// When to stop early.
     pub until: Until,
 }
@@ -122,7 +126,7 @@ pub fn analyze_tapped(
 
     let (payloads, judged) = (sink.needs().held_payloads(), sink.needs().judged_payloads());
     let settings = Settings { secrets: options.secrets, payloads, judged };
-    let mut analysis = Analysis::new(settings, sink);
+    let mut analysis = Analysis::new(settings, options.message_types, sink);
     analysis.tap = tap.map(|tap| tap as _);
     let mut tracker =
         Tracker::new(Shared { context, analysis }, &options.ports, Reading::new(options.version));

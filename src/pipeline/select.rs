@@ -2,9 +2,12 @@
 
 use std::io;
 
+use regex::bytes::Regex;
+
 use super::criteria::{ClientId, Host, Moment};
+use super::grep::Grep;
 use crate::model::{Elapsed, Time};
-use crate::mqtt::{PacketType, topic};
+use crate::mqtt::{PacketType, Payloads, topic};
 use crate::rules::{Finding, Rule, Severity};
 use crate::sink::{Clock, End, Event, Hop, Needs, Sent, Session, Sink};
 
@@ -18,6 +21,7 @@ pub struct Selection {
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     pub topics: Vec<String>,
+    pub patterns: Vec<Regex>,
     pub types: Vec<PacketType>,
     pub ignored: Vec<Rule>,
     pub rules: Vec<Rule>,
@@ -45,7 +49,7 @@ pub struct Around {
 impl Selection {
     /// Whether it picks among a session's packets by what they are, so that no datagram belongs to the result.
     pub fn is_by_packet(&self) -> bool {
-        !self.topics.is_empty() || !self.types.is_empty()
+        !self.topics.is_empty() || !self.patterns.is_empty() || !self.types.is_empty()
     }
 
     pub fn is_by_time(&self) -> bool {
@@ -113,6 +117,7 @@ fn any<T>(wanted: &[T], fits: impl FnMut(&T) -> bool) -> bool {
 pub struct Selected<'a> {
     selection: &'a Selection,
     sink: &'a mut dyn Sink,
+    grep: Grep<'a>,
     since: Time,
     until: Time,
     /// By slot: the number of the session that has it, and whether the sink has heard of that.
@@ -126,6 +131,7 @@ impl<'a> Selected<'a> {
         Self {
             selection,
             sink,
+            grep: Grep::new(&selection.patterns),
             since: Time(i64::MIN),
             until: Time::NEVER,
             slots: Vec::new(),
@@ -189,7 +195,9 @@ impl Sink for Selected<'_> {
             self.slots.resize(self.slots.len().max(session.slot + 1), (0, false));
             self.slots[session.slot] = (session.number, false);
         }
-        let passes = self.selection.allows_session(session) && self.allows(session, event);
+        let passes = self.selection.allows_session(session)
+            && self.allows(session, event)
+            && self.grep.allows(event);
         if passes {
             self.open(session);
         }
@@ -199,7 +207,7 @@ impl Sink for Selected<'_> {
                 self.sink.event(session, event)
             }
             _ if passes => self.sink.event(session, event),
-            _ => {}
+            _ => self.sink.filtered_out(session, event),
         }
         if let Event::Released = event {
             self.slots[session.slot] = (0, false);
@@ -209,6 +217,7 @@ impl Sink for Selected<'_> {
     fn finding(&mut self, session: &Session, finding: &Finding) {
         let selection = self.selection;
         let wanted = selection.allows_finding(finding)
+            && self.grep.allows_finding(finding)
             && selection.allows_packet(finding.packet, finding.topic.as_deref());
         if wanted && selection.allows_session(session) && self.in_window(finding.time) {
             self.open(session);
@@ -221,6 +230,7 @@ impl Sink for Selected<'_> {
         let mut ends = hop.publisher.into_iter().chain(hop.subscriber);
         if self.in_window(hop.time)
             && selection.allows_packet(Some(PacketType::Publish), hop.topic)
+            && self.grep.allows_hop(hop)
             && ends.any(|session| selection.allows_session(session))
         {
             self.sink.hop(hop);
@@ -232,6 +242,9 @@ impl Sink for Selected<'_> {
     }
 
     fn needs(&self) -> Needs {
-        self.sink.needs()
+        match self.sink.needs() {
+            needs if self.selection.patterns.is_empty() => needs,
+            needs => Needs { payloads: Payloads::Whole, decoded: true, ..needs },
+        }
     }
 }

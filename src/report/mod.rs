@@ -19,6 +19,7 @@ mod savings;
 mod series;
 mod table;
 mod top;
+pub mod topics;
 mod tree;
 mod usage;
 mod victims;

@@ -273,7 +273,7 @@ impl<O: Overflow, T: Tally> Series<O, T> {
         let mut visit =
             |(key, volume)| visit(start_of(i64::MIN.wrapping_add_unsigned(key), step), &volume);
         let mut held: Option<(u64, T)> = None;
-        self.overflow.take().unwrap_or_default().drain(|key, mut record| {
+        self.overflow.take().unwrap_or_default().drain(|&key, mut record| {
             held.take_if(|(held_key, _)| *held_key != key).map_or(Ok(()), &mut visit)?;
             held.get_or_insert((key, T::default())).1.merge(&T::load(&mut record)?);
             Ok(())

@@ -9,14 +9,14 @@ use prost::encoding::{decode_varint, encode_varint};
 
 use crate::model::widened;
 
-/// A place outside memory for records under numeric keys.
-pub trait Overflow: Default {
+/// A place outside memory for records under keys.
+pub trait Overflow<K = u64>: Default {
     /// Adds whatever `write` appends.
-    fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>));
+    fn add(&mut self, key: K, write: impl FnOnce(&mut Vec<u8>));
     /// The first failure since the last call.
     fn check(&mut self) -> io::Result<()>;
-    /// Visits every record in the order of their keys, and forgets them.
-    fn drain(&mut self, visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()>;
+    /// Visits every record in the order of their keys and then as they were added, and forgets them.
+    fn drain(&mut self, visit: impl FnMut(&K, &[u8]) -> io::Result<()>) -> io::Result<()>;
 }
 
 /// Totals that can be put aside in parts and added up later.
@@ -172,7 +172,7 @@ impl<T: Tally, O: Overflow> Table<T, O> {
         self.spill();
         (self.names, self.rows, self.index) = Default::default();
         let mut group = Group::default();
-        self.overflow.take().unwrap_or_default().drain(|hash, mut record| {
+        self.overflow.take().unwrap_or_default().drain(|&hash, mut record| {
             if std::mem::replace(&mut group.hash, hash) != hash {
                 group.drain(&mut visit)?;
             }
@@ -237,10 +237,10 @@ pub(super) mod tests {
     use crate::report::Volume;
 
     #[derive(Default)]
-    pub struct InMemory(Vec<(u64, Vec<u8>)>);
+    pub struct InMemory<K = u64>(Vec<(K, Vec<u8>)>);
 
-    impl Overflow for InMemory {
-        fn add(&mut self, key: u64, write: impl FnOnce(&mut Vec<u8>)) {
+    impl<K: Ord + Default> Overflow<K> for InMemory<K> {
+        fn add(&mut self, key: K, write: impl FnOnce(&mut Vec<u8>)) {
             let mut record = Vec::new();
             write(&mut record);
             self.0.push((key, record));
@@ -250,9 +250,9 @@ pub(super) mod tests {
             Ok(())
         }
 
-        fn drain(&mut self, mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
-            self.0.sort();
-            self.0.drain(..).try_for_each(|(key, record)| visit(key, &record))
+        fn drain(&mut self, mut visit: impl FnMut(&K, &[u8]) -> io::Result<()>) -> io::Result<()> {
+            self.0.sort_by(|one, next| one.0.cmp(&next.0));
+            self.0.drain(..).try_for_each(|(key, record)| visit(&key, &record))
         }
     }
 

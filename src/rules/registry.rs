@@ -134,6 +134,7 @@ registry! {
     WillNotPublished: f::will_not_published::RULE, fleet f::will_not_published::Wills;
     SparkplugState: f::sparkplug_state::RULE, fleet f::sparkplug_state::SparkplugState;
     TopicNearMiss: f::near_miss::RULE, fleet f::near_miss::NearMisses;
+    BrokenJson: f::broken_json::RULE, fleet f::broken_json::BrokenJson;
     ReconnectLoop: f::reconnect_loop::RULE, fleet f::reconnect_loop::Loops;
     CleartextPassword: c::cleartext::RULE, connection c::cleartext::Cleartext;
 

@@ -95,9 +95,9 @@ impl Framer {
         let may_decide = match backlog.wait {
             Wait::Payload(lacking) if added < lacking => {
                 let suspect = backlog.last_ended_write() && begins_with_packet(&chunk, framing);
-                let topic = || framing.decoder().decode(backlog.window().head())?.topic;
+                let start = || framing.decoder().decode(backlog.window().head());
                 let (shown, judged) = (framing.settings.payloads, framing.settings.judged);
-                let keep = shown.wanted(topic).max(judged.wanted(topic)).saturating_add(KEPT_BYTES);
+                let keep = shown.wanted(start).max(judged.wanted(start)).saturating_add(KEPT_BYTES);
                 backlog.push_payload(&chunk, lacking, keep, suspect);
                 backlog.wait = Wait::Payload(lacking - added);
                 suspect && backlog.has_new_evidence(added)

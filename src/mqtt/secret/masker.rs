@@ -7,6 +7,7 @@ use super::redacted::{Redacted, Spans};
 use super::{loose, modem, sentence};
 use crate::model::credential::may_hold_jwt;
 use crate::mqtt::PacketType::{Auth, Connack, Connect};
+use crate::mqtt::framed::Unmasked;
 use crate::mqtt::{
     Cause, Diagnosis, Dialect, Framed, Header, Health, Mistake, Packet, Payloads, decode,
 };
@@ -90,10 +91,11 @@ impl Masker {
         if spans.is_empty() || secrets == Secrets::Shown {
             return pass_on(framed);
         }
+        let unmasked = spans.are_all_labelled().then_some(Unmasked(packet.payload));
         let redacted = spans.mask(packet.bytes);
         if let Some(masked) = decode(&redacted.bytes, packet.dialect()) {
             let packet = Packet { health: packet.health, ..masked };
-            pass_on(&Framed { packet, masked: &redacted.masked, ..*framed });
+            pass_on(&Framed { packet, masked: &redacted.masked, unmasked, ..*framed });
         }
     }
 

@@ -11,4 +11,4 @@ mod sentence;
 
 pub use login::{Credential, Login};
 pub use masker::{Masker, Position, Secrets};
-pub use redacted::{Examined, MASK, Redacted};
+pub use redacted::{Examined, MASK, Redacted, mask_tokens};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
-use crate::model::credential::jwts;
+use crate::model::credential::{jwts, may_hold_jwt};
 
 /// What a masked byte is replaced by.
 pub const MASK: u8 = b'*';
@@ -81,6 +81,10 @@ impl Spans {
         self.plain.is_empty() && self.labelled.is_empty()
     }
 
+    pub fn are_all_labelled(&self) -> bool {
+        self.plain.is_empty()
+    }
+
     /// A masked copy of `bytes`.
     pub fn mask(self, bytes: &[u8]) -> Redacted {
         let Self { plain: mut masked, labelled } = self;
@@ -94,6 +98,15 @@ impl Spans {
         masked.extend(labelled);
         Redacted { bytes: copy, masked }
     }
+}
+
+/// A copy of `text` with its JWTs masked, if it has any.
+pub fn mask_tokens(text: &[u8]) -> Option<Vec<u8>> {
+    may_hold_jwt(text).then(|| {
+        let mut spans = Spans::default();
+        spans.add_jwts(text, 0);
+        spans.mask(text).bytes
+    })
 }
 
 /// Writes a digest and then asterisks, so that client ids, topics and payloads with different tokens stay different.

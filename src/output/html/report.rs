@@ -37,7 +37,7 @@ impl Report {
 
 impl Sink for Report {
     fn needs(&self) -> Needs {
-        Needs { hops: true, ..Needs::default() }
+        Needs { decoded: true, hops: true, ..Needs::default() }
     }
 
     #[inline]

@@ -12,7 +12,8 @@ use crate::limits::report::{
 };
 use crate::model::{GapCause, Origin, Side, Time};
 use crate::mqtt::PacketType;
-use crate::output::summary::{push_preview, push_summary};
+use crate::output::payload::Payload;
+use crate::output::summary::push_summary;
 use crate::output::timeline::describe_record;
 use crate::output::units::counted;
 use crate::output::{Screen, Spool};
@@ -310,12 +311,7 @@ impl Step {
     fn of_packet(ordinal: u64, head: PacketHead, sent: &Sent<'_>) -> Self {
         let (mut text, mut payload) = (Vec::new(), Vec::new());
         push_summary(&mut text, sent, Screen::default());
-        push_preview(
-            &mut payload,
-            sent.framed.packet.payload,
-            sent.framed.payload_size(),
-            PAYLOAD_PREVIEW,
-        );
+        Payload::of(sent).push_line(&mut payload, PAYLOAD_PREVIEW);
         Self { ordinal, head, text: sentence(text), payload: sentence(payload) }
     }
 

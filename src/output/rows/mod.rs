@@ -6,6 +6,7 @@
 //! and the same struct takes 4,200 with serde_json and 3,800 with the csv crate.
 
 mod data;
+mod decoded;
 mod field;
 mod finding;
 mod format;
@@ -13,6 +14,7 @@ mod packet;
 mod value;
 
 pub use data::Data;
+pub use decoded::{DecodedRow, PacketDecoded};
 pub(crate) use field::row;
 pub use field::{CsvOnly, Field, IfSome, Key, Prefixed};
 pub use finding::{CheckRow, FindingRow};

@@ -61,7 +61,7 @@ impl TimelineRows {
         }
         let mut detail = std::mem::take(&mut self.detail);
         detail.clear();
-        if let Some(decoded) = sent.decoded {
+        if let Some(decoded) = sent.decoded() {
             detail.extend(decoded.to_string().bytes());
         } else if !fits_columns(sent) {
             push_summary(&mut detail, &Sent { answers: None, ..*sent }, Screen::default());

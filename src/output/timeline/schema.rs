@@ -4,9 +4,7 @@ use std::net::SocketAddr;
 
 use crate::model::{Elapsed, Origin, Side, Time};
 use crate::mqtt::{FieldName, Packet, PacketType};
-use crate::output::Buffer;
-use crate::output::rows::{CsvOnly, Data, Field, IfSome, Json, Key, PacketRow, row};
-use crate::payload::Decoded;
+use crate::output::rows::{CsvOnly, Data, IfSome, PacketDecoded, PacketRow, row};
 use crate::sink::{InferredRecord, Sent, Session};
 
 row! {
@@ -35,7 +33,7 @@ row! {
     pub struct JsonPacket<'a> {
         packet: PacketRow<'a>,
         delay_ms: IfSome<Elapsed>,
-        decoded: IfSome<&'a Decoded>,
+        decoded: IfSome<PacketDecoded<'a>>,
         payload: IfSome<Data<'a>>,
         /// As much as was captured of a payload that is not whole.
         payload_start: IfSome<Data<'a>>,
@@ -91,13 +89,6 @@ row! {
         delay_ms: Option<Elapsed>,
         payload_size: Option<usize>,
         payload: IfSome<Data<'a>>,
-    }
-}
-
-/// Under the name of its format.
-impl Field for &Decoded {
-    fn push_members(&self, _: Key<'_>, out: &mut impl Buffer) {
-        Json(self).push_members(Key::new(self.format()), out);
     }
 }
 
@@ -158,7 +149,7 @@ impl<'a> JsonPacket<'a> {
         Self {
             packet: PacketRow::new(sent.framed, sent.topic),
             delay_ms: IfSome(sent.answers.map(|answer| answer.delay)),
-            decoded: IfSome(sent.decoded),
+            decoded: IfSome(sent.decoded().map(PacketDecoded::new)),
             payload: payload(packet.has_whole_payload()),
             payload_start: payload(!packet.has_whole_payload()),
         }

@@ -10,11 +10,11 @@ use crate::mqtt::Payloads;
 use crate::output::anatomy::Anatomy;
 use crate::output::escape::{push_visible, visible};
 use crate::output::finding::{place, push_finding};
+use crate::output::payload::Payload;
 use crate::output::style::{self, Screen};
-use crate::output::summary::{push_preview, push_summary};
+use crate::output::summary::push_summary;
 use crate::output::units::{WallClock, push_address, push_number, push_padded};
 use crate::output::{Out, Spool};
-use crate::payload::Decoded;
 use crate::rules::Finding;
 use crate::sink::{Clock, End, Ending, Event, InferredRecord, Needs, Sent, Session, Sink};
 
@@ -303,7 +303,7 @@ impl Lines {
         out.extend_from_slice(b" B  ");
         push_summary(out, sent, self.screen);
         let size = sent.framed.payload_size();
-        if size > 0 && (!self.detail.hex || sent.decoded.is_some()) {
+        if size > 0 && (!self.detail.hex || sent.decoded().is_some()) {
             out.extend_from_slice(b"  ");
             let used = || {
                 anstream::adapter::strip_bytes(&out[start..])
@@ -311,16 +311,19 @@ impl Lines {
                     .sum::<usize>()
             };
             let room = match self.screen.width {
-                _ if self.detail.whole_payloads => usize::MAX,
                 Some(width) => match width.saturating_sub(used() + 1) {
                     ..LEAST_PREVIEW => width.saturating_sub(INDENT.len() + 1).max(LEAST_PREVIEW),
                     left => left,
                 },
                 None => PREVIEW,
             };
-            match sent.decoded.map(Decoded::to_string) {
-                Some(text) => push_preview(out, text.as_bytes(), text.len(), room.max(PREVIEW)),
-                None => push_preview(out, packet.payload, size, room),
+            let payload = Payload::of(sent);
+            match payload.decoded {
+                _ if self.detail.whole_payloads => payload.push_whole(out, INDENT),
+                Some(decoded) if decoded.is_sparkplug() => {
+                    payload.push_line(out, room.max(PREVIEW))
+                }
+                _ => payload.push_line(out, room),
             }
         }
         while out.pop_if(|last| *last == b' ').is_some() {}

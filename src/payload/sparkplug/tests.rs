@@ -17,15 +17,18 @@ fn payload(name: &str) -> Vec<u8> {
 
 impl Sparkplug {
     fn read_at(&mut self, broker: u8, topic: &[u8], payload: &[u8]) -> Option<Message> {
-        self.decode(Publication { broker: [192, 0, 2, broker].into(), topic, payload })
+        let publication =
+            Publication { broker: [192, 0, 2, broker].into(), topic, content_type: None, payload };
+        self.follow(publication);
+        self.read(publication)
     }
 
-    fn read(&mut self, topic: &[u8], payload: &[u8]) -> Option<Message> {
+    fn take(&mut self, topic: &[u8], payload: &[u8]) -> Option<Message> {
         self.read_at(1, topic, payload)
     }
 
     fn sample(&mut self, topic: &str, name: &str) -> Message {
-        self.read(format!("spBv1.0/plant/{topic}").as_bytes(), &payload(name)).unwrap()
+        self.take(format!("spBv1.0/plant/{topic}").as_bytes(), &payload(name)).unwrap()
     }
 }
 
@@ -98,7 +101,7 @@ fn retained_certificates_declare_aliases_in_any_order() {
     let mut decoder = Sparkplug::default();
     for (topic, name) in [("DBIRTH/edge/pump", "scalars"), ("NBIRTH/edge", "structures")] {
         let topic = format!("$sparkplug/certificates/spBv1.0/plant/{topic}");
-        assert!(decoder.read(topic.as_bytes(), &payload(name)).is_some());
+        assert!(decoder.take(topic.as_bytes(), &payload(name)).is_some());
     }
     assert_eq!(decoder.sample("DDATA/edge/pump", "aliases").to_string(), "int16=-3, float=21.5");
     assert_eq!(decoder.sample("NDATA/edge", "member").to_string(), "motor={torque=-13}");
@@ -124,7 +127,7 @@ fn property_sets_nest_alone_and_in_lists() {
         property_set("alarms", &field(10, &field(1, &unit).repeat(2))),
     ];
     let payload = field(2, &field(9, &properties.concat()));
-    let message = Sparkplug::default().read(b"spBv1.0/plant/NDATA/edge", &payload).unwrap();
+    let message = Sparkplug::default().take(b"spBv1.0/plant/NDATA/edge", &payload).unwrap();
     assert_eq!(
         json!(message.metrics[0].properties),
         json!({"range": {"unit": "Nm"}, "alarms": [{"unit": "Nm"}, {"unit": "Nm"}]})
@@ -153,9 +156,9 @@ fn an_outline_has_the_sequence_numbers_and_aliases() {
 #[test]
 fn other_topics_and_other_payloads_are_left_alone() {
     let mut decoder = Sparkplug::default();
-    assert_eq!(decoder.read(b"plant/NDATA/edge", &payload("scalars")), None);
-    assert_eq!(decoder.read(b"spBv1.0/STATE/host", b"{\"online\":true}"), None);
-    assert_eq!(decoder.read(b"spBv1.0/plant/NDATA/edge", b"{\"temp\":21.5}"), None);
+    assert_eq!(decoder.take(b"plant/NDATA/edge", &payload("scalars")), None);
+    assert_eq!(decoder.take(b"spBv1.0/STATE/host", b"{\"online\":true}"), None);
+    assert_eq!(decoder.take(b"spBv1.0/plant/NDATA/edge", b"{\"temp\":21.5}"), None);
 }
 
 #[test]
@@ -163,7 +166,7 @@ fn depth_and_number_are_bounded_and_say_so() {
     let deep = (0..2000).fold(Vec::new(), |metric, _| field(18, &field(2, &metric)));
     let sets = (0..2000).fold(Vec::new(), |set, _| property_set("k", &field(9, &set)));
     for payload in [field(2, &deep), field(2, &field(9, &sets)), field(2, &[]).repeat(VALUES + 1)] {
-        let message = Sparkplug::default().read(b"spBv1.0/plant/NBIRTH/edge", &payload).unwrap();
+        let message = Sparkplug::default().take(b"spBv1.0/plant/NBIRTH/edge", &payload).unwrap();
         assert!(message.truncated && message.metrics.len() <= VALUES);
     }
 }
@@ -186,7 +189,7 @@ proptest! {
     ) {
         let mut bytes = payload(name);
         damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        if let Some(message) = Sparkplug::default().read(b"spBv1.0/plant/NBIRTH/edge", &bytes) {
+        if let Some(message) = Sparkplug::default().take(b"spBv1.0/plant/NBIRTH/edge", &bytes) {
             prop_assert_eq!(Outline::read(&bytes).map(|outline| outline.seq), Some(message.seq));
             prop_assert!(serde_json::to_string(&message).is_ok() && !message.to_string().is_empty());
         }

@@ -1,6 +1,7 @@
 //! Rules that span connections.
 
 pub mod aliases;
+pub mod broken_json;
 pub mod broker_outage;
 pub mod broker_stall;
 pub mod connect_dropped;

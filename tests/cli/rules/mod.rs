@@ -1,6 +1,7 @@
 //! Every rule fires where it should, and stays silent on the nearest thing that is right.
 
 mod blind_spots;
+mod broken_json;
 mod broker;
 mod case;
 mod causes;
@@ -24,6 +25,7 @@ use crate::support::*;
 fn every_rule_has_a_case_and_a_near_miss() {
     let tables = [
         broker::cases,
+        broken_json::cases,
         causes::cases,
         packets::cases,
         conversations::cases,
