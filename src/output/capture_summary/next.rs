@@ -38,11 +38,14 @@ pub fn suggestions(problems: &[Ranked<'_>], causes: &[Cause]) -> Vec<Suggestion>
             let (rule, session) = (fold.example.rule().name(), fold.session.number);
             let (frame, file) = (fold.example.frame, format!("session-{session}.pcapng"));
             // A finding that sums up many clients is in the session of only one.
-            let victims: (_, &dyn ToString) =
-                if fold.clients() > fold.sessions { ("around", &frame) } else { ("rule", &rule) };
+            let victims = if fold.clients() > fold.sessions {
+                suggest("who was there for the first", "sessions", &[("around", &frame)])
+            } else {
+                suggest("the victims of the first", "sessions", &[("rule", &rule)])
+            };
             vec![
                 suggest("all problems in full", "check", &[]),
-                suggest("the victims of the first", "sessions", &[victims]),
+                victims,
                 suggest("one victim", "timeline", &[("session", &session), ("around", &frame)]),
                 suggest("its frames", "extract", &[("session", &session), ("output", &file)]),
             ]

@@ -151,9 +151,10 @@ impl Table {
             push_address(out, address);
             close(out);
         }
-        out.extend_from_slice(session.version.map_or("-", |version| version.name()).as_bytes());
-        if session.transport() != "tcp" {
-            _ = write!(out, " {}", session.transport());
+        match (session.version.map(|version| version.name()), session.transport()) {
+            (version, "tcp") => out.extend_from_slice(version.map_or(NOTHING, str::as_bytes)),
+            (Some(version), transport) => _ = write!(out, "{version} {transport}"),
+            (None, transport) => _ = write!(out, "in {transport}"),
         }
         close(out);
         push_number(out, tally.packets);
