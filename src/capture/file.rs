@@ -99,7 +99,9 @@ impl CaptureFile {
 
     /// The writer has paused. A log's lines are not held back for more.
     fn pause(&mut self, block: &mut Block, notes: &mut Notes) -> Result<Step, Problem> {
-        if self.format.is_none() && self.rest.bytes().ends_with(b"\n") {
+        // The magic number of pcapng looks like empty lines.
+        let has_line = self.rest.bytes().ends_with(b"\n") && self.rest.bytes().len() > 8;
+        if self.format.is_none() && has_line {
             self.parse(true, block, notes)?;
         }
         if let Some(Format::Log(log)) = &mut self.format {

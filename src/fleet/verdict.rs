@@ -152,7 +152,11 @@ impl Closing<'_> {
 
     fn unexplained(&self) -> Verdict {
         let Some(hangup) = self.evidence.link.hangup else {
-            return Verdict::new(End::Open, "the connection was still up", []);
+            let reason = match self.evidence.link.provenance.is_log() {
+                true => "the log shows no end",
+                false => "the connection was still up",
+            };
+            return Verdict::new(End::Open, reason, []);
         };
         let end = if hangup.by == Side::Client { End::ClientClosed } else { End::ServerClosed };
         let verb = if hangup.how == Goodbye::Reset { "reset" } else { "closed" };

@@ -81,7 +81,7 @@ pub fn list(line: &str, open: &mut Option<OpenList>) -> Option<Spelling> {
     let code = line.split(" //").next()?;
     let openers = code.match_indices(['{', '[', '<']).filter_map(|(at, opener)| match opener {
         "<" => (code[..at].ends_with('<') && code[at + 1..].starts_with(char::is_numeric))
-            .then_some((at - 1, at + 1)),
+            .then(|| (at - 1, at + 1)),
         _ => Some((at, at + 1)),
     });
     // Each try stops at the next bracket, so a line is read only once.

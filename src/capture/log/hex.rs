@@ -7,6 +7,7 @@ use super::spelling::{Cause, Doubt, Shape, Spelling, is_decimal, is_hex};
 const DECIMAL_NAME: &[u8] = &[0x77, 0x81, 0x84, 0x84];
 /// An odd number of digits is no id or serial number from this length on.
 const LONG_WORD: usize = 13;
+const WIDEST_ROW: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Word<'a> {
@@ -56,6 +57,12 @@ impl<'a> Word<'a> {
             || self.text.starts_with("/*")
             || self.text == "#"
             || (self.at == 0 && self.text.starts_with('#'))
+    }
+
+    /// The C of `S->C`.
+    fn names_client(self) -> bool {
+        self.text.eq_ignore_ascii_case("c")
+            && (self.gap == ">" || self.rest.starts_with(['<', '>']))
     }
 
     /// A number that counts or numbers something: `(21)`, `len=21`, `21 bytes`.
@@ -124,10 +131,13 @@ fn push_word(word: &str, bytes: &mut Vec<u8>) -> bool {
     is_bytes
 }
 
-/// Whether `column` is these bytes as text. It may itself look like hex.
-fn shows(column: &str, bytes: &[u8]) -> bool {
+/// Whether the `rest` of a line is its bytes as text, which may itself look like hex or code.
+fn is_text_column(rest: &str, bytes: &[u8]) -> bool {
     let is_telling = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'.' | b'|');
-    column.bytes().filter(is_telling).eq(bytes.iter().copied().filter(is_telling))
+    matches!(rest.as_bytes(), [b' ', b'|' | b' ', ..] | [b'\t', ..])
+        && bytes.len() <= WIDEST_ROW
+        && rest.bytes().filter(is_telling).eq(bytes.iter().copied().filter(is_telling))
+        && !rest.trim_start().is_empty()
 }
 
 /// Reads the bytes from `first` on. Also gives the word behind them, unless the line is used up.
@@ -144,14 +154,7 @@ fn run<'a>(line: &'a str, first: Word<'a>) -> (Spelling, Option<Word<'a>>) {
         return (run, None);
     }
     while let Some(word) = next {
-        let is_apart = word.gap.len() > 1 || word.gap == "\t" || !is_hex(word.text);
-        if words > 0
-            && (word.gap.contains('|')
-                || is_apart && shows(&line[word.at - word.gap.len()..], &run.bytes))
-        {
-            next = None;
-            break;
-        } else if words > 0 && !word.follows_on() {
+        if words > 0 && !word.follows_on() {
             break;
         }
         let is_prose = word.text.len() > 2
@@ -165,10 +168,17 @@ fn run<'a>(line: &'a str, first: Word<'a>) -> (Spelling, Option<Word<'a>>) {
             break;
         }
         (next, words) = (word.next(line), words + 1);
+        if is_text_column(word.rest, &run.bytes) {
+            (run.shape, next) = (Shape::Row, None);
+        }
     }
     let is_in_sentence =
         next.is_some_and(|it| it.follows_on() && !it.is_comment()) && run.bytes.len() < 4;
-    if run.address.is_none()
+    if run.address.is_some() {
+        run.shape = Shape::Row;
+    } else if is_in_sentence && run.bytes.len() == 1 && run.doubt.is_none() {
+        run.bytes.clear();
+    } else if run.shape != Shape::Row
         && (words == 1 && is_decimal(first.text) || is_in_sentence)
         && run.doubt.is_none()
     {
@@ -231,7 +241,7 @@ pub fn parse(line: &str) -> Option<Spelling> {
     let (mut best, mut before, mut next) = (None::<Spelling>, "", word_at(line, 0));
     while let Some(word) = next.filter(|word| !word.is_comment()) {
         next = word.next(line);
-        if word.is_figure(before, line) {
+        if word.is_figure(before, line) || word.names_client() {
             before = word.text;
             continue;
         }

@@ -52,8 +52,7 @@ const COMMON: &[&str] = &[
 /// A number behind one of these is a count of bytes.
 const COUNTS: &[&str] = &["len", "length", "size"];
 /// What follows one of these is something else in hex.
-const OTHER_VALUES: &[&str] =
-    &["mac", "bssid", "crc", "key", "addr", "address", "port", "id", "hash"];
+const OTHER_VALUES: &[&str] = &["mac", "bssid", "crc", "key", "addr", "address", "port", "hash"];
 
 fn is_in(words: &[&str], word: &str) -> bool {
     words.iter().any(|it| it.eq_ignore_ascii_case(word))
@@ -153,9 +152,11 @@ impl<'a> Label<'a> {
         None
     }
 
-    /// The words that tell this part of a program from others.
+    /// The words that tell this part of a program from others, such as `modbus` and `i2c`.
     pub fn tags(self) -> impl Iterator<Item = &'a str> {
-        words(self.0).filter(|word| word.len() > 2 && !is_common(word))
+        let is_bus = |it: &&str| matches!(it.as_bytes(), [b'A'..=b'z', b'0'..=b'9', b'A'..=b'z']);
+        let buses = self.0.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_bus);
+        words(self.0).filter(|word| word.len() > 2 && !is_common(word)).chain(buses)
     }
 
     /// Whether it reads as an introduction to bytes.
@@ -169,7 +170,7 @@ impl<'a> Label<'a> {
 
     /// Whether it says nothing that `heading` does not.
     pub fn repeats(self, heading: Label<'_>) -> bool {
-        self.tags().all(|tag| words(heading.0).any(|word| word == tag))
+        self.tags().all(|tag| heading.tags().any(|word| word == tag))
     }
 }
 

@@ -44,9 +44,7 @@ impl Parser {
 
         let hex = hex::parse(text);
         // The text column of a dump may hold anything.
-        let is_dump = hex.as_ref().is_some_and(|it| {
-            it.address.is_some() || it.bytes.len() >= 8 && text[it.start..].contains("  ")
-        });
+        let is_dump = hex.as_ref().is_some_and(|it| it.shape == Shape::Row);
         if let Some(modem) = (!is_dump).then(|| modem::parse(text)).flatten() {
             let label = Label(&text[..modem.data.as_ref().map_or(text.len(), |it| it.start)]);
             return Line {
@@ -65,13 +63,7 @@ impl Parser {
             self.in_string = string.is_some();
             string.or_else(|| code::cells(text)).or_else(|| code::list(text, &mut self.list))
         };
-        let code = if is_dump && !text.contains(',')
-            || hex.as_ref().is_some_and(|it| it.address.is_some())
-        {
-            None
-        } else {
-            code()
-        };
+        let code = if is_dump { None } else { code() };
         let mut spelling = match (code, hex) {
             (Some(code), Some(hex))
                 if hex.start < code.start

@@ -23,6 +23,8 @@ mod pasted;
 mod reader;
 mod spelling;
 mod stamp;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 pub use file::Log;

@@ -66,7 +66,7 @@ pub fn parse(line: &str) -> Option<Modem> {
     let data = data_at.map(|at| {
         let digits = arguments[at].trim_matches('"');
         let start = digits.as_ptr() as usize - line.as_ptr() as usize;
-        let bytes = hex::decode(digits);
+        let bytes = hex::decode(digits.replace(' ', ""));
         let doubt = bytes.is_err().then(|| Doubt {
             at: start,
             cause: Cause::OddDigits,
@@ -94,7 +94,7 @@ fn is_data(arguments: &[&str], is_command: bool, sender: Option<Side>) -> bool {
         && digits.len().is_multiple_of(2)
         && (before.len() > 1 || !is_command);
     let is_request = is_command && sender == Some(Side::Server);
-    is_hex(digits)
+    digits.split(' ').all(is_hex)
         && !is_request
         && (digits.len() < last.len() || !is_decimal(digits) || digits.len() > 5 || is_counted)
 }

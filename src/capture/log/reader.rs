@@ -3,7 +3,7 @@
 use super::habits::Habits;
 use super::label::Label;
 use super::line::{Line, Parser};
-use super::packets::{is_packet, opens_connect};
+use super::packets::{is_packet, may_open_packet, opens_connect};
 use super::spelling::{Cause, Doubt, Shape, Spelling};
 use super::transfer::{LineCounts, Listener, Transfer, Unreadable};
 use crate::model::{Side, Time};
@@ -132,7 +132,7 @@ impl State {
             }
             return;
         }
-        if self.is_echo(&line) {
+        if self.is_echo(&line) || self.restates_count(&line, &spelling) {
             return;
         }
         self.habits.learn_indents(&line, &spelling);
@@ -249,7 +249,8 @@ impl State {
         heading.len += len;
         heading.last = (number, spelling.start);
         heading.next_address = spelling.address.map(|address| address.wrapping_add(len as u64));
-        heading.is_interrupted = false;
+        // What follows a command that holds its data is the reply.
+        heading.is_interrupted = line.is_modem;
         let may_go_on = match heading.count {
             Some(_) => heading.owed() > 0,
             None => len == ROW && !is_packet(&spelling.bytes),
@@ -293,8 +294,17 @@ impl State {
             && spelling.bytes.len() <= 4
     }
 
+    /// `sent: 21` behind 21 bytes.
+    fn restates_count(&self, line: &Line<'_>, spelling: &Spelling) -> bool {
+        spelling.shape == Shape::Number
+            && line.sender.is_some()
+            && line.sender == self.heading.sender
+            && line.label.0.trim() != self.heading.label.trim()
+            && hex::encode(&spelling.bytes).parse() == Ok(self.heading.len)
+    }
+
     /// A modem repeats each command, and some logs show both.
-    fn is_echo(&mut self, line: &Line<'_>) -> bool {
+    fn is_echo(&self, line: &Line<'_>) -> bool {
         let command = |label: &str| label.rfind("AT").map(|at| label[at..].to_owned());
         let heading = &self.heading;
         line.is_modem
@@ -311,15 +321,18 @@ impl State {
 fn is_surely_bytes(line: &Line<'_>, spelling: &Spelling) -> bool {
     let len = spelling.bytes.len() + spelling.doubt.map_or(0, |doubt| doubt.len.unwrap_or(0));
     let is_vouched_for = line.is_modem
-        || spelling.address.is_some()
+        || spelling.shape == Shape::Row
         || is_packet(&spelling.bytes)
         || line.label.count() == Some(len);
     is_vouched_for
         || match spelling.shape {
+            Shape::Number if len > 1 => !line.label.has_words(),
+            // `RX: 20` is a byte, and `sent 20` is a count.
             Shape::Number => {
-                !line.label.has_words() && len > 1
-                    || line.sender.is_some() && len == 1 && line.label.introduces_bytes()
+                let is_sentence = line.label.0.trim_end().ends_with(char::is_lowercase);
+                line.sender.is_some() && line.label.introduces_bytes() && !is_sentence
             }
+            Shape::Code if len < 4 && line.sender.is_some() => may_open_packet(&spelling.bytes),
             _ => len >= 4 || line.label.introduces_bytes(),
         }
 }

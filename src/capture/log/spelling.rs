@@ -21,6 +21,8 @@ pub enum Shape {
     /// Words in hex.
     #[default]
     Hex,
+    /// A row of a dump, known by its address or its column of text.
+    Row,
     /// One word of decimal digits, or a few words in the middle of a sentence.
     Number,
     /// Escapes, or a list in brackets.

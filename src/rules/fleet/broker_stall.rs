@@ -12,6 +12,7 @@ use crate::rules::detector::{FleetRule, Review};
 rule! {
     RULE {
         name: "broker-stall",
+        rests_on: Segments,
         summary: "The broker answers no one for a time",
         meaning: "For 3 seconds or more it sent nothing to any client, while its TCP acknowledged their requests. So \
             the host and the network were up, and the program was not running. It takes two waiting clients, or one \

@@ -13,6 +13,7 @@ use crate::rules::detector::Review;
 rule! {
     RULE {
         name: "reconnect-loop",
+        rests_on: Times,
         summary: "A client keeps reconnecting",
         meaning: "Five or more connections in a row each ended within a minute, without DISCONNECT. The finding gives \
             their count, period and cost. In TLS without keys, a client is known by its address.",
