@@ -83,6 +83,10 @@ impl<O: Overflow> Meter<O> {
         }
         let Slot { usage, coverage, .. } = &mut self.slots[session.slot];
         match event {
+            // A log and the relay have no IP bytes.
+            Event::Opened if !session.provenance.shows_network() && self.total.both().ip == 0 => {
+                self.scope.basis = Basis::Mqtt;
+            }
             Event::Packet(sent) => self.packet(session.slot, sent),
             Event::Record(record) => usage.add_record(record),
             // Without keys, only the hang-up shows that a CONNACK was a refusal.

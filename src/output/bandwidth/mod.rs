@@ -118,6 +118,11 @@ impl Sink for Bandwidth {
             }
         }
         self.meter.event(session, event);
+        // The first session shows whether the source has IP bytes.
+        if matches!(event, Event::Opened) && self.request.basis != self.meter.scope.basis {
+            self.request.basis = self.meter.scope.basis;
+            self.listing = Listing::new(self.request, self.request.by.unwrap_or(Grouping::Client));
+        }
     }
 
     fn needs(&self) -> Needs {

@@ -11,7 +11,7 @@ use crate::report::{Advice, Change, Key, Overview, Ranking, Span};
 pub const WAYS: &str = "Up is from client to broker.";
 pub const SAVINGS: &str = "Savings, counting the headers that each packet needs";
 pub const FILTERED: &str =
-    "Only MQTT bytes are counted, because a datagram belongs to no one topic or type.";
+    "Only MQTT bytes are counted: IP bytes need a capture, and no filter by topic or type.";
 
 /// `1.2 kB/s`, `0.4 B/s`.
 pub fn rate(bytes_a_second: f64) -> String {
