@@ -150,7 +150,11 @@ impl Listener for Framer<'_> {
     fn bytes(&mut self, transfer: Transfer<'_>) {
         let (is_dumped, complete) = self.conversation.frames.take(&transfer);
         self.push_dumped(complete);
-        self.conversation.time = transfer.time.unwrap_or(self.conversation.time);
+        let time = transfer.time.unwrap_or(self.conversation.time);
+        // The device has restarted, perhaps inside a packet.
+        if time < std::mem::replace(&mut self.conversation.time, time) {
+            self.conversation.boundaries = BySide::default();
+        }
         if is_dumped {
             return;
         }
