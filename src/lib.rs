@@ -50,7 +50,7 @@ mod sink;
 mod tcp;
 mod transport;
 
-pub use capture::Error as CaptureError;
+pub use capture::{Error as CaptureError, Identity, RelayNotice, RelayOptions, Upstream};
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::{

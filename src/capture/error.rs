@@ -49,6 +49,8 @@ pub enum Problem {
     },
     /// Any other failure of libpcap, in its own words.
     Libpcap(String),
+    /// The relay cannot start.
+    Relay(String),
     /// The file for `--write` is already there.
     Exists,
     /// The file for `--write` cannot be written.
@@ -134,6 +136,7 @@ impl fmt::Display for Problem {
                  `--bpf 'tcp port 1883'`"
             ),
             Self::Libpcap(why) => write!(f, "capture failed: {why}"),
+            Self::Relay(why) => f.write_str(why),
             Self::Exists => f.write_str("it already exists. Remove it, or give `--write` another name"),
             Self::Write(error) => write!(f, "cannot write it: {error}"),
         }

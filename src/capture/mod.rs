@@ -1,4 +1,4 @@
-//! Frames from files, pipes, interfaces and logs.
+//! Frames from files, pipes, interfaces, logs and the relay.
 
 mod block;
 mod error;
@@ -17,6 +17,7 @@ mod pcapng;
 mod pipe;
 mod recorder;
 mod records;
+mod relay;
 #[cfg(test)]
 pub(crate) mod samples;
 mod spool;
@@ -37,5 +38,8 @@ pub use log::parse_pasted;
 pub(crate) use recorder::Recorder;
 pub use records::KernelCounts;
 pub(crate) use records::{Records, Step};
+pub(crate) use relay::Relay;
+pub use relay::{Identity, RelayNotice, RelayOptions, Upstream};
 pub(crate) use spool::Spool;
+pub(crate) use wire::LINK as MADE_UP_LINK;
 pub(crate) use writer::Pcapng;

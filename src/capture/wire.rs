@@ -6,7 +6,7 @@ use etherparse::{PacketBuilder, TcpHeader};
 
 use super::block::{Block, Content};
 use crate::limits::capture::MADE_UP_SEGMENT;
-use crate::model::{BySide, Provenance, Seq, Side, TcpFlags, Time};
+use crate::model::{BySide, Goodbye, Provenance, Seq, Side, TcpFlags, Time};
 
 /// The link type of the frames: raw IP.
 pub const LINK: u16 = 101;
@@ -59,6 +59,17 @@ impl Wire {
     pub fn lose(&mut self, side: Side, len: usize, time: Time, block: &mut Block) {
         let len = len.min(MADE_UP_SEGMENT);
         self.segment(side, TcpFlags::PSH, &vec![0; len], len, time, block);
+    }
+
+    /// Bytes that `side` sent and that get no frame.
+    pub fn skip(&mut self, side: Side, len: usize) {
+        self.next[side] = self.next[side] + len as u32;
+    }
+
+    /// The FIN or RST of `side`.
+    pub fn close(&mut self, side: Side, how: Goodbye, time: Time, block: &mut Block) {
+        let flags = if how == Goodbye::Fin { TcpFlags::FIN } else { TcpFlags::RST };
+        self.segment(side, flags, &[], 0, time, block);
     }
 
     fn segment(

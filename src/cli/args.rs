@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 
 use super::proto::Proto;
+use super::relay::RelayArgs;
 use super::values;
 use crate::model::Elapsed;
 use crate::mqtt::{PacketType, Secrets, Version};
@@ -22,17 +23,17 @@ use crate::sink::End;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// pcap or pcapng files, plain or compressed, read as one capture; - for standard input
-    #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "interface", help_heading = None::<&str>)]
+    /// pcap or pcapng files or logs of bytes, plain or compressed, read as one capture; - for standard input
+    #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "live", help_heading = None::<&str>)]
     pub captures: Vec<PathBuf>,
     /// Capture live on this interface
-    #[arg(short, long, conflicts_with = "captures")]
+    #[arg(short, long, conflicts_with = "captures", group = "live")]
     pub interface: Option<String>,
     /// A capture filter for -i, as tcpdump takes it
-    #[arg(long, value_name = "EXPRESSION", requires = "interface", conflicts_with = "captures")]
+    #[arg(long, value_name = "EXPRESSION", requires = "interface", conflicts_with_all = ["captures", "listen"])]
     bpf: Option<String>,
-    /// Save the frames of -i in a new file
-    #[arg(long, value_name = "FILE.pcapng", requires = "interface", conflicts_with = "captures")]
+    /// Save the frames of -i or --listen in a new file
+    #[arg(long, value_name = "FILE.pcapng", requires = "live", conflicts_with = "captures")]
     write: Option<PathBuf>,
     /// Stop after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
@@ -51,6 +52,8 @@ pub struct Input {
     pub zone: Option<TimeZone>,
     #[command(flatten)]
     pub decoding: Decoding,
+    #[command(flatten)]
+    relay: RelayArgs,
 }
 
 /// How packets are read.
@@ -82,6 +85,9 @@ impl Decoding {
 
 impl Input {
     pub fn source(&self) -> Source {
+        if let Some(relay) = self.relay.options(self.write.clone()) {
+            return Source::Relay(Box::new(relay));
+        }
         match &self.interface {
             Some(name) => Source::Interface(LiveOptions {
                 name: name.clone(),

@@ -31,6 +31,7 @@ pub fn cannot_write(output: &Path) -> String {
 fn files(input: &Input) -> Vec<PathBuf> {
     let mut files = match input.source() {
         Source::Interface(live) => Vec::from_iter(live.write),
+        Source::Relay(relay) => Vec::from_iter(relay.write),
         _ => input.captures.clone(),
     };
     // The shell may have opened a capture as standard input.

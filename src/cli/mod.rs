@@ -14,6 +14,7 @@ mod manual;
 mod mistyped;
 mod progress;
 mod proto;
+mod relay;
 mod report;
 mod run;
 mod sessions;
@@ -40,6 +41,8 @@ Examples:
   mqttscope decode 20 02 00 00             what these bytes mean
   sudo mqttscope -i eth0                   the same, live
   ssh gw tcpdump -U -w - | mqttscope -     or from another machine
+  mqttscope check serial.log               a log of bytes, in place of a capture
+  mqttscope --listen 1884 --to mqtts://b   or as a relay, without root or keys
 
 Exit status: 0 done, 1 check or decode found an error, 2 wrong usage, bad input,
 or no session for check.";

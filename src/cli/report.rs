@@ -64,6 +64,7 @@ fn provenance(input: &Input, selection: &Selection, outcome: &Outcome) -> Proven
                 0 => name.display().to_string(),
                 more => format!("{} and {}", name.display(), counted(more as u64, "more file")),
             },
+            (None, None) if input.captures.is_empty() => "The relay".to_owned(),
             (None, _) => "Standard input".to_owned(),
         };
     let read = &outcome.input;

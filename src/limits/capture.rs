@@ -52,3 +52,14 @@ pub const TICK: Duration = Duration::from_millis(100);
 pub const LIVE_AFTER: Duration = Duration::from_millis(400);
 /// How far a live pipe's capture time may run ahead: tcpdump hands over a second of frames at once.
 pub const LIVE_LEAD: Elapsed = Elapsed::seconds(2);
+
+/// Connections that the relay holds at once.
+pub const RELAY_CONNECTIONS: usize = 10_000;
+/// Bytes that it reads at a time in each direction: one TLS record.
+pub const RELAY_BUFFER: usize = 16 << 10;
+/// Its frames that wait to be read. Beyond that the analysis gets gaps, and forwarding goes on.
+pub const RELAY_BACKLOG: usize = 64 << 20;
+/// How long either side may take to connect and to finish TLS. A small device on a cellular link is slow.
+pub const RELAY_HANDSHAKE: Duration = Duration::from_secs(60);
+/// Distinct failures that it tells of.
+pub const RELAY_FAILURES: usize = 1000;

@@ -229,8 +229,10 @@ impl Analyzer {
             .decoded
             .then(|| LazyPayload::new(decoder, broker.ip(), framed, topic))
             .flatten();
-        let answers =
-            transition.answer.map(|it| it.with_shares(sender, framed.origin.time, below.link));
+        let answers = transition
+            .answer
+            .filter(|_| below.link.provenance.has_times())
+            .map(|it| it.with_shares(sender, framed.origin.time, below.link));
         let sent =
             Sent { sender, framed, topic, payload: payload.as_ref(), answers, forwarded_after };
         if !self.reporter.held.is_empty() {

@@ -15,6 +15,7 @@ mod fleets;
 mod garbage;
 mod kit;
 mod latency;
+mod logs;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;
@@ -22,6 +23,7 @@ mod nat;
 mod omissions;
 mod payloads;
 mod random;
+mod relay;
 mod report;
 mod round_trip;
 mod rules;

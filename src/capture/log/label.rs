@@ -164,6 +164,12 @@ impl<'a> Label<'a> {
         words(self.0).filter(|word| word.len() > 1).last().is_none_or(is_common)
     }
 
+    /// `RX: 20` is a byte, and `received: 20` is a count.
+    pub fn introduces_one_byte(self) -> bool {
+        let last = words(self.0).filter(|word| word.len() > 1).last();
+        last.is_none_or(|word| is_in(&["tx", "rx", "out", "in", "byte", "data"], word))
+    }
+
     pub fn has_words(self) -> bool {
         words(self.0).any(|word| word.len() > 1)
     }

@@ -132,7 +132,7 @@ impl State {
             }
             return;
         }
-        if self.is_echo(&line) || self.restates_count(&line, &spelling) {
+        if self.is_echo(&line) {
             return;
         }
         self.habits.learn_indents(&line, &spelling);
@@ -294,15 +294,6 @@ impl State {
             && spelling.bytes.len() <= 4
     }
 
-    /// `sent: 21` behind 21 bytes.
-    fn restates_count(&self, line: &Line<'_>, spelling: &Spelling) -> bool {
-        spelling.shape == Shape::Number
-            && line.sender.is_some()
-            && line.sender == self.heading.sender
-            && line.label.0.trim() != self.heading.label.trim()
-            && hex::encode(&spelling.bytes).parse() == Ok(self.heading.len)
-    }
-
     /// A modem repeats each command, and some logs show both.
     fn is_echo(&self, line: &Line<'_>) -> bool {
         let command = |label: &str| label.rfind("AT").map(|at| label[at..].to_owned());
@@ -327,11 +318,7 @@ fn is_surely_bytes(line: &Line<'_>, spelling: &Spelling) -> bool {
     is_vouched_for
         || match spelling.shape {
             Shape::Number if len > 1 => !line.label.has_words(),
-            // `RX: 20` is a byte, and `sent 20` is a count.
-            Shape::Number => {
-                let is_sentence = line.label.0.trim_end().ends_with(char::is_lowercase);
-                line.sender.is_some() && line.label.introduces_bytes() && !is_sentence
-            }
+            Shape::Number => line.sender.is_some() && line.label.introduces_one_byte(),
             Shape::Code if len < 4 && line.sender.is_some() => may_open_packet(&spelling.bytes),
             _ => len >= 4 || line.label.introduces_bytes(),
         }

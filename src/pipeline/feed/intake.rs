@@ -7,7 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::pace::Pace;
 use super::source::{Source, Summary, Until};
 use crate::capture::{
-    self, Block, Content, Error, KernelCounts, Live, Meter, Notes, Problem, Recorder, Records, Step,
+    self, Block, Content, Error, KernelCounts, Live, Meter, Notes, Problem, Recorder, Records,
+    Relay, Step,
 };
 use crate::limits::capture::READ_AFTER_STOP;
 use crate::model::{Elapsed, Time};
@@ -66,6 +67,15 @@ impl Intake {
                     .transpose()?;
                 pace = Pace::live_since(system_time());
                 capture::Opened { records: Box::new(live), total_bytes: None }
+            }
+            Source::Relay(options) => {
+                let relay = Relay::open(&options)?;
+                recorder = options
+                    .write
+                    .map(|path| Recorder::create(path, "relay", capture::MADE_UP_LINK))
+                    .transpose()?;
+                pace = Pace::live_since(system_time());
+                capture::Opened { records: Box::new(relay), total_bytes: None }
             }
         };
         let kind = match opened.total_bytes {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::capture::{Error, KernelCounts, LiveOptions};
+use crate::capture::{Error, KernelCounts, LiveOptions, RelayOptions};
 use crate::model::{Elapsed, Time};
 use crate::net::Census;
 
@@ -17,17 +17,19 @@ pub enum Source {
     Bytes(Vec<u8>),
     /// A network interface.
     Interface(LiveOptions),
+    /// A relay between devices and their broker.
+    Relay(Box<RelayOptions>),
 }
 
 impl Source {
-    /// Whether it is an interface or a pipe, whose frames may come as they happen.
+    /// Whether it is an interface, the relay or a pipe, whose frames may come as they happen.
     pub fn may_be_live(&self) -> bool {
         match self {
             Self::Files(paths) => {
                 paths.iter().any(|path| path.as_os_str() == "-" || !path.is_file())
             }
             Self::Bytes(_) => false,
-            Self::Interface(_) => true,
+            Self::Interface(_) | Self::Relay(_) => true,
         }
     }
 }

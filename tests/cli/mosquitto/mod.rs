@@ -5,3 +5,4 @@ mod differential;
 mod excuses;
 mod live;
 mod process;
+mod relay;
