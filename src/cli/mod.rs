@@ -141,7 +141,7 @@ fn run(command: Command, given: &ArgMatches) -> anyhow::Result<Status> {
         Command::Trace(args) => trace::run(args),
         Command::Topics(args) => topics::run(args),
         Command::Bandwidth(args) => bandwidth::run(args),
-        Command::Report(args) => report::run(args),
+        Command::Report(args) => report::run(args, given),
         Command::Extract(args) => extract::run(args),
         Command::Decode(args) => decode::run(args),
         Command::Explain(args) => explain::run(args),

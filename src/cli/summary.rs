@@ -17,7 +17,7 @@ Examples:
   sudo mqttscope summary -i eth0 --duration 10m --write site.pcapng";
 
 /// The options of the input that a further command needs to find the same sessions.
-const READING: [&str; 6] = ["port", "keylog", "mqtt-version", "duration", "count", "zone"];
+pub const READING: [&str; 6] = ["port", "keylog", "mqtt-version", "duration", "count", "zone"];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -31,12 +31,22 @@ pub const VIEW_SECONDS: usize = 400;
 /// The latest findings that the live view holds.
 pub const VIEW_FINDINGS: usize = 8;
 
-/// The page's room for sessions and diagrams. The bounds below keep all else under 4 MB.
-pub const PAGE_SESSION_BYTES: usize = 5_500_000;
-/// Characters of a client id or of a level of a topic on the page.
+/// The page's size, but for the links to its diagrams. Sessions get what the other sections leave.
+pub const PAGE_BYTES: usize = 9_900_000;
+/// Characters of a level of a topic on the page.
 pub const PAGE_NAME_CHARS: usize = 64;
+/// Characters of a client id.
+pub const PAGE_CLIENT_CHARS: usize = 256;
+/// Characters of a payload.
+pub const PAGE_PAYLOAD_CHARS: usize = 80;
 /// Characters of a sentence that may quote the capture.
 pub const PAGE_SENTENCE_CHARS: usize = 400;
+/// Characters of several such sentences.
+pub const PAGE_PARAGRAPH_CHARS: usize = 800;
+/// Problems that the page opens with.
+pub const LEADING_PROBLEMS: usize = 5;
+/// Lines of a diagram that are printed on each side of a problem's first finding.
+pub const PRINTED_LINES: usize = 4;
 /// Different problems on the page, the gravest first.
 pub const PAGE_PROBLEMS: usize = 120;
 /// Clients in the page's tables of bytes and of latency.
@@ -51,9 +61,13 @@ pub const TREE_BRANCHES: usize = 1500;
 pub const TREE_DEPTH: usize = 8;
 /// Clients whose latency is told apart, at about 500 bytes each. Later ones count only overall.
 pub const LATENCY_CLIENTS: usize = 2_000_000;
-/// The page lists this many sessions from the start of the capture, beside those with findings.
+/// Clients whose first session is kept for the page's list, at about 500 bytes each: more than it has room for.
+pub const LISTED_CLIENTS: usize = 25_000;
+/// Further sessions that are kept for having a finding, and as many again of the rest.
+pub const LISTED_SESSIONS: usize = 10_000;
+/// The page draws this many sessions from the start of the capture, beside those with findings.
 pub const FIRST_SESSIONS: usize = 1000;
-/// It also lists this many of the heaviest.
+/// It also draws this many of the heaviest.
 pub const HEAVIEST_SESSIONS: usize = 100;
 /// Packets that are drawn from the start of each of the first sessions.
 pub const OPENING_STEPS: usize = 6;
@@ -61,7 +75,7 @@ pub const OPENING_STEPS: usize = 6;
 pub const SHARED_STEPS: usize = 6000;
 /// The most of those that one session takes.
 pub const SESSION_STEPS: usize = 1500;
-/// Packets drawn on each side of a finding, and at the end of a session. A live session holds 32 bytes for each.
+/// Packets drawn on each side of a finding, and at the end of a session. A live session holds 40 bytes for each.
 pub const CONTEXT_STEPS: usize = 5;
 /// Open sessions that hold them. Any more are drawn only from a finding onwards.
 pub const CONTEXT_SESSIONS: usize = 2_000_000;

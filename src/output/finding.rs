@@ -1,5 +1,7 @@
 //! A finding for people: what is wrong, where, the bytes, and the fix, in that order.
 
+use std::ops::Range;
+
 use super::escape::visible;
 use super::style::{self, Screen};
 use super::units::WallClock;
@@ -51,33 +53,38 @@ pub fn closing(finding: &Finding) -> String {
 }
 
 /// One line of an excerpt.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ExcerptLine {
+enum ExcerptLine {
     /// Bytes in hex.
     Bytes(String),
     /// Carets under the line above, and a remark.
     Pointer(String),
 }
 
-/// The bytes at fault with a line of carets under each, for a font of fixed width.
-pub fn excerpt_lines(excerpt: &Excerpt) -> Vec<ExcerptLine> {
+/// The lines of an excerpt that are worth showing: all of a few, or else the first and those at fault.
+pub fn shown_spans(excerpt: &Excerpt) -> Vec<Range<usize>> {
     let len = excerpt.sent.bytes.len();
-    let line_of = |offset: usize| offset.min(len.saturating_sub(1)) / BYTES_PER_LINE;
-    let mut shown: Vec<_> =
-        excerpt.pointers.iter().map(|pointer| line_of(pointer.span.start)).collect();
-    shown.extend(if len <= 3 * BYTES_PER_LINE { 0..line_of(len) + 1 } else { 0..1 });
+    let mut shown: Vec<_> = excerpt.pointers.iter().map(|it| line_of(it.span.start, len)).collect();
+    shown.extend(if len <= 3 * BYTES_PER_LINE { 0..line_of(len, len) + 1 } else { 0..1 });
     shown.sort_unstable();
     shown.dedup();
+    shown.iter().map(|line| line * BYTES_PER_LINE..len.min((line + 1) * BYTES_PER_LINE)).collect()
+}
 
+fn line_of(offset: usize, len: usize) -> usize {
+    offset.min(len.saturating_sub(1)) / BYTES_PER_LINE
+}
+
+/// The bytes at fault with a line of carets under each, for a font of fixed width.
+fn excerpt_lines(excerpt: &Excerpt) -> Vec<ExcerptLine> {
+    let (len, shown) = (excerpt.sent.bytes.len(), shown_spans(excerpt));
     let mut lines = Vec::new();
-    for (index, &line) in shown.iter().enumerate() {
-        let (start, end) = (line * BYTES_PER_LINE, len.min((line + 1) * BYTES_PER_LINE));
-        let skips = end < len && shown.get(index + 1) != Some(&(line + 1));
+    for (index, &Range { start, end }) in shown.iter().enumerate() {
+        let skips = end < len && shown.get(index + 1).is_none_or(|next| next.start != end);
         lines.push(ExcerptLine::Bytes(
             masked_hex(&excerpt.sent, start..end) + if skips { " …" } else { "" },
         ));
-        for pointer in excerpt.pointers.iter().filter(|pointer| line_of(pointer.span.start) == line)
-        {
+        let line = start / BYTES_PER_LINE;
+        for pointer in excerpt.pointers.iter().filter(|it| line_of(it.span.start, len) == line) {
             let column = 3 * (pointer.span.start.min(end) - start);
             let (column, width) = match pointer.span.end.min(end).saturating_sub(pointer.span.start)
             {
@@ -99,7 +106,7 @@ pub fn excerpt_lines(excerpt: &Excerpt) -> Vec<ExcerptLine> {
 }
 
 /// Some of the bytes in hex, with `**` for each masked one.
-pub fn masked_hex(redacted: &Redacted, span: std::ops::Range<usize>) -> String {
+pub fn masked_hex(redacted: &Redacted, span: Range<usize>) -> String {
     let digits = |at| if redacted.is_masked(at) { *b"**" } else { hex_digits(redacted.bytes[at]) };
     let mut text: String =
         span.flat_map(|at| digits(at).into_iter().chain(*b" ")).map(char::from).collect();

@@ -45,6 +45,16 @@ impl<O: Overflow> Default for CaptureSummary<O> {
 }
 
 impl<O> CaptureSummary<O> {
+    /// Takes a finding, and returns the number of its problem.
+    pub fn add_finding(&mut self, session: &Session, finding: &Finding) -> usize {
+        let (fold, _) = self.problems.add(session, finding);
+        match self.times.get_mut(fold.number - 1) {
+            Some(times) => *times = (times.0.min(finding.time), times.1.max(finding.time)),
+            None => self.times.push((finding.time, finding.time)),
+        }
+        fold.number
+    }
+
     /// When a problem was first and last found.
     pub fn times_of(&self, fold: &Fold) -> (Time, Time) {
         self.times[fold.number - 1]
@@ -85,11 +95,7 @@ impl<O: Overflow> Sink for CaptureSummary<O> {
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
-        let (fold, _) = self.problems.add(session, finding);
-        match self.times.get_mut(fold.number - 1) {
-            Some(times) => *times = (times.0.min(finding.time), times.1.max(finding.time)),
-            None => self.times.push((finding.time, finding.time)),
-        }
+        self.add_finding(session, finding);
     }
 
     fn needs(&self) -> Needs {

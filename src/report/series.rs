@@ -75,7 +75,7 @@ pub struct Column<T = Volume> {
     pub after_jump: bool,
 }
 
-impl Plot {
+impl<T> Plot<T> {
     /// The columns that begin at round times: about `most` of them or fewer, with their places.
     pub fn ticks(&self, most: usize) -> impl Iterator<Item = (usize, Time)> {
         let fits = |every: &Elapsed| (every.0 / self.step.0) as usize * most >= self.columns.len();

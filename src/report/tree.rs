@@ -21,6 +21,8 @@ pub struct Branch {
     pub depth: usize,
     /// One level, or several that do not fork. Absent for the topics that its siblings leave out.
     pub name: Option<Vec<u8>>,
+    /// The whole name of its topic, if it is just one.
+    pub topic: Option<Vec<u8>>,
     /// How many topics it holds.
     pub topics: u64,
     pub volume: Volume,
@@ -67,7 +69,7 @@ impl TopicTree {
             Ok(())
         })?;
         let mut branches = Vec::new();
-        nodes.list(0, 0, &mut branches);
+        nodes.list(0, None, 0, &mut branches);
         Ok(Self { branches, topics: heaviest.count(), total: heaviest.total() })
     }
 }
@@ -112,7 +114,8 @@ impl Nodes {
         }
     }
 
-    fn list(&self, parent: usize, depth: usize, out: &mut Vec<Branch>) {
+    /// `path` is the name of `parent` from the root, which has none.
+    fn list(&self, parent: usize, path: Option<&[u8]>, depth: usize, out: &mut Vec<Branch>) {
         let node = &self.0[parent];
         let mut children: Vec<_> = node.children.iter().collect();
         children.sort_by_key(|&(name, &at)| (Reverse(self.0[at].all.1.both().mqtt), name));
@@ -126,15 +129,18 @@ impl Nodes {
             }
             let last = &self.0[at];
             let (topics, volume) = last.all;
-            if topics > 1 || !last.is_topic {
+            let whole = path.map_or(name.clone(), |path| [path, b"/", &name].concat());
+            let topic = (topics == 1 && last.is_topic).then(|| whole.clone());
+            if topic.is_none() {
                 name.extend(b"/#");
             }
-            out.push(Branch { depth, name: Some(name), topics, volume });
+            out.push(Branch { depth, name: Some(name), topic, topics, volume });
             if !last.children.is_empty() {
-                self.list(at, depth + 1, out);
+                self.list(at, Some(&whole), depth + 1, out);
             }
         }
         let (topics, volume) = node.rest;
-        out.extend((topics > 0).then_some(Branch { depth, name: None, topics, volume }));
+        let topic = path.filter(|_| topics == 1 && node.is_topic).map(<[u8]>::to_vec);
+        out.extend((topics > 0).then_some(Branch { depth, name: None, topic, topics, volume }));
     }
 }

@@ -5,9 +5,9 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::bandwidth::plant;
 use crate::support::*;
 
-const MARKUP: &str = "</script><img src=x onerror=alert(1)>\"'&";
+pub const MARKUP: &str = "</script><img src=x onerror=alert(1)>\"'&";
 
-fn save_page(file: &CaptureFile) -> NamedTempFile {
+pub fn save_page(file: &CaptureFile) -> NamedTempFile {
     let page = NamedTempFile::with_suffix(".html").unwrap();
     file.text(&format!("report -o {}", page.path().display()));
     page
@@ -28,8 +28,18 @@ fn words(page: &str, from: &str, to: &str) -> String {
     markup.lines().map(line).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+fn session(page: &str, number: u64) -> String {
+    words(page, &format!("<details id=\"s{number}\">"), "</details>")
+}
+
+fn assert_in_order(text: &str, expected: &[&str]) {
+    expected.iter().fold(text, |rest, part| {
+        rest.split_once(part).unwrap_or_else(|| panic!("no {part} in its place: {text}")).1
+    });
+}
+
 /// The plant, and then a client with markup in its names, a password and a mistake.
-fn troubled_plant() -> Capture {
+pub fn troubled_plant() -> Capture {
     let capture = plant();
     let mut device = capture.connect();
     device
@@ -42,12 +52,14 @@ fn troubled_plant() -> Capture {
 
 #[test]
 fn the_page_tells_findings_bytes_topics_latency_and_sessions() {
-    let page = page_of(&troubled_plant());
-    let sections = ["findings", "bytes", "clients", "topics", "latency"];
+    let file = troubled_plant().save();
+    let name = file.path().file_name().unwrap().to_str().unwrap();
+    let page = file.text("report -o -").replace(name, "plant.pcap");
+    // Each bar of a chart has a line of its own.
+    let page = Vec::from_iter(page.lines().filter(|line| !line.starts_with("<g "))).join("\n");
+    let sections = ["summary", "findings", "bytes", "clients", "topics", "latency"];
     let sections = sections.map(|id| words(&page, &format!("<section id=\"{id}\">"), "</section>"));
-    insta::assert_snapshot!(
-        sections.join("\n\n") + "\n\n" + &words(&page, "<tbody id=\"s13\">", "</tbody>")
-    );
+    insta::assert_snapshot!(sections.join("\n\n") + "\n\n" + &session(&page, 13));
 }
 
 #[test]
@@ -70,7 +82,7 @@ fn a_late_finding_keeps_the_packets_around_it() {
         }
         device.client(V311.publish(format!("n/{number}"), "x"));
     }
-    let diagram = words(&page_of(&capture), "<tbody id=\"s1\">", "</tbody>");
+    let diagram = session(&page_of(&capture), 1);
     let expected = [
         "n/0 ",
         "packets left out",
@@ -81,9 +93,124 @@ fn a_late_finding_keeps_the_packets_around_it() {
         "packets left out",
         "n/3999 ",
     ];
-    expected.iter().fold(diagram.as_str(), |rest, text| {
-        rest.split_once(text).unwrap_or_else(|| panic!("no {text}")).1
-    });
+    assert_in_order(&diagram, &expected);
+}
+
+#[test]
+fn every_session_with_a_finding_is_marked() {
+    let capture = Capture::new();
+    for number in 0..100 {
+        let mut device = capture.connect();
+        device.client(V311.connect(format!("d{number}"))).server(V311.connack(0));
+        device.client(V311.subscribe(1, &[("a", 0)]).first_byte(0x80)).close(Server);
+    }
+    let page = page_of(&capture);
+    for number in 1..=100 {
+        assert_in_order(
+            &session(&page, number),
+            &["reserved-flags", "SUBSCRIBE", "reserved-flags"],
+        );
+    }
+}
+
+#[test]
+fn the_page_names_its_filters() {
+    let file = troubled_plant().save();
+    let page = file.text("report -o - --ignore reserved-flags");
+    assert!(words(&page, "<header>", "</header>").contains("--ignore reserved-flags"));
+    let page = file.text("report -o - --ignore reserved-flags,cleartext-password");
+    assert!(page.contains("<h2>No error or warning passes the filters</h2>"));
+    let header = words(&file.text("report -o - --client-id nosuch"), "<header>", "</header>");
+    assert_in_order(&header, &["Nothing in 13 sessions matches", "--client-id nosuch"]);
+}
+
+#[test]
+fn a_finding_is_under_its_own_packet_of_a_segment() {
+    let capture = Capture::new();
+    let topics = ["t/1", "t/#", "t/3", "t/4", "t/5", "t/6", "t/7", "t/8"];
+    let segment: Vec<u8> = topics.iter().flat_map(|it| V311.publish(it, "x").bytes()).collect();
+    capture.connect().client(V311.connect("d")).server(V311.connack(0)).client(segment);
+    let page = page_of(&capture);
+    assert_in_order(&session(&page, 1), &["t/1", "t/#", "topic", "t/3", "t/8"]);
+    let marked = page.lines().filter(|line| line.contains("up fault error"));
+    assert_eq!(Vec::from_iter(marked.map(|line| line.contains("t/#"))), [true, true]);
+}
+
+#[test]
+fn a_window_of_time_keeps_each_session_s_start_length_and_end() {
+    let capture = Capture::new();
+    let (mut steady, mut brief) = (capture.connect(), capture.connect());
+    steady.client(V311.connect("steady").keep_alive(0)).server(V311.connack(0));
+    brief.client(V311.connect("brief")).server(V311.connack(0)).wait(58.0);
+    brief.client(V311.disconnect()).fin(Client).wait(3.0).fin(Server);
+    steady.wait(30.0).client(V311.publish("t", "x")).client(V311.disconnect()).close(Client);
+    let file = capture.save();
+    let [whole, window] = ["", "--since 60s"].map(|it| file.text(&format!("report -o - {it}")));
+    for number in [1, 2] {
+        let [whole, window] = [&whole, &window].map(|page| {
+            let cells = words(page, &format!("<details id=\"s{number}\">"), "</summary>");
+            assert!(cells.ends_with("disconnect"), "{cells}");
+            cells.split(' ').take(9).collect::<Vec<_>>().join(" ")
+        });
+        assert_eq!(window, whole);
+    }
+}
+
+#[test]
+fn each_of_ten_thousand_clients_has_a_row() {
+    let capture = Capture::new();
+    let names =
+        (0..11_000).map(|_| "busy".to_owned()).chain((0..10_000).map(|it| format!("d{it}")));
+    for name in names {
+        let mut device = capture.connect();
+        device.client(V311.connect(name)).server(V311.connack(0));
+        device.client(V311.disconnect()).close(Client);
+    }
+    let page = page_of(&capture);
+    assert!(page.len() < 10_000_000, "{} bytes", page.len());
+    assert_eq!(page.matches("</span><b>d").count(), 10_000);
+    assert!(page.contains("sessions of 21,000") && page.contains("--client-id ID"));
+}
+
+#[test]
+fn a_diagram_shows_the_network_before_a_late_end() {
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("d")).server(V311.connack(0));
+    (0..2000).for_each(|_| _ = device.client(V311.publish("t", "x")));
+    device.window(Server, 0).ack(Server).wait(1.0).window(Server, 9000).ack(Server);
+    device.unanswered(Client, V311.publish("last", "x"), 2);
+    let expected = ["left out", "window shuts", "window opens", "last", "B again", "B again"];
+    assert_in_order(&session(&page_of(&capture), 1), &expected);
+}
+
+#[test]
+fn a_diagram_shows_inferred_records() {
+    let page = CaptureFile::at("captures/transports/tls13-gcm.pcap").text("report -o -");
+    assert_in_order(&session(&page, 1), &["CONNECT?", "inferred", "CONNACK?", "PUBLISH?"]);
+}
+
+#[test]
+fn topics_show_their_last_values_even_where_they_fork() {
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("d")).server(V311.connack(0));
+    for (topic, value) in [("a", "old"), ("a/b/c", "deep"), ("a", "new"), ("/x", "rooted")] {
+        device.client(V311.publish(topic, value));
+    }
+    let topics = words(&page_of(&capture), "<section id=\"topics\">", "</section>");
+    assert!(["= new", "= deep", "= rooted"].iter().all(|it| topics.contains(it)), "{topics}");
+    assert!(!topics.contains("= old"), "{topics}");
+}
+
+#[test]
+fn a_slow_rate_gets_a_longer_unit() {
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("d").keep_alive(0)).server(V311.connack(0));
+    (0..168).for_each(|_| _ = device.wait(3600.0).client(V311.publish("t", "x")));
+    let traffic = words(&page_of(&capture), "<section id=\"traffic\">", "</section>");
+    assert!(traffic.contains("300 B/h Traffic") && !traffic.contains("0.1 B/s"), "{traffic}");
 }
 
 #[test]
@@ -104,7 +231,7 @@ fn a_capture_built_to_inflate_the_page_stays_under_ten_megabytes() {
     let page = page_of(&capture);
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
     assert_eq!(page.matches("<details class=\"card finding error\"").count(), 1);
-    assert!(page.contains("× 1,500") && page.contains("sessions of 1,500"));
+    assert!(page.contains("× 1,500") && page.contains("room only for their verdict"));
 }
 
 #[test]
@@ -138,55 +265,4 @@ fn a_full_disk_is_an_error() {
     let outcome = plant().save().run("report -o /dev/full");
     assert_eq!(outcome.status, Some(2));
     assert!(outcome.stderr.contains("No space left"), "{}", outcome.stderr);
-}
-
-#[test]
-#[cfg(unix)]
-#[ignore = "needs Chromium"]
-fn the_page_works_offline_in_a_browser() {
-    use serde_json::json;
-
-    const SHOWN: &str = "[...document.querySelectorAll('tr.session')].filter(row => row.checkVisibility()).map(row => +row.cells[0].textContent)";
-    let page = save_page(&troubled_plant().save());
-    let mut browser = crate::browser::Browser::open(page.path());
-    assert_eq!(browser.eval(SHOWN), json!(Vec::from_iter(1..=13)));
-
-    // By bytes, as numbers: the meter and the pump have kilobytes, and the doors hundreds.
-    browser.eval("document.querySelectorAll('#sessions th')[7].click()");
-    assert_eq!(browser.eval(&format!("{SHOWN}.slice(0, 2)")), json!([2, 1]));
-    browser.eval("document.querySelectorAll('#sessions th')[7].click()");
-    assert_eq!(browser.eval(&format!("{SHOWN}.slice(-2)")), json!([1, 2]));
-
-    browser.eval("search.value = 'PUMP 3.1.1'; search.dispatchEvent(new Event('input'))");
-    assert_eq!(browser.eval(SHOWN), json!([1]));
-    let is_open =
-        |number: u8| format!("document.querySelector('#s{number} .diagram').checkVisibility()");
-    assert_eq!(browser.eval(&is_open(1)), false);
-    browser.eval("document.querySelector('#s1 .session').click()");
-    assert_eq!(browser.eval(&is_open(1)), true);
-    // A finding's link opens its session, even one that the search hides.
-    browser.eval("document.querySelector('.finding.error .chip').click()");
-    assert_eq!(browser.eval(&is_open(13)), true);
-
-    assert_eq!(browser.eval("document.querySelector('#s13 .name').textContent"), MARKUP);
-    assert_eq!(browser.eval("[document.images.length, document.scripts.length]"), json!([0, 1]));
-
-    for (scheme, is_light) in [("light", true), ("dark", false)] {
-        browser.prefer(scheme);
-        let red =
-            |property| format!("+getComputedStyle(document.body).{property}.match(/\\d+/)[0]");
-        assert_eq!(
-            browser.eval(&format!("{} > {}", red("backgroundColor"), red("color"))),
-            is_light
-        );
-    }
-
-    let requests = browser.events("Network.requestWillBeSent");
-    let urls: Vec<_> =
-        requests.iter().map(|event| event["request"]["url"].as_str().unwrap()).collect();
-    assert_eq!(urls, [format!("file://{}", page.path().display())]);
-    // A request that the page's policy blocked would be logged.
-    for complaint in ["Log.entryAdded", "Runtime.exceptionThrown"] {
-        assert_eq!(browser.events(complaint), Vec::<&serde_json::Value>::new());
-    }
 }

@@ -1,10 +1,10 @@
 //! What happened in a capture: on one screen, or as rows.
 
 mod chart;
-mod next;
+pub mod next;
 mod rows;
 mod text;
-mod wording;
+pub mod wording;
 
 pub use next::Invocation;
 pub use rows::push_rows;

@@ -68,6 +68,12 @@ impl Suggestion {
         Self { purpose: "every packet".to_owned(), command: "timeline", options: Vec::new() }
     }
 
+    /// A page of what one filter picks.
+    pub fn report(filter: &'static str, value: &str) -> Self {
+        let options = vec![(filter, value.to_owned()), ("output", "part.html".to_owned())];
+        Self { purpose: "a page of its own".to_owned(), command: "report", options }
+    }
+
     /// The command in lines of at most `width` columns, as far as its words allow.
     pub fn lines(&self, invocation: &Invocation, width: usize) -> Vec<String> {
         let mut lines = vec![format!("  mqttscope {}", self.command)];
@@ -97,12 +103,17 @@ impl Suggestion {
         let kept = options.iter().filter(|(name, _)| !is_replaced(name));
         let kept = kept.map(|(name, value)| (name.as_str(), value.as_ref()));
         let own = self.options.iter().map(|(name, value)| (*name, Some(value)));
-        words.extend(kept.chain(own).map(|option| match option {
-            (name, Some(value)) if value.starts_with('-') => format!("--{name}={}", quoted(value)),
-            (name, Some(value)) => format!("--{name} {}", quoted(value)),
-            (name, None) => format!("--{name}"),
-        }));
+        words.extend(kept.chain(own).map(|(name, value)| option(name, value.map(String::as_str))));
         words
+    }
+}
+
+/// An option with its value, as a shell takes it.
+pub fn option(name: &str, value: Option<&str>) -> String {
+    match value {
+        Some(value) if value.starts_with('-') => format!("--{name}={}", quoted(value)),
+        Some(value) => format!("--{name} {}", quoted(value)),
+        None => format!("--{name}"),
     }
 }
 

@@ -78,12 +78,7 @@ impl Layout<'_> {
         room: usize,
     ) -> Vec<String> {
         let grave = ranked.iter().filter(|it| it.fold.example.severity > Severity::Note).count();
-        let heading = self.heading(&match (grave, summary.completeness.bad_endings.is_empty()) {
-            (0, _) if self.is_narrowed => "No error or warning passes the filters".to_owned(),
-            (0, true) => "Nothing wrong".to_owned(),
-            (0, false) => "No error or warning, but not every connection ended well".to_owned(),
-            _ => counted(grave as u64, "problem"),
-        });
+        let heading = self.heading(&wording::verdict(summary, grave, self.is_narrowed));
         // Where room is short, each rule's first problem goes before any rule's second.
         let rule = |place: usize| ranked[place].fold.example.rule();
         let mut places = Vec::from_iter(0..grave);

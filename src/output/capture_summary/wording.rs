@@ -35,6 +35,16 @@ pub fn contents(summary: &CaptureSummary<Spool>) -> String {
     )
 }
 
+/// The heading over `grave` errors and warnings.
+pub fn verdict(summary: &CaptureSummary<Spool>, grave: usize, is_narrowed: bool) -> String {
+    match (grave, summary.completeness.bad_endings.is_empty()) {
+        (0, _) if is_narrowed => "No error or warning passes the filters".to_owned(),
+        (0, true) => "Nothing wrong".to_owned(),
+        (0, false) => "No error or warning, but not every connection ended well".to_owned(),
+        _ => counted(grave as u64, "problem"),
+    }
+}
+
 /// `14:19:02 to 14:22:10`, with dates if the capture has several.
 pub fn period((first, last): (Time, Time), span: &Span) -> String {
     let [first, last] = [first, last].map(|time| tick(time, SECOND, span.first, span.last));

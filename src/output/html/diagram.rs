@@ -1,121 +1,69 @@
-//! A session on the page: its row in the list, and the sequence diagram that the row opens.
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+//! A session's sequence diagram, whole or around one finding.
 
 use askama::Template;
 
 use super::filters;
-use super::sessions::{ListedSession, Note, Priority, Step};
-use super::text::name;
-use crate::limits::report::PAGE_SESSION_BYTES;
-use crate::model::{Elapsed, Side, Time};
-use crate::report::Basis;
-use crate::rules::Severity;
-use crate::sink::End;
+use super::sessions::Row;
+use super::steps::{Drawing, Note, Step};
+use crate::limits::report::PRINTED_LINES;
+use crate::model::{Side, Time};
 
 #[derive(Template)]
-#[template(path = "session.html", config = "src/output/html/askama.toml")]
-struct Diagram<'a> {
-    listed: &'a ListedSession,
-    basis: Basis,
-    /// When the capture began.
-    origin: Time,
+#[template(path = "diagram.html", config = "src/output/html/askama.toml")]
+pub struct Diagram<'a> {
+    row: &'a Row,
+    lines: Vec<Line<'a>>,
+    /// Links lead into it. A part repeats lines of the whole, and must not repeat their ids.
+    is_whole: bool,
 }
 
+#[derive(Clone, Copy)]
 enum Line<'a> {
     Step(&'a Step),
     Note(&'a Note),
     /// So many packets are not drawn.
     Omitted(u64),
-}
-
-/// The markup of as many sessions as fit, by number. Those with the gravest findings get room first.
-pub fn render_all(
-    mut sessions: Vec<ListedSession>,
-    basis: Basis,
-    origin: Time,
-) -> askama::Result<BTreeMap<u64, String>> {
-    sessions.sort_by_key(|listed| Reverse(listed.priority));
-    let (mut rendered, mut room) = (BTreeMap::new(), PAGE_SESSION_BYTES);
-    for mut listed in sessions {
-        listed.notes.sort_by_key(|note| note.frame);
-        let markup = Diagram { listed: &listed, basis, origin }.render()?;
-        if let Some(left) = room.checked_sub(markup.len()) {
-            room = left;
-            rendered.insert(listed.session.number, markup);
-        }
-    }
-    Ok(rendered)
+    End,
 }
 
 impl<'a> Diagram<'a> {
-    /// Packets in their order, with each note after the packets of its frame.
-    fn lines(&self) -> Vec<Line<'a>> {
+    pub fn whole(row: &'a Row, drawing: &'a Drawing) -> Self {
+        let steps = drawing.steps.iter().map(|it| (it.ordinal, 1, 0, Line::Step(it)));
+        let notes = drawing.notes.iter().map(|it| (it.after, 0, it.frame, Line::Note(it)));
+        let mut placed: Vec<_> = steps.chain(notes).collect();
+        placed.sort_by_key(|&(after, packets, frame, _)| (after, packets, frame));
+        placed.push((row.packets, 0, 0, Line::End));
         let (mut lines, mut next) = (Vec::new(), 0);
-        let mut notes = self.listed.notes.iter().peekable();
-        for step in &self.listed.steps {
-            while let Some(note) = notes.next_if(|note| note.frame < step.head.frame) {
-                lines.push(Line::Note(note));
-            }
-            lines.extend((step.ordinal > next).then(|| Line::Omitted(step.ordinal - next)));
-            lines.push(Line::Step(step));
-            next = step.ordinal + 1;
+        for (after, packets, _, line) in placed {
+            lines.extend((after > next).then(|| Line::Omitted(after - next)));
+            lines.push(line);
+            next = after + packets;
         }
-        lines.extend(notes.map(Line::Note));
-        lines.extend(
-            (self.listed.packets > next).then(|| Line::Omitted(self.listed.packets - next)),
-        );
-        lines
+        Self { row, lines, is_whole: true }
     }
 
-    fn client_id(&self) -> String {
-        self.listed.session.client_name().map(name).unwrap_or_default()
+    /// The lines around the first finding of a problem, if it draws one.
+    pub fn around(self, problem: usize) -> Option<Self> {
+        let at = self.first_of(problem)?;
+        let lines = at.saturating_sub(PRINTED_LINES)..self.lines.len().min(at + PRINTED_LINES);
+        Some(Self { lines: self.lines[lines].to_vec(), is_whole: false, ..self })
     }
 
-    fn bytes(&self) -> u64 {
-        self.listed.volume.both().bytes(self.basis)
+    fn first_of(&self, problem: usize) -> Option<usize> {
+        self.lines.iter().position(|line| {
+            matches!(line, Line::Note(Note { mark: Some(mark), .. }) if mark.problem == problem)
+        })
     }
 
-    fn start(&self) -> Elapsed {
-        self.listed.session.started - self.origin
-    }
-
-    fn duration(&self) -> Elapsed {
-        self.listed.end.map_or(Elapsed::ZERO, |(_, time)| time - self.listed.session.started)
+    /// Whether a problem's link leads to this line.
+    fn is_target(&self, index: usize, problem: usize) -> bool {
+        self.is_whole && self.first_of(problem) == Some(index)
     }
 
     /// Seconds into the session, to the millisecond.
     fn offset(&self, time: &Time) -> String {
-        let millis = (*time - self.listed.session.started).0 / 1_000_000;
-        format!(
-            "{}{}.{:03}",
-            if millis < 0 { "-" } else { "" },
-            millis.unsigned_abs() / 1000,
-            millis.unsigned_abs() % 1000
-        )
-    }
-
-    fn end(&self) -> &'static str {
-        self.listed.end.map_or("", |(end, _)| end.name())
-    }
-
-    fn ended_badly(&self) -> bool {
-        let is_ordinary = |end| matches!(end, End::Disconnect | End::Open | End::ClientClosed);
-        self.listed.end.is_some_and(|(end, _)| !is_ordinary(end))
-    }
-
-    /// The severity of its gravest finding, as a number to sort by.
-    fn worst_severity(&self) -> u8 {
-        if let Priority::Finding(severity) = self.listed.priority { severity as u8 + 1 } else { 0 }
-    }
-
-    /// The rules of the findings that it draws, the gravest first.
-    fn rules(&self) -> Vec<(Severity, &'static str)> {
-        let findings = self.listed.notes.iter().filter_map(|note| note.finding);
-        let mut rules: Vec<_> = findings.map(|(severity, rule, _)| (severity, rule)).collect();
-        rules.sort_by_key(|&(severity, rule)| (Reverse(severity), rule));
-        rules.dedup();
-        rules
+        let millis = (*time - self.row.session.started).0 / 1_000_000;
+        let (sign, millis) = (if millis < 0 { "-" } else { "" }, millis.unsigned_abs());
+        format!("{sign}{}.{:03}", millis / 1000, millis % 1000)
     }
 }

@@ -2,11 +2,14 @@
 
 mod charts;
 mod diagram;
+mod excerpt;
 mod filters;
+mod listing;
 mod page;
 mod problems;
 mod report;
 mod sessions;
+mod steps;
 mod tables;
 mod text;
 

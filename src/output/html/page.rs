@@ -7,31 +7,42 @@ use askama::Template;
 use base64::Engine;
 use sha2::{Digest, Sha256};
 
-use super::charts::{self, Timeline};
-use super::problems::Fold;
+use super::charts::{self, Chart};
+use super::diagram::Diagram;
+use super::filters;
+use super::listing::{Entry, Listing};
+use super::problems::{self, Fold, Role};
 use super::report::Report;
 use super::tables::{self, ClientRow, LatencyTable, TopicRow};
 use super::text::sentence;
-use super::{diagram, filters};
 use crate::limits::report::{
-    FIRST_SESSIONS, HEAVIEST_SESSIONS, LATENCY_CLIENTS, PAGE_CLIENTS, PAGE_PROBLEMS,
+    LATENCY_CLIENTS, LEADING_PROBLEMS, PAGE_BYTES, PAGE_CLIENTS, PAGE_PROBLEMS,
 };
 use crate::model::Side;
 use crate::output::bandwidth::omissions;
 use crate::output::bandwidth::wording::{self, fraction, percent};
-use crate::output::finding::ExcerptLine;
-use crate::report::{Basis, Order, Overview, TopicTree};
+use crate::output::capture_summary::next::{self, Suggestion};
+use crate::output::capture_summary::{Invocation, wording as story};
+use crate::output::topics::Reader;
+use crate::output::{Spool, problem};
+use crate::payload::Decoder;
+use crate::report::{Basis, CaptureSummary, Cause, Order, Overview, TopicTree};
 use crate::rules::Severity;
 
 const STYLE: &str = include_str!("templates/page.css");
 const SCRIPT: &str = include_str!("templates/page.js");
 
 /// What the page says about where its contents came from.
-#[derive(Clone, Debug)]
 pub struct Provenance {
     /// The names of the captures, or of the interface.
     pub source: String,
-    /// Whole sentences: what the capture held, and what was left out on request.
+    /// The filters that narrow the page, as they were given. Empty if there are none.
+    pub filters: String,
+    /// How many sessions the capture holds, whatever the filters.
+    pub sessions: u64,
+    /// For the commands that the page suggests.
+    pub invocation: Invocation,
+    /// Whole sentences on what the capture held.
     pub remarks: Vec<String>,
     /// The IP bytes of TLS on each port that nobody named.
     pub other_tls: Vec<(u16, u64)>,
@@ -41,48 +52,73 @@ pub struct Provenance {
 #[template(path = "page.html", config = "src/output/html/askama.toml")]
 struct Page<'a> {
     provenance: &'a Provenance,
-    /// What the totals leave out.
+    /// What the totals leave out, and what the rules could not see.
     omissions: Vec<String>,
+    summary: &'a CaptureSummary<Spool>,
+    causes: Vec<Cause>,
+    suggestions: Vec<Suggestion>,
     overview: Overview,
     folds: &'a [Fold],
     /// The problems that there is no room for.
     more_folds: &'a [Fold],
-    timeline: Timeline,
+    activity: Chart<'a>,
+    traffic: Chart<'a>,
     clients: Vec<ClientRow>,
     topic_count: u64,
     topics: Vec<TopicRow>,
     latency: LatencyTable,
-    /// Markup, by session number.
-    sessions: BTreeMap<u64, String>,
+    listing: Listing,
+    /// By session number.
+    entries: BTreeMap<u64, Entry>,
 }
 
-pub fn write_page(report: Report, provenance: &Provenance, out: &mut impl Write) -> io::Result<()> {
-    let Report { mut meter, problems, sessions, delays } = report;
-    let (sessions, latency) =
-        (sessions.into_listed(), tables::latency(&delays.summarise(PAGE_CLIENTS)));
+/// `decoder` reads the last values of topics.
+pub fn write_page(
+    report: Report,
+    provenance: &Provenance,
+    decoder: Decoder,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let Report { mut meter, summary, drawn, sessions, topics, delays } = report;
+    let latency = tables::latency(&delays.summarise(PAGE_CLIENTS));
+    let listing = Listing { sessions: sessions.into_listed(), span: summary.activity.span() };
     let basis = meter.scope.basis;
     let overview = Overview::of(&mut meter, PAGE_CLIENTS, Order::Bytes(basis), charts::COLUMNS)?;
     let tree = TopicTree::of(&mut meter)?;
-    let folds = problems.into_sorted();
+    let (ranked, causes) = (summary.problems.ranked(), summary.endings.causes());
+    let folds = problems::folds(&summary, &ranked, &drawn);
     let (folds, more_folds) = folds.split_at(folds.len().min(PAGE_PROBLEMS));
-    let page = Page {
+    let mut omissions = omissions::describe(&meter, &provenance.other_tls);
+    omissions.extend(problem::not_judged(&summary.completeness));
+    let mut page = Page {
         provenance,
-        omissions: omissions::describe(&meter, &provenance.other_tls),
+        omissions,
+        summary: &summary,
+        suggestions: next::suggestions(&ranked, &causes),
+        causes,
         folds,
         more_folds,
-        timeline: Timeline::of(&overview.plot, basis),
+        activity: Chart::of_activity(&summary.activity, folds),
+        traffic: Chart::of_traffic(&overview.plot, basis, folds),
         clients: tables::clients(&overview),
         topic_count: tree.topics,
-        topics: tables::topics(&tree),
+        topics: tables::topics(&tree, topics, &Reader { decoder, span: overview.span.duration })?,
         latency,
-        sessions: diagram::render_all(sessions, basis, overview.span.first)
-            .map_err(askama::Error::into_io_error)?,
+        listing,
+        entries: BTreeMap::new(),
         overview,
     };
+    page.fill().map_err(askama::Error::into_io_error)?;
     page.write_into(out)
 }
 
 impl Page<'_> {
+    /// Gives the sessions the room that all else leaves.
+    fn fill(&mut self) -> askama::Result<()> {
+        self.entries = self.listing.fit(PAGE_BYTES.saturating_sub(self.render()?.len()))?;
+        Ok(())
+    }
+
     /// Lets the browser run our script and no other, should captured text ever pass for markup.
     fn script_hash(&self) -> String {
         base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT))
@@ -100,27 +136,38 @@ impl Page<'_> {
         percent(bytes as f64 / self.total().max(1) as f64)
     }
 
-    /// How many problems there are of each severity that has any, the gravest first.
-    fn severities(&self) -> Vec<(Severity, u64)> {
-        let count = |severity| {
-            self.folds
-                .iter()
-                .chain(self.more_folds)
-                .filter(|fold| fold.severity == severity)
-                .count() as u64
-        };
-        let counts = [Severity::Error, Severity::Warning, Severity::Note]
-            .map(|severity| (severity, count(severity)));
-        counts.into_iter().filter(|&(_, count)| count > 0).collect()
+    /// The errors and warnings that nothing else explains, each with whom it hurts.
+    fn grave(&self) -> Vec<(&Fold, &str)> {
+        let folds = self.folds.iter().chain(self.more_folds);
+        let causes = folds.filter_map(|fold| match &fold.role {
+            Role::Cause(reach) => Some((fold, reach.as_str())),
+            Role::Effect(..) => None,
+        });
+        causes.filter(|(fold, _)| fold.severity > Severity::Note).collect()
+    }
+
+    fn sources(&self, cause: &Cause) -> String {
+        Vec::from_iter(story::sources(cause, self.summary.endings.is_exact())).join(", ")
     }
 
     /// The sessions on the page whose diagrams show a problem.
     fn links(&self, fold: &Fold) -> Vec<u64> {
-        fold.sessions
-            .iter()
-            .map(|&(number, _)| number)
-            .filter(|number| self.sessions.contains_key(number))
-            .collect()
+        let is_drawn = |it: &u64| self.entries.get(it).is_some_and(|it| it.diagram.is_some());
+        fold.drawn_in.iter().copied().filter(is_drawn).collect()
+    }
+
+    /// What goes with a problem on paper, where no link leads anywhere.
+    fn printed_diagram(&self, fold: &Fold) -> Option<Diagram<'_>> {
+        fold.drawn_in.iter().find_map(|&it| self.listing.diagram(it)?.around(fold.number))
+    }
+
+    fn command(&self, suggestion: &Suggestion) -> String {
+        let lines = suggestion.lines(&self.provenance.invocation, usize::MAX);
+        lines.concat().trim_start().to_owned()
+    }
+
+    fn has_bare_rows(&self) -> bool {
+        self.entries.values().any(|entry| entry.diagram.is_none())
     }
 
     fn projects(&self) -> bool {

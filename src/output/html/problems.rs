@@ -1,29 +1,21 @@
-//! Findings, folded so that each problem is told once.
+//! The problems as the page tells them, and the findings that its diagrams draw.
 
-use super::text::sentence;
+use super::excerpt::Bytes;
+use super::text::{paragraph, sentence};
 use crate::limits::report::{DRAWN_FINDINGS, DRAWN_PER_SESSION, DRAWN_SESSIONS};
 use crate::model::Time;
-use crate::mqtt::Redacted;
-use crate::output::finding::{ExcerptLine, closing, excerpt_lines, masked_hex, place};
-use crate::output::problem;
-use crate::report;
-use crate::rules::{Finding, Rule, Severity};
-use crate::sink::Session;
+use crate::output::capture_summary::wording;
+use crate::output::finding::{closing, place};
+use crate::output::{Spool, problem};
+use crate::report::{self, CaptureSummary, Ranked};
+use crate::rules::{Rule, Severity};
 
-/// The lines of an excerpt that are shown.
-const EXCERPT_LINES: usize = 12;
-/// The corrected bytes that are shown.
-const FIX_BYTES: usize = 60;
-/// As many to a line as in the excerpt above them, so that the two line up.
-const FIX_LINE_BYTES: usize = 20;
-
+/// Chooses the findings that get a diagram.
 #[derive(Default)]
-pub struct Problems {
-    pub all: report::Problems,
+pub struct Drawn {
     /// For each problem in the order first seen, the sessions whose diagrams show it, and how often each does.
-    drawn_in: Vec<Vec<(u64, usize)>>,
-    /// Findings that were chosen for diagrams.
-    drawn: usize,
+    sessions: Vec<Vec<(u64, usize)>>,
+    findings: usize,
 }
 
 /// The first finding of a problem, and how it recurred.
@@ -33,77 +25,71 @@ pub struct Fold {
     pub severity: Severity,
     pub rule: Rule,
     pub time: Time,
+    /// From its first finding to its last.
+    pub period: String,
     pub message: String,
     pub place: String,
-    pub excerpt: Vec<ExcerptLine>,
-    pub fix: Option<String>,
-    pub closing: String,
+    pub bytes: Option<Bytes>,
+    pub paragraphs: Vec<String>,
+    pub advice: String,
     pub count: u64,
-    /// The sessions whose diagrams show it, and how often each does.
-    pub sessions: Vec<(u64, usize)>,
+    pub role: Role,
+    /// The sessions that were given a diagram of it.
+    pub drawn_in: Vec<u64>,
 }
 
-impl Problems {
-    /// Counts a finding. If it is to be drawn in its session, the result is the number of its problem.
-    pub fn add(&mut self, session: &Session, finding: &Finding) -> Option<usize> {
-        let number = self.all.add(session, finding).0.number;
-        self.drawn_in.resize(self.drawn_in.len().max(number), Vec::new());
-        let sessions = &mut self.drawn_in[number - 1];
-        if !sessions.is_empty() && self.drawn >= DRAWN_FINDINGS {
-            return None;
+pub enum Role {
+    /// With whom it hurts.
+    Cause(String),
+    /// With the number and the rule of its cause.
+    Effect(usize, Rule),
+}
+
+impl Drawn {
+    /// Whether a finding of this problem is to be drawn in this session.
+    pub fn choose(&mut self, problem: usize, session: u64) -> bool {
+        self.sessions.resize(self.sessions.len().max(problem), Vec::new());
+        let sessions = &mut self.sessions[problem - 1];
+        if !sessions.is_empty() && self.findings >= DRAWN_FINDINGS {
+            return false;
         }
         let has_room = sessions.len() < DRAWN_SESSIONS;
-        match sessions.iter_mut().find(|(number, _)| *number == session.number) {
+        match sessions.iter_mut().find(|(number, _)| *number == session) {
             Some((_, drawn)) if *drawn < DRAWN_PER_SESSION => *drawn += 1,
-            None if has_room => sessions.push((session.number, 1)),
-            _ => return None,
+            None if has_room => sessions.push((session, 1)),
+            _ => return false,
         }
-        self.drawn += 1;
-        Some(number)
-    }
-
-    /// The cause first, and each followed by its effects.
-    pub fn into_sorted(self) -> Vec<Fold> {
-        let ranked = self.all.ranked();
-        let all = ranked.iter().flat_map(|it| {
-            [(it.fold, it.clue.map(problem::clue))]
-                .into_iter()
-                .chain(it.effects.iter().map(|&fold| (fold, None)))
-        });
-        all.map(|(fold, clue)| Fold::new(fold, clue, self.drawn_in[fold.number - 1].clone()))
-            .collect()
+        self.findings += 1;
+        true
     }
 }
 
-impl Fold {
-    fn new(fold: &report::Fold, clue: Option<String>, sessions: Vec<(u64, usize)>) -> Self {
-        let report::Fold { number, count, example: ref finding, ref session, .. } = *fold;
-        let lines = finding.excerpt.iter().flat_map(excerpt_lines).take(EXCERPT_LINES);
-        let fix = |fix: &Redacted| {
-            let shown = fix.bytes.len().min(FIX_BYTES);
-            let line = |start| masked_hex(fix, start..shown.min(start + FIX_LINE_BYTES));
-            (0..shown).step_by(FIX_LINE_BYTES).map(line).collect::<Vec<_>>().join("\n")
-                + if shown < fix.bytes.len() { " …" } else { "" }
-        };
-        Self {
-            number,
+/// The cause first, and each followed by its effects.
+pub fn folds(summary: &CaptureSummary<Spool>, ranked: &[Ranked<'_>], drawn: &Drawn) -> Vec<Fold> {
+    let fold = |fold: &report::Fold, role, more: Vec<String>| {
+        let finding = &fold.example;
+        let paragraphs = [closing(finding)].into_iter().chain(more).filter(|it| !it.is_empty());
+        Fold {
+            number: fold.number,
             severity: finding.severity,
             rule: finding.rule(),
             time: finding.time,
+            period: wording::period(summary.times_of(fold), &summary.activity.span()),
             message: sentence(&finding.message),
-            place: sentence(place(session, finding)),
-            excerpt: lines.collect(),
-            fix: finding.excerpt.as_ref().and_then(|excerpt| excerpt.fix.as_ref()).map(fix),
-            closing: sentence(
-                closing(finding) + &clue.map_or(String::new(), |clue| format!(" {clue}")),
-            ),
-            count,
-            sessions,
+            place: sentence(place(&fold.session, finding)),
+            bytes: finding.excerpt.as_ref().map(Bytes::of),
+            paragraphs: paragraphs.map(paragraph).collect(),
+            advice: paragraph(finding.advice()),
+            count: fold.count,
+            role,
+            drawn_in: drawn.sessions[fold.number - 1].iter().map(|&(number, _)| number).collect(),
         }
+    };
+    let mut folds = Vec::new();
+    for it in ranked {
+        folds.push(fold(it.fold, Role::Cause(wording::reach(it)), problem::paragraphs(it)));
+        let effect = || Role::Effect(it.fold.number, it.fold.example.rule());
+        folds.extend(it.effects.iter().map(|it| fold(it, effect(), Vec::new())));
     }
-
-    /// How many of its findings no diagram shows.
-    pub fn undrawn(&self) -> u64 {
-        self.count - self.sessions.iter().map(|&(_, drawn)| drawn as u64).sum::<u64>()
-    }
+    folds
 }

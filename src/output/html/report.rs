@@ -1,20 +1,26 @@
 //! Gathers what the page shows.
 
 use std::io;
+use std::ops::RangeInclusive;
 
-use super::problems::Problems;
+use super::problems::Drawn;
 use super::sessions::SessionList;
+use super::steps::Mark;
 use crate::limits::report::LATENCY_CLIENTS;
+use crate::model::Time;
 use crate::output::Spool;
-use crate::report::{Basis, Delays, Meter, Scope};
+use crate::report::topics::Topics;
+use crate::report::{Basis, CaptureSummary, Delays, Meter, Scope};
 use crate::rules::Finding;
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 
 /// Listens to an analysis, and keeps what fits on a page.
 pub struct Report {
     pub(super) meter: Meter<Spool>,
-    pub(super) problems: Problems,
+    pub(super) summary: CaptureSummary<Spool>,
+    pub(super) drawn: Drawn,
     pub(super) sessions: SessionList,
+    pub(super) topics: Topics<Spool<Box<[u8]>>>,
     pub(super) delays: Delays,
 }
 
@@ -28,8 +34,10 @@ impl Report {
                 depth: None,
                 interval: None,
             }),
-            problems: Problems::default(),
+            summary: CaptureSummary::default(),
+            drawn: Drawn::default(),
             sessions: SessionList::default(),
+            topics: Topics::default(),
             delays: Delays::new(LATENCY_CLIENTS),
         }
     }
@@ -40,13 +48,18 @@ impl Sink for Report {
         Needs { decoded: true, hops: true, ..Needs::default() }
     }
 
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.summary.window(window);
+    }
+
     #[inline]
     fn event(&mut self, session: &Session, event: Event<'_>) {
+        self.summary.event(session, event);
+        self.topics.event(session, event, true);
         match event {
             Event::Traffic(_) | Event::Overhead { .. } => self.meter.event(session, event),
             // The meter forgets a session on release, and learns a packet's topic only from the packet.
             Event::Released => {
-                self.problems.all.session(session);
                 self.sessions.event(session, event, &self.meter);
                 self.meter.event(session, event);
             }
@@ -58,13 +71,22 @@ impl Sink for Report {
         }
     }
 
-    fn finding(&mut self, session: &Session, finding: &Finding) {
-        if let Some(problem) = self.problems.add(session, finding) {
-            self.sessions.finding(session, finding, problem, &self.meter);
+    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
+        self.topics.event(session, event, false);
+        if let Event::Ended(ending) = event {
+            self.sessions.end(session, ending);
         }
     }
 
+    fn finding(&mut self, session: &Session, finding: &Finding) {
+        let problem = self.summary.add_finding(session, finding);
+        let mark = Mark { severity: finding.severity, rule: finding.rule().name(), problem };
+        let is_chosen = self.drawn.choose(problem, session.number);
+        self.sessions.finding(session, (finding, mark), is_chosen, &self.meter);
+    }
+
     fn pause(&mut self, _: Clock) -> io::Result<()> {
+        self.topics.check()?;
         self.meter.check()
     }
 }

@@ -5,95 +5,67 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+use ahash::AHashSet;
+
+use super::steps::{Drawing, Mark, Note, PacketHead, RecentPackets, Step, TcpTrouble};
 use super::text::sentence;
 use crate::limits::report::{
-    CONTEXT_SESSIONS, CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, OPENING_STEPS,
-    SESSION_STEPS, SHARED_STEPS,
+    CONTEXT_SESSIONS, CONTEXT_STEPS, FIRST_SESSIONS, HEAVIEST_SESSIONS, LISTED_CLIENTS,
+    LISTED_SESSIONS, OPENING_STEPS, SESSION_STEPS, SHARED_STEPS,
 };
-use crate::model::{GapCause, Origin, Side, Time};
-use crate::mqtt::PacketType;
-use crate::output::payload::Payload;
-use crate::output::summary::push_summary;
-use crate::output::timeline::describe_record;
-use crate::output::units::counted;
-use crate::output::{Screen, Spool};
-use crate::report::{Meter, RowId, Volume};
+use crate::model::{Origin, Time};
+use crate::output::Spool;
+use crate::output::timeline::{describe_gap, describe_skipped};
+use crate::report::{ClientKey, Meter, client_key};
 use crate::rules::{Finding, Severity};
-use crate::sink::{End, Event, Sent, Session};
-
-/// The bytes of a payload that a diagram shows.
-const PAYLOAD_PREVIEW: usize = 80;
+use crate::sink::{End, Ending, Event, Session};
 
 #[derive(Default)]
 pub struct SessionList {
+    /// The sessions that are over, by number.
+    rows: BTreeMap<u64, Row>,
     /// By session number.
-    listed: BTreeMap<u64, ListedSession>,
+    diagrams: BTreeMap<u64, (Priority, Drawing)>,
     slots: Vec<Slot>,
     /// For the first [`CONTEXT_SESSIONS`] slots.
     recent_packets: Vec<RecentPackets>,
     /// Bytes and number, the lightest on top.
     heaviest: BinaryHeap<Reverse<(u64, u64)>>,
+    /// Those that have a row.
+    clients: AHashSet<ClientKey>,
+    marked_rows: usize,
+    other_rows: usize,
     opened: usize,
     shared_steps_taken: usize,
 }
 
-/// Why a session is listed, in rising order of priority for the page's room.
+/// Why a session has a row or a diagram, in rising order of priority for the page's room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
+    Other,
     Heavy,
     Early,
+    Marked,
+    FirstOfClient,
     Finding(Severity),
 }
 
-/// A session on the page.
-pub struct ListedSession {
+/// A session in the list.
+pub struct Row {
     pub session: Session,
-    pub priority: Priority,
-    pub volume: Volume,
-    /// How many packets it had, drawn or not.
+    /// Absent if it is listed only for its diagram.
+    pub priority: Option<Priority>,
+    pub bytes: u64,
+    /// Read or inferred, and drawn or not.
     pub packets: u64,
-    pub end: Option<(End, Time)>,
+    pub end: End,
+    pub ended: Time,
     pub reason: String,
-    pub steps: Vec<Step>,
-    pub notes: Vec<Note>,
+    pub marks: Vec<Mark>,
 }
 
-/// A packet in a diagram.
-pub struct Step {
-    /// Its place among the session's packets, from 0.
-    pub ordinal: u64,
-    pub head: PacketHead,
-    pub text: String,
-    pub payload: String,
-}
-
-/// Something in a diagram that is not a packet.
-pub struct Note {
-    pub frame: u64,
-    pub time: Time,
-    pub text: String,
-    /// For a finding: its severity, its rule and the number of its problem.
-    pub finding: Option<(Severity, &'static str, usize)>,
-}
-
-/// What is kept of a packet in case a finding, or the end, comes soon after it.
-#[derive(Clone, Copy)]
-pub struct PacketHead {
-    pub frame: u64,
-    pub time: Time,
-    pub size: u32,
-    pub kind: PacketType,
-    pub sender: Side,
-    topic: RowId,
-    id: Option<u16>,
-    qos: u8,
-    code: u8,
-}
-
-/// A session's latest packets, by ordinal and wrapping round.
-type RecentPackets = [Option<PacketHead>; CONTEXT_STEPS];
-
-#[derive(Clone, Copy, Default)]
+/// Its buffers pass on to the next session.
+#[derive(Default)]
 struct Slot {
     /// The session that holds it, or zero.
     number: u64,
@@ -103,95 +75,111 @@ struct Slot {
     /// How many after those are drawn, until all sessions together have used [`SHARED_STEPS`].
     shared_steps: u16,
     end: Option<(End, Time)>,
+    reason: String,
+    marks: Vec<Mark>,
+    /// The latest that are not drawn.
+    troubles: Vec<TcpTrouble>,
 }
 
 impl SessionList {
     #[inline]
     pub fn event(&mut self, session: &Session, event: Event<'_>, meter: &Meter<Spool>) {
-        if session.slot >= self.slots.len() {
-            self.slots.resize(session.slot + 1, Slot::default());
-            self.recent_packets
-                .resize(self.slots.len().min(CONTEXT_SESSIONS), RecentPackets::default());
-        }
         match event {
-            Event::Packet(sent) => self.packet(session, sent, meter),
             Event::Opened => self.open(session),
+            Event::Packet(sent) => {
+                let head = PacketHead::of_packet(sent, meter.latest_topic);
+                self.step(session, head, |ordinal| Step::of_packet(ordinal, head, sent));
+            }
+            Event::Record(record) => {
+                if let Some(head) = PacketHead::of_record(record) {
+                    self.step(session, head, |ordinal| Step::of_record(ordinal, head, record));
+                }
+            }
             Event::Gap(sender, gap) => self.note(session, gap.origin, || {
-                let bytes = gap.len.map_or("Bytes".to_owned(), |len| counted(len.into(), "byte"));
-                let cause = match gap.cause {
-                    GapCause::Unreadable => "could not be unwrapped",
-                    GapCause::Lost => "lost in the network",
-                    GapCause::Missed | GapCause::Cut => "not in the capture",
-                };
-                format!("{bytes} from the {}: {cause}", sender.noun())
+                format!("From the {}: {}", sender.noun(), describe_gap(&gap))
             }),
             Event::Skipped { sender, origin, bytes } => self.note(session, origin, || {
-                format!(
-                    "{} from the {}: in no packet",
-                    counted(bytes as u64, "byte"),
-                    sender.noun()
-                )
+                format!("From the {}: {}", sender.noun(), describe_skipped(bytes))
             }),
-            Event::Record(record) if record.likely.packet().is_some() => {
-                self.note(session, record.origin, || {
-                    format!("From the {}: {}", record.sender.noun(), describe_record(record))
-                })
-            }
-            Event::Record(_) => {}
             Event::Notice(notice) => self.note(session, notice.origin, || sentence(&notice.text)),
             Event::Tcp { sender, origin, event } => {
-                self.note(session, origin, || format!("From the {}: {event}", sender.noun()));
+                let after = self.slots[session.slot].packets;
+                self.trouble(session, TcpTrouble { after, sender, origin, event });
             }
-            Event::Ended(ending) => {
-                self.slots[session.slot].end = Some((ending.end, ending.time));
-                self.list_if_heavy(
-                    session,
-                    meter.volume_of(session).both().bytes(meter.scope.basis),
-                );
-                if let Some(listed) = self.listed.get_mut(&session.number) {
-                    listed.reason = sentence(&ending.reason);
-                }
-            }
-            Event::Released => {
-                let slot = std::mem::take(&mut self.slots[session.slot]);
-                if let Some(listed) = self.listed.get_mut(&session.number) {
-                    listed.draw_recent(slot.packets, self.recent_packets.get(session.slot), meter);
-                    (listed.volume, listed.packets, listed.end) =
-                        (meter.volume_of(session), slot.packets, slot.end);
-                    listed.session = session.clone();
-                }
-            }
+            Event::Ended(ending) => self.end(session, ending),
+            Event::Released => self.release(session, meter),
             Event::Traffic(_) | Event::Overhead { .. } => {}
         }
     }
 
+    fn slot(&mut self, session: &Session) -> &mut Slot {
+        if session.slot >= self.slots.len() {
+            self.slots.resize_with(session.slot + 1, Slot::default);
+            self.recent_packets
+                .resize(self.slots.len().min(CONTEXT_SESSIONS), RecentPackets::default());
+        }
+        &mut self.slots[session.slot]
+    }
+
     fn open(&mut self, session: &Session) {
-        let slot = &mut self.slots[session.slot];
-        slot.number = session.number;
         self.opened += 1;
-        if self.opened <= FIRST_SESSIONS {
+        let is_early = self.opened <= FIRST_SESSIONS;
+        let slot = self.slot(session);
+        (slot.number, slot.packets, slot.own_steps, slot.shared_steps) = (session.number, 0, 0, 0);
+        slot.marks.clear();
+        slot.troubles.clear();
+        if is_early {
             (slot.own_steps, slot.shared_steps) = (OPENING_STEPS as u16, SESSION_STEPS as u16);
-            self.list(session, Priority::Early);
+            self.diagram(session, Priority::Early);
         }
     }
 
-    fn list(&mut self, session: &Session, priority: Priority) -> &mut ListedSession {
-        let listed = self.listed.entry(session.number).or_insert_with(|| ListedSession {
-            session: session.clone(),
-            priority,
-            volume: Volume::default(),
-            packets: 0,
-            end: None,
-            reason: String::new(),
-            steps: Vec::new(),
-            notes: Vec::new(),
-        });
-        listed.priority = listed.priority.max(priority);
-        listed
+    /// Takes a session's ending, which may come before a filter lets anything else of it through.
+    pub fn end(&mut self, session: &Session, ending: &Ending) {
+        let slot = self.slot(session);
+        slot.end = Some((ending.end, ending.time));
+        slot.reason.clone_from(&ending.reason);
     }
 
-    /// Lists a session for as long as it is among the heaviest.
-    fn list_if_heavy(&mut self, session: &Session, bytes: u64) {
+    fn release(&mut self, session: &Session, meter: &Meter<Spool>) {
+        let bytes = meter.volume_of(session).both().bytes(meter.scope.basis);
+        self.draw_if_heavy(session, bytes);
+        let is_drawn = self.draw_recent(session, meter).is_some();
+        let priority = self.admit(session);
+        let slot = &mut self.slots[session.slot];
+        slot.number = 0;
+        if let Some((end, ended)) = slot.end.take().filter(|_| is_drawn || priority.is_some()) {
+            let (packets, reason, marks) =
+                (slot.packets, sentence(&slot.reason), slot.marks.clone());
+            let session = session.clone();
+            let row = Row { session, priority, bytes, packets, end, ended, reason, marks };
+            self.rows.insert(row.session.number, row);
+        }
+    }
+
+    /// The reason to give a session a row, if there is one that has room left.
+    fn admit(&mut self, session: &Session) -> Option<Priority> {
+        if self.clients.len() < LISTED_CLIENTS && self.clients.insert(client_key(session)) {
+            Some(Priority::FirstOfClient)
+        } else if self.marked_rows < LISTED_SESSIONS && !self.slots[session.slot].marks.is_empty() {
+            self.marked_rows += 1;
+            Some(Priority::Marked)
+        } else if self.other_rows < LISTED_SESSIONS {
+            self.other_rows += 1;
+            Some(Priority::Other)
+        } else {
+            None
+        }
+    }
+
+    fn diagram(&mut self, session: &Session, priority: Priority) {
+        let (own, _) =
+            self.diagrams.entry(session.number).or_insert((priority, Drawing::default()));
+        *own = priority.max(*own);
+    }
+
+    /// Gives a session a diagram for as long as it is among the heaviest.
+    fn draw_if_heavy(&mut self, session: &Session, bytes: u64) {
         if self.heaviest.len() == HEAVIEST_SESSIONS {
             let Some(&Reverse((_, lightest))) =
                 self.heaviest.peek().filter(|Reverse((least, _))| bytes > *least)
@@ -199,17 +187,31 @@ impl SessionList {
                 return;
             };
             self.heaviest.pop();
-            if self.listed.get(&lightest).is_some_and(|listed| listed.priority == Priority::Heavy) {
-                self.listed.remove(&lightest);
+            if self.diagrams.get(&lightest).is_some_and(|(it, _)| *it == Priority::Heavy) {
+                self.diagrams.remove(&lightest);
+                if self.rows.get(&lightest).is_some_and(|row| row.priority.is_none()) {
+                    self.rows.remove(&lightest);
+                }
             }
         }
         self.heaviest.push(Reverse((bytes, session.number)));
-        self.list(session, Priority::Heavy);
+        self.diagram(session, Priority::Heavy);
     }
 
-    /// The listed session, if its next step is to be drawn.
+    /// Brings the session's drawing up to date, if it has one.
+    fn draw_recent(&mut self, session: &Session, meter: &Meter<Spool>) -> Option<&mut Drawing> {
+        let (_, drawing) = self.diagrams.get_mut(&session.number)?;
+        let slot = &mut self.slots[session.slot];
+        if let Some(recent) = self.recent_packets.get(session.slot) {
+            drawing.add_recent(slot.packets, recent, meter);
+        }
+        drawing.notes.extend(slot.troubles.drain(..).map(Note::of_trouble));
+        Some(drawing)
+    }
+
+    /// The session's drawing, if its next step is to be drawn.
     #[inline]
-    fn take_step(&mut self, session: &Session) -> Option<&mut ListedSession> {
+    fn take_step(&mut self, session: &Session) -> Option<&mut Drawing> {
         let slot = &mut self.slots[session.slot];
         if slot.own_steps > 0 {
             slot.own_steps -= 1;
@@ -219,115 +221,79 @@ impl SessionList {
         } else {
             return None;
         }
-        self.listed.get_mut(&session.number)
+        self.diagrams.get_mut(&session.number).map(|(_, drawing)| drawing)
     }
 
     #[inline]
-    fn packet(&mut self, session: &Session, sent: &Sent<'_>, meter: &Meter<Spool>) {
-        let (framed, slot) = (sent.framed, &mut self.slots[session.slot]);
-        let head = PacketHead {
-            frame: framed.origin.frame,
-            time: framed.origin.time,
-            size: framed.size as u32,
-            kind: framed.packet.kind,
-            sender: sent.sender,
-            topic: meter.latest_topic,
-            id: framed.packet.id,
-            qos: framed.packet.qos(),
-            code: framed.packet.code,
-        };
+    fn step(&mut self, session: &Session, head: PacketHead, step: impl FnOnce(u64) -> Step) {
+        let slot = &mut self.slots[session.slot];
         let ordinal = slot.packets;
+        slot.packets += 1;
         if let Some(recent) = self.recent_packets.get_mut(session.slot) {
             recent[ordinal as usize % CONTEXT_STEPS] = Some(head);
         }
-        slot.packets += 1;
-        if let Some(listed) = self.take_step(session) {
-            listed.steps.push(Step::of_packet(ordinal, head, sent));
+        if let Some(drawing) = self.take_step(session) {
+            drawing.steps.push(step(ordinal));
         }
     }
 
     fn note(&mut self, session: &Session, origin: Origin, text: impl FnOnce() -> String) {
-        if let Some(listed) = self.take_step(session) {
-            listed.notes.push(Note {
-                frame: origin.frame,
-                time: origin.time,
-                text: text(),
-                finding: None,
-            });
+        let after = self.slots[session.slot].packets;
+        if let Some(drawing) = self.take_step(session) {
+            drawing.notes.push(Note::new(after, origin, text()));
         }
     }
 
-    /// Draws a finding, with the packets before it and after it.
+    fn trouble(&mut self, session: &Session, trouble: TcpTrouble) {
+        if let Some(drawing) = self.take_step(session) {
+            return drawing.notes.push(Note::of_trouble(trouble));
+        }
+        let troubles = &mut self.slots[session.slot].troubles;
+        if troubles.len() == CONTEXT_STEPS {
+            troubles.remove(0);
+        }
+        troubles.push(trouble);
+    }
+
+    /// Marks a session with a finding. One that `is_chosen` is drawn with the packets before it and after it.
     pub fn finding(
         &mut self,
         session: &Session,
-        finding: &Finding,
-        problem: usize,
+        (finding, mark): (&Finding, Mark),
+        is_chosen: bool,
         meter: &Meter<Spool>,
     ) {
         // A finding that sums up several connections comes when the slot is another session's.
-        let packets =
-            self.slots.get_mut(session.slot).filter(|slot| slot.number == session.number).map(
-                |slot| {
-                    // One more, for the packet at fault, which may follow its finding.
-                    slot.own_steps = slot.own_steps.max(CONTEXT_STEPS as u16 + 1);
-                    slot.packets
-                },
-            );
-        if packets.is_some() || self.listed.contains_key(&session.number) {
-            let recent = self.recent_packets.get(session.slot).copied();
-            let listed = self.list(session, Priority::Finding(finding.severity));
-            packets
-                .into_iter()
-                .for_each(|packets| listed.draw_recent(packets, recent.as_ref(), meter));
-            listed.notes.push(Note {
-                frame: finding.frame,
-                time: finding.time,
-                text: sentence(&finding.message),
-                finding: Some((finding.severity, finding.rule().name(), problem)),
-            });
+        let slot = self.slots.get_mut(session.slot).filter(|slot| slot.number == session.number);
+        let is_live = slot.is_some();
+        let (marks, packets) = match (slot, self.rows.get_mut(&session.number)) {
+            (Some(slot), _) => (&mut slot.marks, slot.packets),
+            (None, Some(row)) => (&mut row.marks, row.packets),
+            (None, None) => return,
+        };
+        let is_new = !marks.contains(&mark);
+        marks.extend(is_new.then_some(mark));
+        if is_chosen {
+            self.diagram(session, Priority::Finding(finding.severity));
+        }
+        if is_chosen && is_live {
+            let own_steps = &mut self.slots[session.slot].own_steps;
+            *own_steps = (*own_steps).max(CONTEXT_STEPS as u16);
+        }
+        // Any diagram shows each of its session's problems once.
+        let drawing = match (is_chosen || is_new, is_live) {
+            (false, _) => None,
+            (true, true) => self.draw_recent(session, meter),
+            (true, false) => self.diagrams.get_mut(&session.number).map(|(_, drawing)| drawing),
+        };
+        if let Some(drawing) = drawing {
+            drawing.add_finding(finding, mark, packets, meter);
         }
     }
 
     /// In the order of their numbers.
-    pub fn into_listed(self) -> Vec<ListedSession> {
-        self.listed.into_values().filter(|listed| !listed.volume.is_empty()).collect()
-    }
-}
-
-impl ListedSession {
-    /// Draws the session's latest packets, unless they are drawn already. `packets` is how many it has had.
-    fn draw_recent(&mut self, packets: u64, recent: Option<&RecentPackets>, meter: &Meter<Spool>) {
-        let drawn = self.steps.last().map_or(0, |step| step.ordinal + 1);
-        for ordinal in drawn.max(packets.saturating_sub(CONTEXT_STEPS as u64))..packets {
-            let head = recent.and_then(|recent| recent[ordinal as usize % CONTEXT_STEPS]);
-            self.steps.extend(head.map(|head| Step::of_head(ordinal, head, meter)));
-        }
-    }
-}
-
-impl Step {
-    #[cold]
-    fn of_packet(ordinal: u64, head: PacketHead, sent: &Sent<'_>) -> Self {
-        let (mut text, mut payload) = (Vec::new(), Vec::new());
-        push_summary(&mut text, sent, Screen::default());
-        Payload::of(sent).push_line(&mut payload, PAYLOAD_PREVIEW);
-        Self { ordinal, head, text: sentence(text), payload: sentence(payload) }
-    }
-
-    fn of_head(ordinal: u64, head: PacketHead, meter: &Meter<Spool>) -> Self {
-        let is_publish = head.kind == PacketType::Publish;
-        let words = [
-            meter.topic(head.topic).filter(|_| is_publish).map(sentence),
-            is_publish.then(|| format!("QoS {}", head.qos)),
-            head.id.map(|id| format!("id {id}")),
-            (head.code != 0).then(|| format!("code 0x{:02x}", head.code)),
-        ];
-        Self {
-            ordinal,
-            head,
-            text: words.into_iter().flatten().collect::<Vec<_>>().join("  "),
-            payload: String::new(),
-        }
+    pub fn into_listed(self) -> Vec<(Row, Option<(Priority, Drawing)>)> {
+        let mut diagrams = self.diagrams;
+        self.rows.into_iter().map(|(number, row)| (row, diagrams.remove(&number))).collect()
     }
 }

@@ -1,11 +1,17 @@
 //! The rows of the page's tables, ready for the template.
 
-use super::text::name;
-use crate::limits::report::PAGE_NAME_CHARS;
+use std::io;
+
+use ahash::AHashMap;
+
+use super::text::{client_name, name, sentence};
+use crate::limits::report::{PAGE_CLIENT_CHARS, PAGE_PAYLOAD_CHARS};
 use crate::model::{Elapsed, Side};
 use crate::output::bandwidth::wording::{fraction, label};
-use crate::output::latency;
 use crate::output::table::shortened;
+use crate::output::topics::Reader;
+use crate::output::{Spool, latency};
+use crate::report::topics::{Entry, Topics};
 use crate::report::{DelaySummary, Spreads};
 use crate::report::{Key, Latencies, Overview, Spread, TopicTree, Volume};
 
@@ -34,7 +40,7 @@ pub fn clients(overview: &Overview) -> Vec<ClientRow> {
         let Key::Client(client) = key else { return None };
         let [up, down] = Side::BOTH.map(|side| volume[side].bytes(overview.basis));
         Some(ClientRow {
-            name: shortened(&label(key, Elapsed::ZERO), PAGE_NAME_CHARS),
+            name: shortened(&label(key, Elapsed::ZERO), PAGE_CLIENT_CHARS),
             sessions: client.sessions,
             packets: volume.both().packets,
             payload: volume.both().payload,
@@ -52,6 +58,8 @@ pub struct TopicRow {
     pub depth: usize,
     /// Absent for the topics that its siblings leave out.
     pub name: Option<String>,
+    /// Its last and retained values, if it is one topic.
+    pub values: Option<String>,
     pub topics: u64,
     pub volume: Volume,
     pub share: f64,
@@ -63,7 +71,11 @@ pub struct TopicRow {
     pub closes: usize,
 }
 
-pub fn topics(tree: &TopicTree) -> Vec<TopicRow> {
+pub fn topics(
+    tree: &TopicTree,
+    topics: Topics<Spool<Box<[u8]>>>,
+    reader: &Reader,
+) -> io::Result<Vec<TopicRow>> {
     /// The lines that show when the page opens, if the first level leaves room.
     const OPEN_LINES: usize = 24;
     let lines_to =
@@ -72,7 +84,8 @@ pub fn topics(tree: &TopicTree) -> Vec<TopicRow> {
     let next_depths = tree.branches.iter().skip(1).map(|next| next.depth).chain([0]);
     let rows = tree.branches.iter().zip(next_depths).map(|(branch, next_depth)| TopicRow {
         depth: branch.depth,
-        name: branch.name.as_deref().map(name),
+        name: branch.name.as_deref().or(branch.topic.as_deref()).map(name),
+        values: None,
         topics: branch.topics,
         volume: branch.volume,
         share: fraction(branch.volume.both().mqtt, tree.total.both().mqtt),
@@ -80,7 +93,20 @@ pub fn topics(tree: &TopicTree) -> Vec<TopicRow> {
         is_open: branch.depth < open_depth || branch.topics == tree.topics,
         closes: branch.depth.saturating_sub(next_depth),
     });
-    rows.collect()
+    let mut rows: Vec<_> = rows.collect();
+    let singles = tree.branches.iter().zip(&mut rows);
+    let mut singles: AHashMap<_, _> =
+        singles.filter_map(|(branch, row)| Some((branch.topic.as_deref()?, row))).collect();
+    topics.drain(|entry| {
+        if let Entry::Topic { name, totals, last, .. } = entry
+            && let Some(row) = singles.get_mut(name)
+        {
+            let values = reader.values(name, totals, last, PAGE_PAYLOAD_CHARS);
+            row.values = Some(sentence(values.join(", ")));
+        }
+        Ok(())
+    })?;
+    Ok(rows)
 }
 
 /// Latency, in columns for the exchanges that took place.
@@ -103,7 +129,7 @@ pub fn latency(summary: &DelaySummary) -> LatencyTable {
         clients: summary
             .slowest
             .iter()
-            .map(|(key, own)| (name(&key.text()), columns(own)))
+            .map(|(key, own)| (client_name(&key.text()), columns(own)))
             .collect(),
         measured: summary.measured as u64,
         is_full: summary.is_full,

@@ -7,4 +7,4 @@ mod wording;
 
 pub use rows::TimelineRows;
 pub use text::{Detail, Order, TimelineText};
-pub use wording::describe_record;
+pub use wording::{describe_gap, describe_record, describe_skipped};

@@ -15,7 +15,7 @@ use crate::mqtt::{Packet, Payloads};
 use crate::payload::Decoder;
 use crate::report::topics::{Omitted, Topics};
 use crate::sink::{Clock, Event, Needs, Session, Sink};
-use values::Reader;
+pub use values::Reader;
 
 pub struct TopicsOutput {
     topics: Topics<Spool<Box<[u8]>>>,

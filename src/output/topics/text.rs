@@ -7,11 +7,10 @@ use super::values::Reader;
 use crate::limits::report::TEXT_ROWS;
 use crate::limits::topics::TREE_NAME_BYTES;
 use crate::output::escape::visible;
-use crate::output::payload::Payload;
 use crate::output::style::{self, Screen};
 use crate::output::table::{GAP, push_note, shortened};
 use crate::output::units::{counted, grouped};
-use crate::report::topics::{Crowd, Entry, Message, Totals};
+use crate::report::topics::{Crowd, Entry, Totals};
 
 const HEADINGS: Cells<&str> = ["messages", "rate", "from", "to"];
 /// The widest that a client's name is shown.
@@ -55,7 +54,7 @@ impl Page {
                         name: start_of(name).to_vec(),
                         messages: totals.messages,
                         cells: cells(totals, subscribers, reader),
-                        values: values(totals, last, |message| value(name, message, reader)),
+                        values: reader.values(name, totals, last, VALUE_ROOM),
                     });
                 }
             }
@@ -226,30 +225,4 @@ fn who(crowd: Crowd<'_>, nobody: &str) -> String {
         (0, _) => nobody.to_owned(),
         (count, _) => counted(count, "client"),
     }
-}
-
-fn values(totals: &Totals, last: &Message, value: impl Fn(&Message) -> String) -> Vec<String> {
-    match totals.retained() {
-        Some(retained) if (retained.size, &retained.payload) == (last.size, &last.payload) => {
-            vec![format!("retained = {}", value(last))]
-        }
-        Some(retained) => {
-            let remark = if last.size == 0 { ", which clears nothing without RETAIN" } else { "" };
-            vec![format!("= {}{remark}", value(last)), format!("retained = {}", value(retained))]
-        }
-        None if totals.was_cleared() => {
-            vec![format!("= {}", value(last)), "retained: cleared".to_owned()]
-        }
-        None => vec![format!("= {}", value(last))],
-    }
-}
-
-fn value(topic: &[u8], message: &Message, reader: &Reader) -> String {
-    if message.size == 0 {
-        return "(empty)".to_owned();
-    }
-    let (mut text, decoded) = (Vec::new(), reader.decode(topic, message));
-    Payload { held: &message.payload, size: message.size, decoded: decoded.as_ref() }
-        .push_line(&mut text, VALUE_ROOM);
-    String::from_utf8_lossy(&text).into_owned()
 }

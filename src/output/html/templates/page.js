@@ -1,63 +1,73 @@
 "use strict";
 
-// Every row of a sortable table has a tbody of its own, so that a session's diagram moves with it.
-for (const table of document.querySelectorAll("table.sortable")) {
-  const headings = [...table.tHead.rows[0].cells];
-  headings.forEach((heading, column) => onActivate(heading, () => sort(table, headings, column)));
-  headings.forEach((heading) => (heading.tabIndex = 0));
+for (const list of document.querySelectorAll(".sortable")) {
+  const isTable = list.matches("table");
+  const headings = [...(list.tHead?.rows[0] ?? list.firstElementChild).children];
+  const body = isTable ? list.tBodies[0] : list;
+  headings.forEach((heading, column) => {
+    const button = document.createElement("button");
+    button.append(...heading.childNodes);
+    heading.append(button);
+    button.addEventListener("click", () => sort(body, headings, column));
+  });
 }
 
-function sort(table, headings, column) {
-  const cellOf = (body) => body.rows[0].cells[column];
-  const bodies = [...table.tBodies];
-  const numeric = bodies.some((body) => "sort" in cellOf(body).dataset);
+function sort(body, headings, column) {
+  const rows = [...body.querySelectorAll(":scope > :is(tr, details)")];
+  const cells = rows.map((row) => (row.cells ?? row.firstElementChild.children)[column]);
+  const numeric = cells.some((cell) => "sort" in cell.dataset);
   const was = headings[column].ariaSort;
   const descending = was ? was === "ascending" : numeric;
   headings.forEach((heading) => (heading.ariaSort = null));
   headings[column].ariaSort = descending ? "descending" : "ascending";
 
-  const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-  const compare = numeric
-    ? (first, second) => cellOf(first).dataset.sort - cellOf(second).dataset.sort
-    : (first, second) => byName(cellOf(first).textContent, cellOf(second).textContent);
-  table.append(...bodies.sort((first, second) => (descending ? -1 : 1) * compare(first, second)));
+  const keys = cells.map((cell) => (numeric ? Number(cell.dataset.sort ?? 0) : cell.textContent));
+  const compare = numeric ? (a, b) => a - b : new Intl.Collator(undefined, { numeric: true }).compare;
+  const order = [...rows.keys()].sort((a, b) => (descending ? -1 : 1) * compare(keys[a], keys[b]));
+  // Taking rows out one by one would take time in the square of their number.
+  body.replaceChildren(...body.querySelectorAll(":scope > header"), ...order.map((at) => rows[at]));
 }
 
-function onActivate(element, act) {
-  element.addEventListener("click", act);
-  element.addEventListener("keydown", (event) => event.key === "Enter" && act());
+const search = document.getElementById("search");
+const sessions = [...document.querySelectorAll(".list > details")];
+let texts;
+
+// A line for each cell, each rule and the verdict.
+function textOf(session) {
+  const parts = [...session.firstElementChild.querySelectorAll("*"), session.querySelector(".verdict")];
+  return `\n${parts.map((part) => part.textContent.toLowerCase()).join("\n")}\n`;
 }
 
-const sessions = [...document.querySelectorAll("tr.session")];
-
-function setOpen(row, open) {
-  row.ariaExpanded = open;
-  row.nextElementSibling.hidden = !open;
-}
-
-sessions.forEach((row) => onActivate(row, () => setOpen(row, row.nextElementSibling.hidden)));
-
-document.getElementById("search")?.addEventListener("input", (event) => {
-  const words = event.target.value.toLowerCase().split(/\s+/).filter(Boolean);
-  let matches = 0;
-  for (const row of sessions) {
-    const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
-    row.parentNode.hidden = !words.every((word) => text.includes(word));
-    matches += !row.parentNode.hidden;
-  }
+function narrow(query) {
+  search.value = query;
+  texts ??= sessions.map(textOf);
+  // A word in quotes must be a whole line, so that "open" is the end and not a part of a name.
+  const plain = query.toLowerCase().replaceAll("`", "");
+  const words = plain.split(/\s+/).filter(Boolean).map((word) => word.replace(/^"(.+)"$/, "\n$1\n"));
+  sessions.forEach((session, at) => (session.hidden = !words.every((word) => texts[at].includes(word))));
+  const matches = sessions.filter((session) => !session.hidden).length;
   document.getElementById("matches").textContent = words.length ? `${matches} of ${sessions.length}` : "";
-});
+}
 
-// A link to a session or to a finding opens it.
+if (search) {
+  search.hidden = false;
+  search.addEventListener("input", () => narrow(search.value));
+}
+
+// Opens what an address names. Scrolling is left to the browser, which first notes where Back is to lead.
 function reveal(hash) {
   const target = document.getElementById(hash.slice(1));
-  if (target?.matches("details")) target.open = true;
-  if (target?.matches("tbody")) {
-    target.hidden = false;
-    setOpen(target.rows[0], true);
-  }
-  target?.scrollIntoView();
+  const holder = target?.closest("details");
+  const wasHidden = holder?.hidden;
+  if (holder) [holder.hidden, holder.open] = [false, true];
+  return wasHidden ? target : null;
 }
 
-document.addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (link?.dataset.search) narrow(`"${link.dataset.search}"`);
+  if (link) reveal(link.hash);
+});
+// The browser could not scroll to a row that the search hid.
+addEventListener("hashchange", () => reveal(location.hash)?.scrollIntoView());
 reveal(location.hash);

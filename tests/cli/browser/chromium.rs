@@ -8,7 +8,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub struct Browser {
+use super::driver::Browser;
+
+pub struct Chromium {
     process: Child,
     answers: BufReader<ChildStdout>,
     tab: Value,
@@ -17,9 +19,9 @@ pub struct Browser {
     _profile: TempDir,
 }
 
-impl Browser {
-    /// Loads a page. `CHROMIUM` names the browser, if it is not `chromium`.
-    pub fn open(page: &Path) -> Self {
+impl Chromium {
+    /// `CHROMIUM` names the browser, if it is not `chromium`.
+    pub fn start() -> Self {
         let profile = TempDir::new().unwrap();
         let is_root = profile.path().metadata().unwrap().uid() == 0;
         // The pipe is on descriptors 3 and 4, which a shell can set up without unsafe code.
@@ -58,21 +60,7 @@ impl Browser {
         for domain in ["Page", "Network", "Runtime", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.events.clear();
-        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while browser.events("Page.loadEventFired").is_empty() {
-            let event = browser.receive();
-            browser.events.push(event);
-        }
         browser
-    }
-
-    /// The value of a JavaScript expression on the page.
-    pub fn eval(&mut self, expression: &str) -> Value {
-        let mut answer =
-            self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}));
-        assert!(answer["exceptionDetails"].is_null(), "{answer}");
-        answer["result"]["value"].take()
     }
 
     /// Makes the user prefer `light` or `dark`.
@@ -116,7 +104,41 @@ impl Browser {
     }
 }
 
-impl Drop for Browser {
+impl Browser for Chromium {
+    fn open(&mut self, page: &Path, width: u32) {
+        let screen =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+        self.events.clear();
+        self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
+        while self.events("Page.loadEventFired").is_empty() {
+            let event = self.receive();
+            self.events.push(event);
+        }
+    }
+
+    fn eval(&mut self, expression: &str) -> Value {
+        let request =
+            json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
+        let mut answer = self.call("Runtime.evaluate", request);
+        assert!(answer["exceptionDetails"].is_null(), "{answer}");
+        answer["result"]["value"].take()
+    }
+
+    fn press_space(&mut self) {
+        for kind in ["keyDown", "keyUp"] {
+            let key = json!({"type": kind, "key": " ", "text": " ", "windowsVirtualKeyCode": 32});
+            self.call("Input.dispatchKeyEvent", key);
+        }
+    }
+
+    fn print(&mut self) -> Value {
+        self.call("Page.printToPDF", json!({"paperWidth": 8.27, "paperHeight": 11.69}))["data"]
+            .take()
+    }
+}
+
+impl Drop for Chromium {
     fn drop(&mut self) {
         // This closes the pipe first, at which Chromium quits.
         _ = self.process.wait();
