@@ -19,7 +19,7 @@ use crate::support::*;
 const DESKTOP: u32 = 1280;
 const PHONE: u32 = 390;
 const SHOWN: &str =
-    "[...document.querySelectorAll('.list > details:not([hidden])')].map(it => +it.id.slice(1))";
+    "[...document.querySelectorAll('.list details:not([hidden])')].map(it => +it.id.slice(1))";
 
 fn element(selector: &str) -> String {
     format!("document.querySelector({selector:?})")

@@ -1,19 +1,18 @@
 "use strict";
 
 for (const list of document.querySelectorAll(".sortable")) {
-  const isTable = list.matches("table");
   const headings = [...(list.tHead?.rows[0] ?? list.firstElementChild).children];
-  const body = isTable ? list.tBodies[0] : list;
+  const groups = [...list.querySelectorAll(":scope > :is(tbody, div)")];
   headings.forEach((heading, column) => {
     const button = document.createElement("button");
     button.append(...heading.childNodes);
     heading.append(button);
-    button.addEventListener("click", () => sort(body, headings, column));
+    button.addEventListener("click", () => sort(groups, headings, column));
   });
 }
 
-function sort(body, headings, column) {
-  const rows = [...body.querySelectorAll(":scope > :is(tr, details)")];
+function sort(groups, headings, column) {
+  const rows = groups.flatMap((group) => [...group.children]);
   const cells = rows.map((row) => (row.cells ?? row.firstElementChild.children)[column]);
   const numeric = cells.some((cell) => "sort" in cell.dataset);
   const was = headings[column].ariaSort;
@@ -24,12 +23,21 @@ function sort(body, headings, column) {
   const keys = cells.map((cell) => (numeric ? Number(cell.dataset.sort ?? 0) : cell.textContent));
   const compare = numeric ? (a, b) => a - b : new Intl.Collator(undefined, { numeric: true }).compare;
   const order = [...rows.keys()].sort((a, b) => (descending ? -1 : 1) * compare(keys[a], keys[b]));
-  // Taking rows out one by one would take time in the square of their number.
-  body.replaceChildren(...body.querySelectorAll(":scope > header"), ...order.map((at) => rows[at]));
+  const sizes = groups.map((group) => group.childElementCount);
+  groups.forEach((group) => group.replaceChildren());
+  groups.forEach((group, at) => group.append(...order.splice(0, sizes[at]).map((row) => rows[row])));
+  hideEmptyGroups();
+}
+
+// A group keeps its height until it is looked at.
+function hideEmptyGroups() {
+  for (const group of document.querySelectorAll(".list > div")) {
+    group.hidden = !group.querySelector(":scope > :not([hidden])");
+  }
 }
 
 const search = document.getElementById("search");
-const sessions = [...document.querySelectorAll(".list > details")];
+const sessions = [...document.querySelectorAll(".list details")];
 let texts;
 
 // A line for each cell, each rule and the verdict.
@@ -45,6 +53,7 @@ function narrow(query) {
   const plain = query.toLowerCase().replaceAll("`", "");
   const words = plain.split(/\s+/).filter(Boolean).map((word) => word.replace(/^"(.+)"$/, "\n$1\n"));
   sessions.forEach((session, at) => (session.hidden = !words.every((word) => texts[at].includes(word))));
+  hideEmptyGroups();
   const matches = sessions.filter((session) => !session.hidden).length;
   document.getElementById("matches").textContent = words.length ? `${matches} of ${sessions.length}` : "";
 }
@@ -60,6 +69,7 @@ function reveal(hash) {
   const holder = target?.closest("details");
   const wasHidden = holder?.hidden;
   if (holder) [holder.hidden, holder.open] = [false, true];
+  if (wasHidden) hideEmptyGroups();
   return wasHidden ? target : null;
 }
 
