@@ -204,6 +204,29 @@ fn topics_show_their_last_values_even_where_they_fork() {
 }
 
 #[test]
+fn latency_sorts_by_the_median_that_it_shows() {
+    let capture = Capture::new();
+    let mut device = capture.connect();
+    device.client(V311.connect("d")).server(V311.connack(0));
+    for (id, delay) in [(1, 0.1), (2, 0.1), (3, 2.0)] {
+        device.client(V311.publish("t", "x").qos(1, id)).wait(delay).server(V311.puback(id));
+    }
+    let page = page_of(&capture);
+    let table = page.split_once("id=\"latency\"").unwrap().1.split_once("</table>").unwrap().0;
+    let key = table.rsplit_once("data-sort=\"").unwrap().1.split_once('"').unwrap().0;
+    assert_eq!(key.parse::<u64>().unwrap() / 10_000_000, 10);
+}
+
+#[test]
+fn code_in_a_title_is_markup() {
+    let page = CaptureFile::at("captures/mistakes.pcap").text("report -o -");
+    let findings =
+        page.split_once("id=\"findings\"").unwrap().1.split_once("</section>").unwrap().0;
+    assert!(findings.contains("<b>PUBLISH to <code>plant/boiler/state</code>"));
+    assert!(!findings.contains('`'));
+}
+
+#[test]
 fn a_slow_rate_gets_a_longer_unit() {
     let capture = Capture::new();
     let mut device = capture.connect();
