@@ -111,7 +111,7 @@ impl<'a> Offered<'a> {
             Credential::UserProperty
         } else if !self.data.is_empty() && !is_challenge() {
             Credential::AuthenticationData
-        } else if self.lacks_a_field() {
+        } else if self.lacks_a_field() && flags::PASSWORD.is_set(self.flags) {
             Credential::Misplaced
         } else if !user.is_empty() && query.is_none() && self.method.is_empty() {
             Credential::LoneUserName

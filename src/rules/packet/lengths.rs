@@ -7,7 +7,8 @@ rule! {
         severity: Error,
         summary: "Remaining Length is written as a plain integer",
         meaning: "Remaining Length holds seven bits in each byte, lowest first, and the top bit says that another byte \
-            follows. A plain byte works up to 127 and fails above it. A 16-bit integer never works.",
+            follows. A plain byte works up to 127 and fails above it. A 16-bit integer never works, and \
+            loses the top of a longer length. MQTT 5's property length has the same form.",
         remedy: "Write `length % 128`, with 0x80 added if `length / 128` is not zero, and repeat with `length / 128`. \
             321 is `c1 02`.",
     }
@@ -61,7 +62,7 @@ rule! {
         severity: Error,
         summary: "A string's length is wrong",
         meaning: "A string is two bytes of length, high byte first, and then exactly that many bytes with no \
-            terminator. A wrong length shifts every later field.",
+            terminator. A wrong or missing length shifts every later field.",
         remedy: "Write the high byte first, and count neither the length bytes nor a closing NUL.",
     }
     pub STRING_LENGTH: [cite("§1.5.3", "§1.5.4")],

@@ -101,7 +101,7 @@ fn sessions_and_the_timeline_show_the_health() {
     assert_eq!(json!(fields.map(|key| &session[key])), json!(["link-lost", 6, 0, 64]));
     let rows = file.rows("timeline");
     assert_eq!(rows.iter().filter(|row| row["event"] == "retransmission").count(), 6);
-    assert!(file.text("sessions").contains("retransmissions by the client"));
+    assert!(file.text("sessions").contains("6 retransmissions"));
 }
 
 #[test]

@@ -95,9 +95,9 @@ pub fn cases() -> Vec<Case> { vec![
     connect("error malformed-packet client: 3.1.2-9 | 3.1.2-9", |p, t| p.set_flags(t.pick(0x04, 0))),
     connect("error malformed-packet client: 3.1.2-9 | 3.1.2-9", |p, t| ending(p.will("w", "gone", 0), t.pick(6, 0), "")),
     connect("error malformed-packet client: 3.1.2-19 | 3.1.2-17", |p, t| p.set_flags(t.pick(0x80, 0))),
-    connect("error malformed-packet client: 3.1.2-21 | 3.1.2-19", |p, t| p.username("u").set_flags(t.pick(0x40, 0))),
+    connect("error malformed-packet client cleartext-password: 3.1.2-21 | 3.1.2-19", |p, t| p.username("u").set_flags(t.pick(0x40, 0))),
     connect("error malformed-packet client: 3.1.2-11 3.1.2-18 | 3.1.2-16", |p, t| ending(p, 0, t.pick(string("user"), vec![]))),
-    connect("error malformed-packet client: 3.1.2-20 | 3.1.2-18", |p, t| ending(p.username("u"), 0, t.pick(string("secret"), vec![]))),
+    connect("error malformed-packet client cleartext-password: 3.1.2-20 | 3.1.2-18", |p, t| ending(p.username("u"), 0, t.pick(string("secret"), vec![]))),
 
     sent("error padded-length client: - | 1.5.5-1", |_, t| t.pick(hex("c0 80 00"), hex("c0 00"))),
     sent("error padded-length either: - | 1.5.5-1", |_, t| raw_packet(0x30, string("a").and(t.pick(&[0x80, 0][..], &[0])))),
@@ -123,7 +123,7 @@ pub fn cases() -> Vec<Case> { vec![
     sent("warning invalid-string client", |v, t| v.publish(t.pick("a\tb", "a b"), "on")),
     connect("error invalid-string client: 3.1.3-4 | 3.1.3-4", |p, t| ending(p, 6, string(text(t)))),
     connect("error invalid-string client: 3.1.3-10 | 3.1.3-11", |p, t| p.will(text(t), "gone", 0)),
-    connect("error invalid-string client: 3.1.3-11 | 3.1.3-12", |p, t| p.username(text(t))),
+    connect("error invalid-string client cleartext-password: 3.1.3-11 | 3.1.3-12", |p, t| p.username(text(t))),
 
     sent("error invalid-topic either: 4.7.3-1 | 4.7.3-1", |v, t| v.publish(t.pick("", "/"), "on")),
     sent("error invalid-topic client: 4.7.3-1 | 4.7.3-1", |v, t| v.subscribe(1, &[(t.pick("", "/"), 0)])),
@@ -163,7 +163,7 @@ pub fn cases() -> Vec<Case> { vec![
     connect("error invalid-connect client: 3.1.2-3 | 3.1.2-3", |p, t| p.set_flags(t.pick(1, 0))),
     connect("error invalid-connect client: 3.1.2-13 3.1.2-11 | 3.1.2-11", |p, t| p.set_flags(t.pick(0x08, 0))),
     connect("error invalid-connect client: 3.1.2-15 | 3.1.2-13", |p, t| t.pick(p.clone(), p.will("w", "", 0)).set_flags(0x20)),
-    connect("error invalid-connect client: 3.1.2-22 | -", |p, t| t.pick(p.clone(), p.username("u")).password("")),
+    connect("error invalid-connect client cleartext-password: 3.1.2-22 | -", |p, t| t.pick(p.clone(), p.username("u")).password("")),
     connect("error invalid-connect client: 3.1.3-7 | -", |_, t| t.pick(V311, V5).connect("").resume()),
     connect("error invalid-connect client: | -", |_, t| V31.connect(t.pick("", "a"))),
     connect("warning invalid-connect client: | -", |_, t| V31.connect("x".repeat(t.pick(24, 23)))),
@@ -208,8 +208,8 @@ pub fn cases() -> Vec<Case> { vec![
     sent("warning invalid-property client: - |", |v, t| message(v).with(payload_format(t.pick(2, 1)))),
     sent("warning invalid-property client: - |", |v, t| message(v).with(message_expiry(9).repeat(t.pick(2, 1)))),
 
-    connect("error invalid-authentication client: - |", |p, t| p.with(auth_data("x")).with(t.pick(vec![], auth_method("m")))),
-    opening("error invalid-authentication client: - | 4.12.0-5", |c, v, t| authenticated(c).client(v.auth(0x19).with(t.pick(auth_data("x"), auth_method("m"))))),
+    connect("error invalid-authentication client cleartext-password: - |", |p, t| p.with(auth_data("x")).with(t.pick(vec![], auth_method("m")))),
+    opening("error invalid-authentication client cleartext-password: - | 4.12.0-5", |c, v, t| authenticated(c).client(v.auth(0x19).with(t.pick(auth_data("x"), auth_method("m"))))),
 
     sent("error invalid-payload either: - |", |v, t| v.publish("a", text(t)).with(payload_format(1))),
     connect("error invalid-payload client: - |", |p, t| p.will("w", text(t), 0).will_with(payload_format(1))),

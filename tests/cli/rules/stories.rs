@@ -250,7 +250,7 @@ fn messages() -> Vec<Case> { vec![
     overtaken("hall/light", 0.0),
     overtaken("hall/fan", 1.2),
     // A subscriber whose link is dead is owed nothing more.
-    story("warning undelivered nobody", |tap, v, t| {
+    story("warning undelivered nobody link-lost", |tap, v, t| {
         forward(tap, v);
         let mut lamp = dial(tap, 0);
         lamp.open(v, "lamp").listen(v, "hall/#", 0);

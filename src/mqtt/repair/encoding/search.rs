@@ -115,8 +115,10 @@ fn supported(evidence: &Evidence<'_>, header_len: usize, end: Boundary) -> Vec<C
     let mut edits = Vec::new();
     if header_is_known && !is_settled {
         edits.extend(edits_of(evidence, &packet).into_iter().map(|edit| vec![edit]));
-        // Only a packet without a payload has the fields to prove several edits.
-        if packet.kind != PacketType::Publish {
+        // Only a packet without a payload has the fields to prove several edits. One whose fields all fit has
+        // likelier left out its last.
+        let ends_early = first_break(&packet) == Some(Body::of(&packet).bytes.len());
+        if packet.kind != PacketType::Publish && !ends_early {
             edits.extend(sequences(evidence, &base));
         }
     }
