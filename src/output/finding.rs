@@ -27,9 +27,12 @@ pub fn place(session: &Session, finding: &Finding) -> String {
 
 /// `session 3 (pump-7) from 192.0.2.20, frame 41, sent by the client`, and the time on a second line.
 pub fn place_and_time(session: &Session, finding: &Finding) -> String {
-    let (name, address, clock) =
-        (session_name(session), session.client.ip(), WallClock::at(finding.time));
-    format!("{name} from {address}, {}\nat {}", frame_and_side(finding), clock.whole())
+    let (name, address) = (session_name(session), session.client.ip());
+    let place = format!("{name} from {address}, {}", frame_and_side(finding));
+    match session.provenance.has_times() {
+        true => format!("{place}\nat {}", WallClock::at(finding.time).whole()),
+        false => place,
+    }
 }
 
 fn frame_and_side(finding: &Finding) -> String {

@@ -207,3 +207,13 @@ fn pdus_from_decrypted_tls_are_a_session_with_its_addresses() {
     assert_eq!(file.rules(), [""; 0]);
     assert_eq!(exported(&[(true, PUBLISH), (false, "40 02 00 01")]).packets().len(), 2);
 }
+
+#[test]
+fn a_log_without_times_is_told_without_them() {
+    let file = log("TX: CONNECT\nRX: 20 02 00 00\nTX: 80 06 00 01 00 01 23 00\n");
+    for command in ["timeline", "check"] {
+        let text = file.run(command).stdout;
+        assert!(text.contains("reserved-flags"), "{text}");
+        assert!(!text.contains("00:00") && !text.contains("0 ms"), "{text}");
+    }
+}

@@ -247,12 +247,11 @@ impl Lines {
             _ = write!(out, "  over {}", session.transport());
         }
         self.screen.fold(out, start, INDENT);
-        out.extend_from_slice(if session.from_start {
-            b"\n  began "
-        } else {
-            b"\n  joined late, "
-        });
-        out.extend_from_slice(WallClock::at(session.started).whole().as_bytes());
+        if session.provenance.has_times() {
+            let start = if session.from_start { "\n  began " } else { "\n  joined late, " };
+            out.extend_from_slice(start.as_bytes());
+            out.extend_from_slice(WallClock::at(session.started).whole().as_bytes());
+        }
         if let Some(period) = session.ping_period {
             _ = write!(out, ", probably pings every {period}");
         }
@@ -273,6 +272,9 @@ impl Lines {
     fn lead(self, out: &mut Vec<u8>, session: &Session, origin: Origin, sender: Side) {
         self.screen.styled(out, style::FAINT, |out| {
             push_padded(out, origin.frame, FRAME_DIGITS, b' ');
+            if !session.provenance.has_times() {
+                return;
+            }
             out.extend_from_slice(b"  ");
             out.extend_from_slice(WallClock::at(origin.time).time_of_day());
             let millis = origin.time.0.rem_euclid(1_000_000_000) / 1_000_000;
@@ -384,7 +386,10 @@ impl Lines {
         let verb = if ending.end == End::Open { "not ended" } else { "ended" };
         let (lasted, reason) = (ending.time - session.started, visible(ending.reason.as_bytes()));
         let start = out.len();
-        _ = write!(out, "  {whose}{verb} after {lasted}: {reason}");
+        _ = match session.provenance.has_times() {
+            true => write!(out, "  {whose}{verb} after {lasted}: {reason}"),
+            false => write!(out, "  {whose}{verb}: {reason}"),
+        };
         self.screen.fold(out, start, "    ");
         out.push(b'\n');
     }
