@@ -12,18 +12,13 @@ use super::error::Problem;
 use crate::limits::capture::{KERNEL_BUFFER, POLL, SNAPLEN};
 use crate::model::Time;
 
-const LIBRARY_NAMES: &[&str] = if cfg!(windows) {
-    &[r"C:\Windows\System32\Npcap\wpcap.dll", "wpcap.dll"]
-} else if cfg!(target_vendor = "apple") {
-    &["libpcap.A.dylib"]
-} else {
-    &["libpcap.so.1", "libpcap.so.0.8", "libpcap.so"]
-};
-
+const PROMISCUOUS_UNSUPPORTED: c_int = 2;
 const NO_SUCH_DEVICE: c_int = -5;
 const PERMISSION_DENIED: c_int = -8;
 const NOT_UP: c_int = -9;
 const PROMISCUOUS_DENIED: c_int = -11;
+const LOAD_WIRE_LEN: u16 = 0x80;
+const RETURN_LOADED: u16 = 0x16;
 const NANOSECOND_PRECISION: c_int = 1;
 const LINUX_COOKED_V2: c_int = 276;
 const UNKNOWN_NETMASK: u32 = u32::MAX;
@@ -36,17 +31,27 @@ const AF_INET6: c_int = 23;
 type Pcap = NonNull<c_void>;
 type ErrorBuffer = [c_char; 256];
 
+/// `pcap_pkthdr`, whose `timeval` is two of `T`.
 #[repr(C)]
-struct PacketHeader {
-    time: libc::timeval,
+struct PacketHeader<T> {
+    seconds: T,
+    fraction: T,
     captured: u32,
     wire_len: u32,
+}
+
+/// `bpf_insn`.
+#[repr(C)]
+struct Instruction {
+    code: u16,
+    jumps: [u8; 2],
+    constant: u32,
 }
 
 #[repr(C)]
 struct Program {
     len: c_uint,
-    instructions: *mut c_void,
+    instructions: *const Instruction,
 }
 
 /// The first fields of `pcap_if`.
@@ -98,7 +103,8 @@ functions! {
     pcap_compile(Pcap, *mut Program, *const c_char, c_int, u32) -> c_int;
     pcap_setfilter(Pcap, *mut Program) -> c_int;
     pcap_freecode(*mut Program);
-    pcap_next_ex(Pcap, *mut *const PacketHeader, *mut *const u8) -> c_int;
+    pcap_offline_filter(*const Program, *const c_void, *const u8) -> c_int;
+    pcap_next_ex(Pcap, *mut *const c_void, *mut *const u8) -> c_int;
     pcap_stats(Pcap, *mut [c_uint; 6]) -> c_int;
     pcap_geterr(Pcap) -> *const c_char;
     pcap_close(Pcap);
@@ -129,13 +135,59 @@ unsafe fn ip_address(address: *const libc::sockaddr) -> Option<IpAddr> {
     }
 }
 
+#[cfg(unix)]
+fn find_library() -> Result<Library, String> {
+    let names: &[&str] = if cfg!(target_vendor = "apple") {
+        &["libpcap.A.dylib"]
+    } else {
+        &["libpcap.so.1", "libpcap.so.0.8", "libpcap.so"]
+    };
+    // SAFETY: loading libpcap runs no initialiser with preconditions.
+    let found = names.iter().find_map(|&name| unsafe { Library::new(name) }.ok());
+    found.ok_or_else(|| format!("tried {}", names.join(", ")))
+}
+
+/// Looks only in the system's folders, since anyone can plant a DLL beside a capture or a download.
+#[cfg(windows)]
+fn find_library() -> Result<Library, String> {
+    use libloading::os::windows::{
+        LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR as ITS_FOLDER, LOAD_LIBRARY_SEARCH_SYSTEM32 as SYSTEM,
+        Library,
+    };
+    let root = std::path::PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_default());
+    let npcap = root.join(r"System32\Npcap\wpcap.dll");
+    // SAFETY: loading it runs no initialiser with preconditions.
+    let found = unsafe {
+        // It needs the Packet.dll in its folder.
+        Library::load_with_flags(&npcap, ITS_FOLDER | SYSTEM)
+            .or_else(|_| Library::load_with_flags("wpcap.dll", SYSTEM))
+    };
+    found.map(Into::into).map_err(|_| format!("tried {} and System32", npcap.display()))
+}
+
 impl Libpcap {
     pub fn load() -> Result<Self, Problem> {
-        // SAFETY: loading libpcap runs no initialiser with preconditions.
-        let found = LIBRARY_NAMES.iter().find_map(|&name| unsafe { Library::new(name) }.ok());
-        let library = found
-            .ok_or_else(|| Problem::NoLibrary(format!("tried {}", LIBRARY_NAMES.join(", "))))?;
+        let library = find_library().map_err(Problem::NoLibrary)?;
         Self::bind(library).map_err(|error| Problem::NoLibrary(format!("it is too old: {error}")))
+    }
+
+    /// Whether libpcap was built with 64-bit times. On 32-bit systems that differs between distributions.
+    fn has_wide_times(&self) -> bool {
+        if cfg!(windows) {
+            return false;
+        }
+        // A filter that returns the frame's length shows where in a header libpcap looks for it.
+        let filter = [LOAD_WIRE_LEN, RETURN_LOADED].map(|code| Instruction {
+            code,
+            jumps: [0; 2],
+            constant: 0,
+        });
+        let program = Program { len: 2, instructions: filter.as_ptr() };
+        let header = PacketHeader { seconds: 0_i64, fraction: 0, captured: 0, wire_len: 1 };
+        // SAFETY: the header is of the larger layout, and the filter reads no byte of the frame.
+        unsafe {
+            (self.pcap_offline_filter)(&program, (&raw const header).cast(), [0].as_ptr()) == 1
+        }
     }
 
     pub fn interfaces(&self) -> Result<Vec<Interface>, Problem> {
@@ -162,13 +214,20 @@ impl Libpcap {
     }
 
     /// Starts a capture that never blocks.
-    pub fn open(self, interface: &str, filter: Option<&str>) -> Result<Handle, Problem> {
+    pub fn open(
+        self,
+        interface: &str,
+        filter: Option<&str>,
+        promiscuous: bool,
+    ) -> Result<Handle, Problem> {
         let name = CString::new(interface).map_err(|_| Problem::NoSuchInterface)?;
         let mut message = [0; _];
         // SAFETY: both pointers outlive the call.
         let pcap = unsafe { (self.pcap_create)(name.as_ptr(), &mut message) }
             .ok_or_else(|| failure(&message))?;
-        let mut handle = Handle { library: self, pcap, nanos_per_tick: 1000 };
+        let has_wide_times = self.has_wide_times();
+        let mut handle =
+            Handle { library: self, pcap, nanos_per_tick: 1000, has_wide_times, promiscuous };
         handle.activate()?;
         // This header names the interface, so a bridge's copies can be told from retransmissions.
         // Only `any` accepts it.
@@ -203,6 +262,9 @@ pub struct Handle {
     library: Libpcap,
     pcap: Pcap,
     nanos_per_tick: i64,
+    has_wide_times: bool,
+    /// Whether the adapter also hands over frames for other hosts.
+    pub promiscuous: bool,
 }
 
 // SAFETY: a libpcap handle may be used from any thread, one at a time.
@@ -214,14 +276,16 @@ impl Handle {
         // SAFETY: the handle is valid. The setters fail only on one that is active already.
         unsafe {
             (library.pcap_set_snaplen)(pcap, SNAPLEN);
-            (library.pcap_set_promisc)(pcap, 1);
+            (library.pcap_set_promisc)(pcap, self.promiscuous.into());
             // Not immediate mode, in which Linux gives every frame a slot of the whole snap length.
             (library.pcap_set_timeout)(pcap, POLL.as_millis() as c_int);
             (library.pcap_set_buffer_size)(pcap, KERNEL_BUFFER);
             if (library.pcap_set_tstamp_precision)(pcap, NANOSECOND_PRECISION) == 0 {
                 self.nanos_per_tick = 1;
             }
-            match (library.pcap_activate)(pcap) {
+            let status = (library.pcap_activate)(pcap);
+            self.promiscuous &= status != PROMISCUOUS_UNSUPPORTED;
+            match status {
                 NO_SUCH_DEVICE => Err(Problem::NoSuchInterface),
                 PERMISSION_DENIED | PROMISCUOUS_DENIED => Err(Problem::NoPermission),
                 NOT_UP => Err(Problem::InterfaceDown),
@@ -236,7 +300,7 @@ impl Handle {
 
     fn set_filter(&mut self, filter: &str) -> Result<(), String> {
         let text = CString::new(filter).map_err(|error| error.to_string())?;
-        let mut program = Program { len: 0, instructions: ptr::null_mut() };
+        let mut program = Program { len: 0, instructions: ptr::null() };
         // SAFETY: the handle is valid, and the program is freed only once it has been compiled.
         let status = unsafe {
             if (self.library.pcap_compile)(
@@ -266,17 +330,32 @@ impl Handle {
     pub fn next_frame(&mut self) -> Result<Option<Captured<'_>>, Problem> {
         let (mut header, mut data) = (ptr::null(), ptr::null());
         // SAFETY: on success both pointers are valid until the next call, which the borrow of `self` holds off.
-        let (header, bytes) = unsafe {
+        unsafe {
             match (self.library.pcap_next_ex)(self.pcap, &mut header, &mut data) {
-                1 => (&*header, slice::from_raw_parts(data, (*header).captured as usize)),
-                0 => return Ok(None),
-                _ => return Err(Problem::Libpcap(self.last_error())),
+                1 if self.has_wide_times => Ok(Some(self.captured::<i64>(header, data))),
+                1 => Ok(Some(self.captured::<u32>(header, data))),
+                0 => Ok(None),
+                _ => Err(Problem::Libpcap(self.last_error())),
             }
-        };
-        #[allow(clippy::useless_conversion, reason = "the fields are narrower on other systems")]
-        let nanos = i64::from(header.time.tv_sec) * 1_000_000_000
-            + i64::from(header.time.tv_usec) * self.nanos_per_tick;
-        Ok(Some(Captured { time: Time(nanos), wire_len: header.wire_len, bytes }))
+        }
+    }
+
+    /// # Safety
+    /// `header` is a `PacketHeader<T>`, and `data` its frame.
+    unsafe fn captured<T: Into<i64>>(
+        &self,
+        header: *const c_void,
+        data: *const u8,
+    ) -> Captured<'_> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let PacketHeader::<T> { seconds, fraction, captured, wire_len } =
+                ptr::read_unaligned(header.cast());
+            // The upper half of a wide fraction is padding on some systems.
+            let nanos = i64::from(fraction.into() as u32) * self.nanos_per_tick;
+            let time = Time(seconds.into() * 1_000_000_000 + nanos);
+            Captured { time, wire_len, bytes: slice::from_raw_parts(data, captured as usize) }
+        }
     }
 
     /// Frames received and dropped so far, modulo 2^32.

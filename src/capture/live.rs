@@ -18,6 +18,8 @@ pub struct LiveOptions {
     pub bpf: Option<String>,
     /// A new pcapng file to save the frames in.
     pub write: Option<PathBuf>,
+    /// Leaves the adapter out of promiscuous mode.
+    pub no_promiscuous: bool,
 }
 
 /// Lists what can be captured on.
@@ -36,11 +38,22 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub fn open(options: &LiveOptions) -> Result<Self, Error> {
+    pub fn open(options: &LiveOptions, notes: &mut Notes) -> Result<Self, Error> {
         let name = format!("interface {}", options.name);
-        let handle = Libpcap::load()
-            .and_then(|library| library.open(&options.name, options.bpf.as_deref()))
+        let open =
+            |promiscuous| Libpcap::load()?.open(&options.name, options.bpf.as_deref(), promiscuous);
+        // Linux has no such mode on `any`.
+        let promiscuous = !options.no_promiscuous && options.name != "any";
+        // Some Wi-Fi drivers fail the whole capture over it.
+        let handle = open(promiscuous)
+            .or_else(|problem| if promiscuous { open(false) } else { Err(problem) })
             .map_err(|problem| problem.of(&name))?;
+        if promiscuous && !handle.promiscuous {
+            notes.warn(format!(
+                "{name} refused promiscuous mode, so only this machine's own traffic was captured. \
+                 --no-promiscuous does not ask for it"
+            ));
+        }
         Ok(Self {
             name,
             link: file_link_type(handle.datalink()),

@@ -25,7 +25,7 @@ use crate::sink::End;
 pub struct Input {
     /// pcap or pcapng files or logs of bytes, plain or compressed, read as one capture; - for standard input
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "live", help_heading = None::<&str>)]
-    pub captures: Vec<PathBuf>,
+    captures: Vec<PathBuf>,
     /// Capture live on this interface
     #[arg(short, long, conflicts_with = "captures", group = "live")]
     pub interface: Option<String>,
@@ -35,6 +35,9 @@ pub struct Input {
     /// Save the frames of -i or --listen in a new file
     #[arg(long, value_name = "FILE.pcapng", requires = "live", conflicts_with = "captures")]
     write: Option<PathBuf>,
+    /// Leave the interface out of promiscuous mode
+    #[arg(long, requires = "interface", conflicts_with_all = ["captures", "listen"])]
+    no_promiscuous: bool,
     /// Stop after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     duration: Option<Elapsed>,
@@ -84,6 +87,18 @@ impl Decoding {
 }
 
 impl Input {
+    /// The named files. The shells of Windows leave a pattern such as `ring*.pcap` to the program.
+    pub fn captures(&self) -> Vec<PathBuf> {
+        let matches = |name: &PathBuf| {
+            let paths = glob::glob(name.to_str().filter(|_| !name.exists())?).ok()?;
+            Some(paths.flatten().collect::<Vec<_>>()).filter(|paths| !paths.is_empty())
+        };
+        self.captures
+            .iter()
+            .flat_map(|name| matches(name).unwrap_or_else(|| vec![name.clone()]))
+            .collect()
+    }
+
     pub fn source(&self) -> Source {
         if let Some(relay) = self.relay.options(self.write.clone()) {
             return Source::Relay(Box::new(relay));
@@ -93,8 +108,9 @@ impl Input {
                 name: name.clone(),
                 bpf: self.bpf.clone(),
                 write: self.write.clone(),
+                no_promiscuous: self.no_promiscuous,
             }),
-            None => Source::Files(self.captures.clone()),
+            None => Source::Files(self.captures()),
         }
     }
 
@@ -103,7 +119,7 @@ impl Input {
         if self.source().may_be_live() {
             Vec::from_iter(self.write.clone())
         } else {
-            self.captures.clone()
+            self.captures()
         }
     }
 

@@ -82,7 +82,8 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn read_input() -> Result<Vec<u8>> {
     if io::stdin().is_terminal() {
-        tell(Severity::Note, "paste the bytes, then press Ctrl-D");
+        let keys = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
+        tell(Severity::Note, &format!("paste the bytes, then press {keys}"));
     }
     let mut bytes = Vec::new();
     io::stdin()

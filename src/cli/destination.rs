@@ -32,12 +32,12 @@ fn files(input: &Input) -> Vec<PathBuf> {
     let mut files = match input.source() {
         Source::Interface(live) => Vec::from_iter(live.write),
         Source::Relay(relay) => Vec::from_iter(relay.write),
-        _ => input.captures.clone(),
+        _ => input.captures(),
     };
     // The shell may have opened a capture as standard input.
     files
         .iter_mut()
-        .filter(|path| *path == Path::new("-"))
+        .filter(|path| cfg!(unix) && *path == Path::new("-"))
         .for_each(|path| *path = "/dev/stdin".into());
     files.extend(input.options().key_log.map(|(KeyLog::Named(path) | KeyLog::Ambient(path))| path));
     files

@@ -63,13 +63,13 @@ pub fn run(args: Args, given: &ArgMatches) -> Result<Status> {
 fn provenance(input: &Input, given: &ArgMatches, outcome: &Outcome) -> Provenance {
     // Folders would tell the reader of the page more than they need to know.
     let source =
-        match (&input.interface, input.captures.first().and_then(|first| first.file_name())) {
+        match (&input.interface, input.captures().first().and_then(|first| first.file_name())) {
             (Some(interface), _) => format!("Live capture on {interface}"),
-            (None, Some(name)) if name != "-" => match input.captures.len() - 1 {
+            (None, Some(name)) if name != "-" => match input.captures().len() - 1 {
                 0 => name.display().to_string(),
                 more => format!("{} and {}", name.display(), counted(more as u64, "more file")),
             },
-            (None, None) if input.captures.is_empty() => "The relay".to_owned(),
+            (None, None) if input.captures().is_empty() => "The relay".to_owned(),
             (None, _) => "Standard input".to_owned(),
         };
     let read = &outcome.input;

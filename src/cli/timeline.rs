@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<Status> {
     } else {
         let (order, prints) = match args.order {
             Some(OrderName::Time) => (Order::Time, Prints::AsItGoes),
-            None if args.input.captures.is_empty() => (Order::Time, Prints::AsItGoes),
+            None if args.input.captures().is_empty() => (Order::Time, Prints::AsItGoes),
             None if args.input.source().may_be_live() => (Order::Fitting, Prints::AtTheEnd),
             _ => (Order::Session, Prints::AtTheEnd),
         };

@@ -235,8 +235,9 @@ impl<K: Ord> Record<K> {
 
 fn name_temporary_file(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
     io::Error::other(format!(
-        "a temporary file in {} failed: {error}. TMPDIR names another folder",
+        "a temporary file in {} failed: {error}. {variable} names another folder",
         folder.display()
     ))
 }

@@ -71,3 +71,9 @@ fn the_labs_recordings_lead_with_their_causes() {
         assert!(text.starts_with(&format!("warning[{rule}]")), "{name}: {text}");
     }
 }
+
+#[test]
+fn a_pattern_names_the_files_that_match_it() {
+    let sessions = |path| CaptureFile::at(path).sessions();
+    assert_eq!(sessions("captures/first-l*.pcap"), sessions("captures/first-look.pcap"));
+}

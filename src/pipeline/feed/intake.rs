@@ -57,7 +57,7 @@ impl Intake {
             Source::Bytes(bytes) => capture::from_bytes(bytes, &meter),
             Source::Files(paths) => capture::from_paths(paths, &meter, &mut notes)?,
             Source::Interface(options) => {
-                let live = Live::open(&options)?;
+                let live = Live::open(&options, &mut notes)?;
                 if !net::supports(live.link()) {
                     return Err(Problem::UnsupportedLink(live.link()).of(options.name));
                 }

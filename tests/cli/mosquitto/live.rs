@@ -247,3 +247,21 @@ fn a_connection_that_was_already_up_is_picked_up() {
     assert_eq!(payloads, ["reading 1", "reading 2", "reading 3"]);
     assert!(rows.iter().all(|row| row["severity"] != "error"), "{rows:?}");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn promiscuous_mode_is_on_unless_declined() {
+    // The saved file appears once the capture is open.
+    let script = r#"ip link set lo up; "$0" -i lo --write "$1" $2 &
+        while [ ! -e "$1" ] && kill -0 $!; do sleep 0.05; done; ip -details link show lo; kill $!; wait"#;
+    for (option, expected) in [("", "promiscuity 1"), ("--no-promiscuous", "promiscuity 0")] {
+        let (_folder, path) = new_file();
+        let mut command = Command::new("unshare");
+        command
+            .args(["--net", "sh", "-c", script, env!("CARGO_BIN_EXE_mqttscope")])
+            .arg(path)
+            .arg(option);
+        let shown = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        assert!(shown.contains(expected), "{shown}");
+    }
+}
