@@ -81,6 +81,7 @@ fn every_command(summary_target: u32, timeline_target: u32) -> Vec<Run> {
     summaries
         .into_iter()
         .chain(timelines.map(|words| Run::of(words).target(timeline_target)))
+        .chain(["summary", "topics", "trace", "extract -o all.pcapng", REPORT].map(Run::of))
         .collect()
 }
 

@@ -90,7 +90,7 @@ pub fn not_judged(completeness: &Completeness) -> Option<String> {
     let parts = [
         (encrypted, "the packets inside", "of TLS without keys"),
         (joined_late, "whatever rests on CONNECT in", "that began before the capture"),
-        (incomplete, "absent packets in", "that the capture holds only in part"),
+        (incomplete, "absent packets in", "that could be read only in part"),
     ];
     let parts = parts.into_iter().filter(|(count, ..)| *count > 0);
     let parts: Vec<_> = parts

@@ -186,7 +186,8 @@ fn any_bytes_read_back_from_each_layout() {
                 .map(|&it| if (32..127).contains(&it) { char::from(it) } else { '.' })
                 .collect::<String>()
         };
-        let layouts: [&dyn Fn(usize, &[u8]) -> String; 4] = [
+        type Layout<'a> = &'a dyn Fn(usize, &[u8]) -> String;
+        let layouts: [Layout<'_>; 4] = [
             &|at, row| format!("{at:08X}  {:48}  {}\n", spaced(row), shown(row)),
             &|at, row| {
                 format!("I (9) tx: {:#x}   {:48} |{}|\n", 0x3ffb_0000 + at, spaced(row), shown(row))

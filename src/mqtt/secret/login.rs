@@ -99,6 +99,8 @@ impl<'a> Offered<'a> {
             let method = String::from_utf8_lossy(self.method).to_ascii_uppercase();
             CHALLENGE_METHODS.iter().any(|name| method.contains(name))
         };
+        // A misplaced credential is read as a will or as a user name.
+        let has_room_for_it = flags::WILL.is_set(self.flags) || flags::PASSWORD.is_set(self.flags);
         Some(if self.password.is_some_and(|password| !password.is_empty()) {
             Credential::Password
         } else if may_hold_jwt(packet.bytes) && jwts(packet.bytes).next().is_some() {
@@ -111,7 +113,7 @@ impl<'a> Offered<'a> {
             Credential::UserProperty
         } else if !self.data.is_empty() && !is_challenge() {
             Credential::AuthenticationData
-        } else if self.lacks_a_field() && flags::PASSWORD.is_set(self.flags) {
+        } else if self.lacks_a_field() && has_room_for_it {
             Credential::Misplaced
         } else if !user.is_empty() && query.is_none() && self.method.is_empty() {
             Credential::LoneUserName
