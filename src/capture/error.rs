@@ -145,7 +145,7 @@ impl fmt::Display for Problem {
 
 /// The warnings and the error that reading has met.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub struct Notes {
     /// The first failure. Later ones, of other files, become warnings.
     pub error: Option<Error>,
     /// The file and offset that first declared each link type.

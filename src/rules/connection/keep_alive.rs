@@ -49,11 +49,14 @@ impl ConnectionRule for KeepAlive {
     }
 
     fn tick(&mut self, cx: &mut Context<'_>) {
-        let live = cx.evidence.live;
-        self.look(
-            |period| if live { excessive(period) } else { period.percent(200) + HANG_UP_WAIT },
-            cx,
-        );
+        if !cx.evidence.live {
+            return self.look(|period| period.percent(200) + HANG_UP_WAIT, cx);
+        }
+        self.look(excessive, cx);
+        // Someone is watching, and no segment may ever come. A hang-up can still prove what is presumed here.
+        if self.told.is_none() && !cx.has_raised(&KEEP_ALIVE_EXCEEDED, Some(Side::Client)) {
+            cx.presuming(|cx| Self::default().look(excessive, cx));
+        }
     }
 
     fn close(&mut self, ending: &Ending, cx: &mut Context<'_>) {
