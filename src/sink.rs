@@ -55,7 +55,7 @@ pub struct Needs {
     pub payloads: Payloads,
     /// [`Sent::decoded`]. Unless `payloads` makes its own choice, the payloads for it are held too.
     pub decoded: bool,
-    /// Findings. Without them it is still told some, and a verdict may not name its cause.
+    /// Findings. Without them it is still told of malformed packets, and a verdict may not name its cause.
     pub findings: bool,
     /// [`Sink::hop`] and [`Sent::forwarded_after`].
     pub hops: bool,

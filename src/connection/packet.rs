@@ -19,6 +19,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
+    #[inline(always)]
     pub fn of_message(topic: &[u8], payload: &[u8], payload_size: usize) -> Self {
         let mut content = HASHER.build_hasher();
         content.write(&payload[..payload.len().min(HASHED_BYTES)]);
@@ -56,9 +57,20 @@ pub struct PacketContext<'a> {
 }
 
 impl<'a> PacketContext<'a> {
-    pub fn new(sender: Side, framed: &'a Framed<'a>, span: Span, topic: Option<&'a [u8]>) -> Self {
+    /// Unless it `is_judged` by the rules, only a packet that may be sent again needs a fingerprint.
+    #[inline]
+    pub fn new(
+        sender: Side,
+        framed: &'a Framed<'a>,
+        span: Span,
+        topic: Option<&'a [u8]>,
+        is_judged: bool,
+    ) -> Self {
         let (packet, origin) = (&framed.packet, framed.origin);
-        let fingerprint = Fingerprint::of(packet, topic);
+        let fingerprint = match is_judged || packet.id.is_some() {
+            true => Fingerprint::of(packet, topic),
+            false => Fingerprint::default(),
+        };
         Self { sender, framed, packet, origin, span, topic, fingerprint }
     }
 

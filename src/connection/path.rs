@@ -97,6 +97,8 @@ impl Evidence<'_> {
 
     /// The failure that holds the connection up. `until` is how far the capture is trusted to show a recovery.
     pub fn path_failure(&self, until: Time) -> Option<PathFailure> {
+        // Most connections have had no trouble at all.
+        self.troubles().next()?;
         let runs = self.troubles().filter_map(|(side, it)| Some((side, it.unanswered?)));
         let dead = runs.filter(|(side, run)| self.is_dead(*side, run));
         if let Some((sender, run)) = dead.min_by_key(|(_, run)| run.first.at.frame) {

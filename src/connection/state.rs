@@ -36,6 +36,7 @@ pub struct Offence {
 }
 
 /// What a packet did to its connection.
+#[derive(Default)]
 pub struct Transition {
     pub effect: Effect,
     /// The request that it answers.
@@ -44,8 +45,9 @@ pub struct Transition {
     pub subscriptions: Option<Box<SubscriptionAnswer>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Effect {
+    #[default]
     None,
     /// It is the first CONNECT.
     Connect,
@@ -93,19 +95,20 @@ impl Connection {
         None
     }
 
+    /// Takes a packet, and says in `transition` what it did. Returning that would copy 140 bytes for each packet.
     pub fn packet(
         &mut self,
         context: &PacketContext<'_>,
         session: &mut Session,
         evidence: &Evidence<'_>,
-    ) -> Transition {
+        transition: &mut Transition,
+    ) {
         let packet = context.packet;
         if packet.health > Health::Doubtful {
             self.faulty_id = packet.id;
         }
-        let mut transition = Transition { effect: Effect::None, answer: None, subscriptions: None };
         if context.is_from_right_side() {
-            self.advance(context, session, evidence, &mut transition);
+            self.advance(context, session, evidence, transition);
         }
         let latest = LatestPacket {
             kind: packet.kind,
@@ -116,7 +119,6 @@ impl Connection {
             finished: context.framed.finished,
         };
         self.activity.packet(context.sender, latest, self.dropped_at(evidence).is_some());
-        transition
     }
 
     fn advance(
@@ -254,12 +256,19 @@ impl Connection {
         (silence >= least).then_some((silence, period))
     }
 
+    /// Whether either side has an exchange in flight.
+    pub fn has_requests(&self) -> bool {
+        self.exchanges.0.iter().any(|exchanges| !exchanges.is_empty())
+    }
+
     /// Forgets requests that have long had no answer. Returns when to call again.
     pub fn forget_old_requests(&mut self, now: Time) -> Time {
+        if !self.has_requests() {
+            return Time::NEVER;
+        }
         let cutoff = now + Elapsed(-FORGET_REQUESTS_AFTER.0);
         self.exchanges.0.iter_mut().for_each(|exchanges| exchanges.forget_before(cutoff));
-        let has_requests = self.exchanges.0.iter().any(|exchanges| !exchanges.is_empty());
-        if has_requests { now + FORGET_REQUESTS_AFTER } else { Time::NEVER }
+        if self.has_requests() { now + FORGET_REQUESTS_AFTER } else { Time::NEVER }
     }
 
     /// Forgets what it can, for lack of memory.

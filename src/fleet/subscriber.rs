@@ -31,8 +31,9 @@ pub struct Message {
     pub is_forwarded: Cell<bool>,
 }
 
-/// A topic that has reached a subscriber.
+/// A topic that has reached a subscriber. Packed, it takes 16 bytes with its key and not 24, and more stay in the cache.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 struct Arrival {
     latest: Time,
     /// Clients publish under this very name, so a delivery on it is not another topic rewritten.
@@ -141,17 +142,21 @@ impl Subscriber {
         let new = Arrival { latest: now, is_published: false };
         let arrival = self.arrived.entry(fingerprint.topic).or_insert(new);
         arrival.latest = now;
-        let on_topic = || self.owed.range((fingerprint.topic, 0)..=(fingerprint.topic, u64::MAX));
         let has_content =
             |(_, it): &(_, &Rc<Message>)| it.fingerprint.content == fingerprint.content;
         // A broker may rewrite the payload, or the topic, as a mount point does. An alias may hide the topic.
         let found = if self.owed.is_empty() {
             None
         } else {
-            let same = on_topic().take(COMPARED_MESSAGES).find(has_content);
+            // With an open end, the tree is searched once and not twice.
+            let from_topic = self.owed.range((fingerprint.topic, 0)..);
+            let mut on_topic = from_topic.take_while(|(key, _)| key.0 == fingerprint.topic);
+            let same = on_topic.next().map(|first| {
+                let mut compared = std::iter::once(first).chain(on_topic).take(COMPARED_MESSAGES);
+                compared.find(has_content).unwrap_or(first)
+            });
             let others = if arrival.is_published { 0 } else { COMPARED_MESSAGES };
-            same.or_else(|| on_topic().next())
-                .or_else(|| self.owed.iter().take(others).find(has_content))
+            same.or_else(|| self.owed.iter().take(others).find(has_content))
                 .or_else(|| self.owed.iter().next().filter(|_| context.topic.is_none()))
         };
         let Some((&key, message)) = found else {

@@ -17,7 +17,7 @@ static JSON_START_FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::n
 const SHORTEST_TOKEN: usize = 16;
 
 /// A quick test, since it runs on every packet. It is true of all that [`jwts`] finds anything in.
-#[inline]
+#[inline(always)]
 pub fn may_hold_jwt(bytes: &[u8]) -> bool {
     // On a topic's few bytes, starting the search costs more than this loop.
     let has_no_j = bytes.len() <= 64 && all_bytes(bytes, |byte| byte != b'J');

@@ -83,6 +83,7 @@ impl Duplicates {
     }
 
     /// Whether this is the capture's copy of an earlier datagram, not one that its sender sent again.
+    #[inline(always)]
     pub fn is_copy(&mut self, sighting: Sighting) -> bool {
         let Sighting { fingerprint, time, vantage, is_unique, has_data } = sighting;
         let pair = &mut self.pairs[fingerprint as usize % PAIRS];

@@ -17,6 +17,7 @@ pub struct ConnectionKey {
 
 impl ConnectionKey {
     /// The key, and whether the source is the end that the key lists first.
+    #[inline(always)]
     fn new(
         source: ([u64; 2], u16),
         destination: ([u64; 2], u16),
@@ -58,6 +59,7 @@ impl Hosts {
         Self { source: words(source), destination: words(destination), is_v6 }
     }
 
+    #[inline(always)]
     pub fn connection_key(
         &self,
         [source, destination]: [u16; 2],

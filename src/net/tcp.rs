@@ -136,6 +136,7 @@ impl Headers {
     }
 
     /// Its connection, and whether it travels in the direction that the key lists first.
+    #[inline(always)]
     pub fn connection_key(&self) -> (ConnectionKey, bool) {
         self.hosts.connection_key(self.ports(), self.tunnel)
     }

@@ -2,12 +2,12 @@
 
 use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
-use crate::connection::{Connection, Coverage, Data, PacketContext};
+use crate::connection::{Connection, Coverage, Data, PacketContext, Transition};
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
     BySide, Elapsed, EncryptedRecord, Gap, Link, Moment, Notice, NoticeKind, Origin, Overhead,
-    Segment, Side, TcpEvent, Time, Wrapping,
+    Segment, Side, TcpEvent, Time, Wrapping, prefetch,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::payload::LazyPayload;
@@ -22,6 +22,8 @@ pub struct Analyzer {
     coverage: Coverage,
     /// Connections that never turn out to be MQTT need none.
     state: Option<Box<State>>,
+    /// Nor does a sink without findings need this. Apart, each is under 1 kB, which `malloc` serves from a cache.
+    judgement: Option<Box<Judgement>>,
     has_ended: bool,
 }
 
@@ -29,15 +31,33 @@ pub struct Analyzer {
 struct State {
     connection: Connection,
     member: Member,
+}
+
+/// What the rules keep.
+#[derive(Default)]
+struct Judgement {
     rules: RuleStates,
     raised: Raised,
+}
+
+/// Out of line, so that each use of a state that is made on demand is a test and not a call.
+#[cold]
+#[inline(never)]
+fn boxed<T: Default>() -> Box<T> {
+    Box::default()
 }
 
 impl Analyzer {
     /// `session` has number 0 until it is recognised.
     pub fn new(session: Session) -> Self {
         let coverage = Coverage::new(session.from_start);
-        Self { reporter: Reporter::new(session), coverage, state: None, has_ended: false }
+        Self {
+            reporter: Reporter::new(session),
+            coverage,
+            state: None,
+            judgement: None,
+            has_ended: false,
+        }
     }
 
     pub fn session(&self) -> &Session {
@@ -50,7 +70,8 @@ impl Analyzer {
 
     /// Starts to load what the next packet will need.
     pub fn prefetch(&self) {
-        self.state.as_deref().into_iter().for_each(crate::model::prefetch);
+        self.state.as_deref().into_iter().for_each(prefetch);
+        self.judgement.as_deref().into_iter().for_each(prefetch);
     }
 
     pub fn is_recognised(&self) -> bool {
@@ -122,7 +143,7 @@ impl Analyzer {
 
     /// Is told that the client's next bytes end a write.
     pub fn client_write_ends(&mut self) {
-        let handshake = &mut self.state.get_or_insert_default().connection.handshake;
+        let handshake = &mut self.state.get_or_insert_with(boxed).connection.handshake;
         if handshake.connect.is_none() {
             handshake.connect_writes = handshake.connect_writes.saturating_add(1);
         }
@@ -164,7 +185,7 @@ impl Analyzer {
         }
         if matches!(notice.kind, TlsAlert | TunnelRefused | UpgradeRefused | WebSocketBroken) {
             let failure = Box::new((notice.origin, notice.text.clone()));
-            self.state.get_or_insert_default().connection.layer_failure = Some(failure);
+            self.state.get_or_insert_with(boxed).connection.layer_failure = Some(failure);
         }
         self.show(Input::Notice(&notice), below, analysis);
         // After these no packet is to be expected. The others can wait for the session to have a client id.
@@ -195,7 +216,7 @@ impl Analyzer {
         }
         self.reporter.session.version = framed.version;
         self.coverage.packet(sender, &framed.origin);
-        let State { connection, member, .. } = &mut **self.state.get_or_insert_default();
+        let State { connection, member } = &mut **self.state.get_or_insert_with(boxed);
         connection.inference = None;
         let aliased = connection.resolve_alias(sender, packet);
         // The alias of an empty topic may be unknown, or lie in bytes that the capture cut off.
@@ -204,9 +225,10 @@ impl Analyzer {
         };
         let topic = aliased.as_deref().or(packet.topic.filter(|topic| !is_hidden(topic)));
         let span = connection.activity.next_span(sender, &framed.origin);
-        let context = PacketContext::new(sender, framed, span, topic);
+        let context = PacketContext::new(sender, framed, span, topic, analysis.needs.findings);
         let evidence = below.evidence(&self.coverage, analysis);
-        let transition = connection.packet(&context, &mut self.reporter.session, &evidence);
+        let mut transition = Transition::default();
+        connection.packet(&context, &mut self.reporter.session, &evidence, &mut transition);
         if analysis.needs.findings || packet.kind != PacketType::Publish {
             let session = &self.reporter.session;
             analysis.fleet.packet(
@@ -262,7 +284,7 @@ impl Analyzer {
         analysis: &mut Analysis<'_>,
     ) {
         let inference =
-            self.state.get_or_insert_default().connection.inference.get_or_insert_default();
+            self.state.get_or_insert_with(boxed).connection.inference.get_or_insert_default();
         inference.push(sender, record, &self.reporter.session, below.link);
         self.tell_records(below, analysis);
     }
@@ -402,7 +424,7 @@ impl Analyzer {
         }
         if self.is_recognised() && !self.has_ended {
             next = self.show(Input::Tick, below, analysis);
-            let connection = &mut self.state.get_or_insert_default().connection;
+            let connection = &mut self.state.get_or_insert_with(boxed).connection;
             next = next.min(connection.forget_old_requests(analysis.now));
         }
         if self.reporter.deadline().is_some_and(|due| !was_waiting || due <= analysis.now) {
@@ -419,7 +441,7 @@ impl Analyzer {
         self.settle_records(below, analysis);
         let (session, evidence) =
             (&self.reporter.session, below.evidence(&self.coverage, analysis));
-        let connection = &self.state.get_or_insert_default().connection;
+        let connection = &self.state.get_or_insert_with(boxed).connection;
         analysis.tracer.iter_mut().for_each(|tracer| tracer.end(session, &evidence));
         let successor = analysis.fleet.successor_of(session).copied();
         let rival = connection
@@ -466,20 +488,20 @@ impl Analyzer {
             .tell_unless_awaiting(&below.evidence(&self.coverage, analysis), analysis.sink);
     }
 
-    /// Shows `input` to every rule. Returns when they want a tick.
+    /// Shows `input` to every rule, if the sink needs findings. Returns when they want a tick.
     // Inlined so that the kind of input is known, and a rule that ignores it costs nothing.
     #[inline(always)]
     fn show(&mut self, input: Input<'_>, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
-        let spans_connections = analysis.needs.findings;
+        if !analysis.needs.findings {
+            return Time::NEVER;
+        }
         self.run_rules(
             below,
             analysis,
             #[inline(always)]
             |states, detectors, fleet, cx| {
                 states.take(input, cx);
-                if spans_connections {
-                    detectors.take(states, input, fleet, cx);
-                }
+                detectors.take(states, input, fleet, cx);
             },
         )
     }
@@ -491,7 +513,8 @@ impl Analyzer {
         analysis: &mut Analysis<'_>,
         run: impl FnOnce(&mut RuleStates, &mut Detectors, &mut Fleet, &mut Context<'_>),
     ) -> Time {
-        let State { connection, rules, raised, .. } = &mut **self.state.get_or_insert_default();
+        let connection = &self.state.get_or_insert_with(boxed).connection;
+        let Judgement { rules, raised } = &mut **self.judgement.get_or_insert_with(boxed);
         let mut cx = Context {
             session: &self.reporter.session,
             connection,
@@ -513,7 +536,7 @@ impl Analyzer {
     /// Takes over what the rules have just found.
     #[cold]
     fn hold_findings(&mut self, analysis: &mut Analysis<'_>) {
-        let connection = &mut self.state.get_or_insert_default().connection;
+        let connection = &mut self.state.get_or_insert_with(boxed).connection;
         let mut findings = std::mem::take(&mut analysis.findings);
         for finding in findings.drain(..) {
             if let Some(offence) = finding.offence(connection) {

@@ -93,12 +93,15 @@ impl Reporter {
     #[inline]
     pub fn open(&mut self, sink: &mut dyn Sink) {
         if self.early.is_some() && self.is_recognised() {
-            sink.event(&self.session, Event::Opened);
-            self.early
-                .take()
-                .iter()
-                .flatten()
-                .for_each(|event| sink.event(&self.session, event.event()));
+            self.tell_opening(sink);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_opening(&mut self, sink: &mut dyn Sink) {
+        sink.event(&self.session, Event::Opened);
+        for event in self.early.take().iter().flatten() {
+            sink.event(&self.session, event.event());
         }
     }
 

@@ -100,29 +100,47 @@ impl Stages {
 
     /// When what it holds must be looked at.
     pub fn deadline(&self, now: Time, live: bool) -> Time {
-        let next_step = |side| {
-            self.stall_steps(side, live)
-                .into_iter()
-                .flatten()
-                .find(|&(urgency, _)| urgency > self.upper.pressed[side])
-        };
-        let framers = Side::BOTH.map(|side| next_step(side).map(|(_, time)| time));
-        let transport = self.transport.is_waiting().then_some(now + TRANSPORT_POLL);
-        let others =
-            [self.tcp.deadline(), transport, self.analyzer().deadline(), self.half_closed_until()];
-        framers.into_iter().chain(others).flatten().min().unwrap_or(Time::NEVER)
+        let or_never = |time: Option<Time>| time.unwrap_or(Time::NEVER);
+        let next_step = |side| or_never(self.next_stall_step(side, live));
+        next_step(Side::Client)
+            .min(next_step(Side::Server))
+            .min(or_never(self.tcp.deadline()))
+            .min(or_never(self.transport.is_waiting().then_some(now + TRANSPORT_POLL)))
+            .min(or_never(self.analyzer().deadline()))
+            .min(or_never(self.half_closed_until()))
     }
 
-    /// When a framer that gets no more bytes is pressed, and how hard.
-    fn stall_steps(&self, side: Side, live: bool) -> [Option<(Urgency, Time)>; 3] {
-        let Some(since) = self.upper.framers[side].waiting_since() else { return [None; 3] };
+    /// When a framer that gets no more bytes is next pressed.
+    fn next_stall_step(&self, side: Side, live: bool) -> Option<Time> {
+        let since = self.upper.framers[side].waiting_since()?;
+        self.stall_steps(side, since, live).next().map(|(_, time)| time)
+    }
+
+    /// How hard such a framer is to be pressed `now`, if harder than it has been.
+    fn due_stall_step(&self, side: Side, now: Time, live: bool) -> Option<Urgency> {
+        let since = self.upper.framers[side].waiting_since()?;
+        let due = self.stall_steps(side, since, live).filter(|&(_, time)| time <= now);
+        due.map(|(urgency, _)| urgency).max()
+    }
+
+    /// The steps still to come for a framer that has had no bytes `since`: how hard it is pressed, and when.
+    fn stall_steps(
+        &self,
+        side: Side,
+        since: Time,
+        live: bool,
+    ) -> impl Iterator<Item = (Urgency, Time)> {
         // The sender has not paused if it cannot send, or if only the capture lacks what it sent next.
         let paused = !self.tcp.lacks_bytes(side) && !is_held_up(self.tcp.link(), side, since);
-        [
-            Some((Urgency::Paused, since + EVIDENCE_WAIT)),
-            paused.then_some((Urgency::Stalled, since + STALL[usize::from(live)])),
-            (paused && live).then_some((Urgency::Abandoned, since + ABANDONED[1])),
-        ]
+        let steps = [
+            (Urgency::Paused, true, EVIDENCE_WAIT),
+            (Urgency::Stalled, paused, STALL[usize::from(live)]),
+            (Urgency::Abandoned, paused && live, ABANDONED[1]),
+        ];
+        steps
+            .into_iter()
+            .filter(move |&(urgency, applies, _)| applies && urgency > self.upper.pressed[side])
+            .map(move |(urgency, _, wait)| (urgency, since + wait))
     }
 
     fn half_closed_until(&self) -> Option<Time> {
@@ -165,20 +183,14 @@ impl Stages {
     /// Does what is due. Returns when to call again, or nothing if the connection is over.
     pub fn wake(&mut self, shared: &mut Shared<'_>) -> Option<Time> {
         let (now, live) = (shared.analysis.now, shared.analysis.live);
+        self.analyzer().prefetch();
         self.tcp.wake(
             now,
             &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },
         );
         self.above_tcp(shared, |transport, context, out| transport.wake(now, context, out));
         for side in Side::BOTH {
-            let due = self
-                .stall_steps(side, live)
-                .into_iter()
-                .flatten()
-                .filter(|&(_, time)| time <= now)
-                .map(|(urgency, _)| urgency)
-                .max();
-            if let Some(urgency) = due.filter(|&urgency| urgency > self.upper.pressed[side]) {
+            if let Some(urgency) = self.due_stall_step(side, now, live) {
                 self.above_tcp(shared, |_, _, out| out.press(side, urgency));
             }
         }
@@ -199,11 +211,8 @@ impl Stages {
             shared,
         });
         self.above_tcp(shared, |transport, context, out| transport.finish(context, out));
-        for side in Side::BOTH
-            .into_iter()
-            .filter(|&side| self.upper.framers[side].holds_bytes())
-            .collect::<Vec<_>>()
-        {
+        let holds_bytes = BySide(self.upper.framers.0.each_ref().map(Framer::holds_bytes));
+        for side in Side::BOTH.into_iter().filter(|&side| holds_bytes[side]) {
             let urgencies = self.last_urgencies(side, self.tcp.link(), shared.analysis.now);
             self.above_tcp(shared, |_, _, out| {
                 urgencies.into_iter().flatten().for_each(|urgency| out.press(side, urgency))

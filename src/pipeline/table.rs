@@ -50,11 +50,14 @@ impl<T> Table<T> {
         self.index.find(widened(hash), holds_key).map(|&(_, slot)| slot as usize)
     }
 
-    /// Starts to load the slot that a key with this hash probably has, and returns it.
-    pub fn prefetch(&self, hash: u32) -> Option<usize> {
-        let slot = self.index.find(widened(hash), |&(other, _)| other == hash)?.1 as usize;
+    /// The slot that a key with this hash probably has.
+    pub fn guess(&self, hash: u32) -> Option<usize> {
+        self.index.find(widened(hash), |&(other, _)| other == hash).map(|&(_, slot)| slot as usize)
+    }
+
+    /// Starts to load a slot, if there is such a one.
+    pub fn prefetch(&self, slot: usize) {
         self.slots.get(slot).into_iter().for_each(prefetch);
-        Some(slot)
     }
 
     pub fn get(&self, slot: usize) -> Option<&T> {

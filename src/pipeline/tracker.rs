@@ -20,14 +20,27 @@ use crate::transport::Port;
 /// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
 /// Without this, the benchmark's fleet takes 14% more processor time, and its crowd 9%.
 const LOOKAHEAD: usize = 8;
-/// Where a segment belongs.
+/// How many slots are guessed in one loop, so that their waits for the index overlap.
+const GUESSED: usize = 32;
+
+/// Where a segment belongs. It fits a register: copying it through memory took 2% of the benchmark's fleet.
 #[derive(Clone, Copy)]
 struct Route {
-    slot: usize,
+    slot: u32,
     /// It travels in the direction that this connection's key lists first.
     forward: bool,
     /// The number of its leg, if it was captured on another side of a NAT than the connection. Otherwise 0.
     leg: u8,
+}
+
+impl Route {
+    fn new(slot: usize, forward: bool, leg: u8) -> Self {
+        Self { slot: slot as u32, forward, leg }
+    }
+
+    fn slot(self) -> usize {
+        self.slot as usize
+    }
 }
 
 pub struct Tracker<'s> {
@@ -51,21 +64,25 @@ impl<'s> Tracker<'s> {
 
     /// Takes a batch's segments.
     pub fn take(&mut self, batch: &Batch) {
-        let (all, mut coming) = (batch.stored(), [0; LOOKAHEAD]);
+        let (all, mut guesses) = (batch.stored(), [usize::MAX; 2 * GUESSED]);
+        let place = |index: usize| index % (2 * GUESSED);
         for (index, stored) in all.iter().enumerate() {
-            let guess = coming[index % LOOKAHEAD];
+            let table = &self.connections.table;
             // The reading thread wrote these, so they are in another core's cache.
-            all.get(index + 3 * LOOKAHEAD).into_iter().for_each(prefetch);
+            all.get(index + 2 * GUESSED).into_iter().for_each(prefetch);
+            if index % GUESSED == 0 {
+                for (index, later) in all.iter().enumerate().skip(index + LOOKAHEAD).take(GUESSED) {
+                    guesses[place(index)] = table.guess(later.hash).unwrap_or(usize::MAX);
+                }
+            }
             if let Some(later) = all.get(index + LOOKAHEAD) {
                 batch.prefetch(later);
-                coming[index % LOOKAHEAD] = if later.hash == all[index + LOOKAHEAD - 1].hash {
-                    coming[(index + LOOKAHEAD - 1) % LOOKAHEAD]
-                } else {
-                    self.connections.table.prefetch(later.hash).unwrap_or(usize::MAX)
-                };
+                if later.hash != all[index + LOOKAHEAD - 1].hash {
+                    table.prefetch(guesses[place(index + LOOKAHEAD)]);
+                }
                 let half_way = index + LOOKAHEAD / 2;
                 if all[half_way].has_payload()
-                    && let Some(entry) = self.connections.table.get(coming[half_way % LOOKAHEAD])
+                    && let Some(entry) = table.get(guesses[place(half_way)])
                 {
                     entry.stages.analyzer().prefetch();
                 }
@@ -73,7 +90,7 @@ impl<'s> Tracker<'s> {
             let segment = batch.segment(stored);
             self.connections.advance(segment.time);
             match icmp_error(&stored.headers, segment.payload) {
-                None => self.segment(stored, &segment, guess),
+                None => self.segment(stored, &segment, guesses[place(index)]),
                 Some(error) => self.icmp(stored, &error),
             }
         }
@@ -83,12 +100,12 @@ impl<'s> Tracker<'s> {
     fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
         let Some(mut route) = self.route(stored, segment, guess) else { return };
         if segment.payload_len > 0
-            && self.connections.table.get(route.slot).is_some_and(|it| !it.has_payload)
+            && self.connections.table.get(route.slot()).is_some_and(|it| !it.has_payload)
         {
             let Some(joined) = self.first_payload(route, stored, segment) else { return };
             route = joined;
         }
-        let Route { slot, forward, leg } = route;
+        let (slot, Route { forward, leg, .. }) = (route.slot(), route);
         let Some(entry) = self.connections.table.get_mut(slot) else { return };
         let sender = entry.sender(forward);
         if let Some(tap) = &mut self.connections.shared.analysis.tap {
@@ -107,10 +124,10 @@ impl<'s> Tracker<'s> {
     #[cold]
     fn icmp(&mut self, stored: &Stored, error: &IcmpError) {
         if let Some(route) = self.find(stored, usize::MAX)
-            && let Some(entry) = self.connections.table.get_mut(route.slot)
+            && let Some(entry) = self.connections.table.get_mut(route.slot())
         {
             if let Some(tap) = &mut self.connections.shared.analysis.tap {
-                tap.segment(route.slot, entry.sender(route.forward), &stored.headers);
+                tap.segment(route.slot(), entry.sender(route.forward), &stored.headers);
             }
             entry.stages.icmp(entry.sender(route.forward), error, &mut self.connections.shared);
         }
@@ -121,11 +138,11 @@ impl<'s> Tracker<'s> {
     fn find(&mut self, stored: &Stored, guess: usize) -> Option<Route> {
         let (key, forward) = stored.headers.connection_key();
         if let Some(slot) = self.connections.table.find(&key, stored.hash, guess) {
-            return Some(Route { slot, forward, leg: 0 });
+            return Some(Route::new(slot, forward, 0));
         }
         let leg = self.translations.leg(&key, self.connections.shared.analysis.now)?;
         let slot = self.slot_of(&leg.original)?;
-        Some(Route { slot, forward: forward != leg.original.is_flipped, leg: leg.number })
+        Some(Route::new(slot, forward != leg.original.is_flipped, leg.number))
     }
 
     fn slot_of(&self, original: &Original) -> Option<usize> {
@@ -136,7 +153,7 @@ impl<'s> Tracker<'s> {
     #[inline(always)]
     fn route(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) -> Option<Route> {
         if let Some(route) = self.find(stored, guess) {
-            let entry = self.connections.table.get(route.slot)?;
+            let entry = self.connections.table.get(route.slot())?;
             if !entry.stages.tcp.is_superseded_by(entry.sender(route.forward), segment) {
                 return Some(route);
             }
@@ -145,7 +162,7 @@ impl<'s> Tracker<'s> {
                     true => "the log goes on with a new CONNECT",
                     false => "a new connection took its port",
                 };
-                self.connections.retire(route.slot, Some(why));
+                self.connections.retire(route.slot(), Some(why));
             }
         }
         self.admit(stored, segment)
@@ -161,7 +178,7 @@ impl<'s> Tracker<'s> {
             return None;
         };
         self.translations.separate(&key);
-        Some(Route { slot: self.follow(stored, segment, sender, port), forward, leg: 0 })
+        Some(Route::new(self.follow(stored, segment, sender, port), forward, 0))
     }
 
     /// Takes a segment of a connection that is not followed.
@@ -189,7 +206,7 @@ impl<'s> Tracker<'s> {
         stored: &Stored,
         segment: &Segment<'_>,
     ) -> Option<Route> {
-        let on_unknown_port = self.connections.table.get(route.slot)?.on_unknown_port;
+        let on_unknown_port = self.connections.table.get(route.slot())?.on_unknown_port;
         let key = stored.headers.connection_key().0;
         if let Some(other) =
             self.translations.same_payload(stored, segment).filter(|_| route.leg == 0)
@@ -197,7 +214,7 @@ impl<'s> Tracker<'s> {
             let slot = self.slot_of(&other);
             let entry = slot.and_then(|slot| self.connections.table.get(slot));
             if entry.map_or(on_unknown_port, |it| it.is_as_promising(on_unknown_port)) {
-                self.connections.discard(route.slot);
+                self.connections.discard(route.slot());
                 self.translations.join(key, other, segment.time);
                 return self.find(stored, usize::MAX);
             }
@@ -210,7 +227,7 @@ impl<'s> Tracker<'s> {
             );
         }
         self.translations.remember_payload(stored, segment);
-        let entry = self.connections.table.get_mut(route.slot)?;
+        let entry = self.connections.table.get_mut(route.slot())?;
         (entry.has_payload, entry.is_tls) = (true, is_tls(segment));
         entry.stand_alone(&mut self.connections.shared);
         Some(route)

@@ -1,6 +1,6 @@
 //! What the clients that a problem hurts have in common, where others are spared.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
 use ahash::AHashSet;
@@ -46,7 +46,7 @@ pub enum Clue {
 
 /// A sample of all connections, to tell whether any is spared.
 #[derive(Default)]
-pub struct Bystanders(BTreeSet<Path>);
+pub struct Bystanders(AHashSet<Path>);
 
 impl Bystanders {
     pub fn add(&mut self, session: &Session) {

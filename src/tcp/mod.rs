@@ -157,31 +157,23 @@ impl Connection {
         if segment.flags.has(TcpFlags::RST) {
             self.reset(side, segment);
             return 0;
-        } else if !self.link.provenance.shows_network() {
-            return self.take_made_up(side, segment, consumer);
         }
-        let silence = self.monitor.silence_before(side, segment, &self.link);
-        if let Some(event) = self.monitor.read_header(side, segment, &mut self.link) {
-            consumer.event(side, segment.moment(), event);
+        // Made-up headers say nothing of the connection's health.
+        let (is_real, mut silence) = (self.link.provenance.shows_network(), Elapsed::ZERO);
+        if is_real {
+            silence = self.monitor.silence_before(side, segment, &self.link);
+            if let Some(event) = self.monitor.read_header(side, segment, &mut self.link) {
+                consumer.event(side, segment.moment(), event);
+            }
         }
         let repeated = self.reassemble(side, segment, consumer);
-        if let Some(event) =
-            self.monitor.read_payload(side, segment, silence, repeated > 0, &mut self.link)
+        if is_real
+            && let Some(event) =
+                self.monitor.read_payload(side, segment, silence, repeated > 0, &mut self.link)
         {
             consumer.event(side, segment.moment(), event);
         }
         repeated
-    }
-
-    /// Made-up headers say nothing of the connection's health.
-    #[inline(never)]
-    fn take_made_up(
-        &mut self,
-        side: Side,
-        segment: &Segment<'_>,
-        consumer: &mut impl Consumer,
-    ) -> u32 {
-        self.reassemble(side, segment, consumer)
     }
 
     /// Takes an ICMP error about a segment that `sender` sent.
@@ -354,7 +346,7 @@ impl Connection {
             && self.link.ends[side.peer()].is_seen()
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass_on(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) {
         self.halves[side].next = Some(piece.end() + u32::from(piece.fin));
         let cut = piece.len - piece.bytes.len() as u32;
@@ -413,6 +405,9 @@ impl Connection {
 
     /// When [`wake`](Self::wake) has something to do.
     pub fn deadline(&self) -> Option<Time> {
+        if !self.holds_segments() {
+            return None;
+        }
         Side::BOTH.into_iter().filter_map(|side| self.patience_ends(side)).min()
     }
 

@@ -69,13 +69,16 @@ impl Deliveries {
         }
         let (mut granted, mut keeps_retain) = (None, handshake.is_bridge());
         let (mut replays, mut all_identified) = (0u8, true);
-        for it in subscriptions.iter().flat_map(|all| all.matching(topic)) {
+        let Some(subscriptions) = subscriptions else {
+            return self.unsubscribed(context, topic, cx);
+        };
+        subscriptions.matching(topic).for_each(|it| {
             granted = granted.max(Some(it.qos));
             keeps_retain |= it.keeps_retain;
             replays = replays.saturating_add(it.replays);
             all_identified &= !it.identifiers.contains(&0);
-        }
-        let Some((granted, subscriptions)) = granted.zip(subscriptions) else {
+        });
+        let Some(granted) = granted else {
             return self.unsubscribed(context, topic, cx);
         };
         if packet.qos() > granted {

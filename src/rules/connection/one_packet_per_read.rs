@@ -88,7 +88,9 @@ impl ConnectionRule for OnePacketPerRead {
         for side in Side::BOTH {
             let reader = &mut self.0[side];
             if !reader.reads_on && reader.answers != 0 && cx.evidence.is_unbroken() {
-                reader.count_overdue(side, cx);
+                if !cx.connection.exchanges[side.peer()].is_empty() {
+                    reader.count_overdue(side, cx);
+                }
                 reader.report(side, cx);
             }
         }

@@ -122,8 +122,11 @@ impl Unanswered {
     /// Reports the requests that have newly waited for `patience`, those of one kind together.
     fn count(&mut self, patience: Elapsed, cx: &mut Context<'_>) {
         let (connection, handshake) = (cx.connection, &cx.connection.handshake);
+        let awaits_any = connection.has_requests()
+            || handshake.connack.is_none()
+            || connection.activity.unanswered_ping().is_some();
         // After a fault the peer owes nothing.
-        if connection.offence.is_some() {
+        if !awaits_any || connection.offence.is_some() {
             return;
         }
         // Nor does it after a DISCONNECT or a hang-up.
