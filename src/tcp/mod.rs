@@ -183,7 +183,7 @@ impl Connection {
         consumer.event(sender, at, TcpEvent::Icmp(*error));
     }
 
-    #[inline]
+    #[inline(always)]
     fn reassemble(
         &mut self,
         side: Side,

@@ -119,13 +119,15 @@ impl FleetRule for BrokenJson {
             return;
         }
         let Some(topic) = packet.sound_topic() else { return };
-        let has_publisher = self.whole_from(hash) == Some(Side::Client);
+        // A publisher's message only writes the table. Waiting to read it took 6% of the benchmark's fleet.
+        let repeats_publisher =
+            packet.sender == Side::Server && self.whole_from(hash) == Some(Side::Client);
         // Such a delivery is never reported, and there is nothing that it could acquit.
-        if has_publisher && packet.sender == Side::Server && self.suspects.is_empty() {
+        if repeats_publisher && self.suspects.is_empty() {
             return;
         }
         match Shape::of(publish.payload) {
-            Shape::Whole if !has_publisher => {
+            Shape::Whole if !repeats_publisher => {
                 self.whole[hash as usize % JSON_TOPICS] = Some((hash, packet.sender));
             }
             Shape::Broken(defect) if !publish.dup() => {
