@@ -316,6 +316,8 @@ impl Writes {
             && size >= LARGE.max(LARGER_BY * self.largest as usize)
             && delay < round_trip + AUTHORIZATION
             && !was_answered
+            // It has not acknowledged later bytes that the capture lacks, which may be a DISCONNECT.
+            && hangup.origin.heard - self.span.end <= 1
             && cx.evidence.had_received(hangup, self.span)
         {
             let at = Origin { frame: self.began.frame, time: self.began.time, ..Origin::default() };

@@ -124,7 +124,7 @@ impl FleetRule for Stalls {
     ) {
         if let Some(answer) = transition.answer.filter(|it| it.delay > PROMPT)
             && packet.sender == Side::Server
-            && cx.evidence.is_unbroken()
+            && (cx.evidence.is_unbroken() || is_unprompted(packet.origin.time, cx))
         {
             self.late_answer(
                 state,
@@ -182,6 +182,13 @@ fn retransmissions(cx: &Context<'_>) -> u32 {
 fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
     cx.evidence.link.ends[Side::Client].got_through(end)
         && retransmissions(cx) == state.retransmissions
+}
+
+/// Whether what the broker sends `now` is too late to be a prompt answer to the client's latest bytes.
+fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
+    let link = cx.evidence.link;
+    let to_broker = link.health[Side::Server].round_trip.unwrap_or(PROMPT);
+    now - link.ends[Side::Client].last_data > AT_ONCE + to_broker
 }
 
 /// Since when a client has awaited an answer, counting only requests after the broker last `spoke` to anyone.
@@ -243,12 +250,12 @@ impl Stalls {
         if cx.connection.is_readable() {
             return;
         }
-        // One answer or several, and not a message that happens to come.
-        let is_answer = state.prompt_answers > 0
+        // One answer or several, and not a message that happens to come. Where packets are read, their type tells.
+        let is_answer = cx.connection.activity.latest[Side::Server].is_none()
+            && state.prompt_answers > 0
             && (data.size.abs_diff(state.answer_size) <= ANSWER_SIZES
                 || data.size.is_multiple_of(state.answer_size));
-        let to_broker = link.health[Side::Server].round_trip.unwrap_or(PROMPT);
-        if is_answer && now - link.ends[Side::Client].last_data > AT_ONCE + to_broker {
+        if is_answer && is_unprompted(now, cx) {
             let at = Origin { frame: data.at.frame, time: now, ..Origin::default() };
             self.late_answer(state, asked.time, at, cx);
         } else {

@@ -2,7 +2,7 @@
 
 use crate::connection::{Effect, IdForm, PacketContext, Transition};
 use crate::fleet::{End, Ending, Fleet, ListenerId, Listeners, PROMPT};
-use crate::model::{Handshake, Hangup, Side};
+use crate::model::{Handshake, Hangup, Origin, Side};
 use crate::mqtt::{TLS_PORT, Version};
 use crate::rules::context::Context;
 use crate::rules::detector::FleetRule;
@@ -153,7 +153,11 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
         connection.layer_failure.as_ref().is_some_and(|it| it.0.frame < hangup.origin.frame);
     let has_server_spoken = evidence.link.ends[Side::Server].last_data >= session.started;
     let awaits_answer = if has_connect(cx) {
+        // Where none of the server's bytes is captured, CONNECT's acknowledgement shows where they began.
+        let lacks_bytes =
+            |connect: Origin| !has_server_spoken && hangup.origin.sent - connect.heard > 1;
         connection.activity.latest[Side::Server].is_none()
+            && !connection.handshake.connect.as_ref().is_some_and(|it| lacks_bytes(it.origin))
     } else if let Some(inference) = connection.inference.as_ref().filter(|it| it.connect.is_some())
     {
         inference.connack.is_none() && !evidence.lacks_packets_of(Side::Server)
