@@ -251,10 +251,11 @@ impl Stalls {
             return;
         }
         // One answer or several, and not a message that happens to come. Where packets are read, their type tells.
+        // Outside TLS, answers are so short that any size may be a multiple.
         let is_answer = cx.connection.activity.latest[Side::Server].is_none()
             && state.prompt_answers > 0
             && (data.size.abs_diff(state.answer_size) <= ANSWER_SIZES
-                || data.size.is_multiple_of(state.answer_size));
+                || (cx.session.tls().is_some() && data.size.is_multiple_of(state.answer_size)));
         if is_answer && is_unprompted(now, cx) {
             let at = Origin { frame: data.at.frame, time: now, ..Origin::default() };
             self.late_answer(state, asked.time, at, cx);
