@@ -315,8 +315,12 @@ impl Stalls {
         stall.clients +=
             u64::from(std::mem::replace(&mut state.counted_in, stall.serial) != stall.serial);
         (stall.began, stall.ended) = (stall.began.min(asked), stall.ended.max(ended));
-        stall.breaks_habit |=
-            resumed.is_some() && state.prompt_answers >= HABIT && retransmissions(cx) == 0;
+        // In a cut capture, one client's sizes alone may fit by chance.
+        let is_cut = !cx.connection.is_readable() && cx.session.tls().is_none();
+        stall.breaks_habit |= resumed.is_some()
+            && state.prompt_answers >= HABIT
+            && retransmissions(cx) == 0
+            && !is_cut;
         stall.inferred &= !cx.connection.is_readable();
         if stall.is_proven() {
             cx.incidents.declare(

@@ -1,18 +1,20 @@
 //! Takes what one connection's layers yield through its state, the fleet and the rules, to the sink.
 
+mod records;
+
 use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
 use crate::connection::{Connection, Coverage, Data, PacketContext, Transition};
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
-    BySide, Elapsed, EncryptedRecord, Gap, Link, Moment, Notice, NoticeKind, Origin, Overhead,
-    Segment, Side, TcpEvent, Time, Wrapping, prefetch,
+    BySide, Elapsed, Gap, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment, Side,
+    TcpEvent, Time, Wrapping, prefetch,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::payload::LazyPayload;
 use crate::rules::{self, Context, Detectors, Input, Postponed, Raised, RuleStates};
-use crate::sink::{End, Event, Likely, Sent, Session, Traffic};
+use crate::sink::{End, Event, Sent, Session, Traffic};
 
 /// A TLS alert.
 const DECODE_ERROR: u8 = 50;
@@ -274,56 +276,6 @@ impl Analyzer {
         if !self.reporter.held.is_empty() {
             self.tell_unless_awaiting(below, analysis);
         }
-    }
-
-    pub fn encrypted(
-        &mut self,
-        sender: Side,
-        record: EncryptedRecord,
-        below: Below<'_>,
-        analysis: &mut Analysis<'_>,
-    ) {
-        let inference =
-            self.state.get_or_insert_with(boxed).connection.inference.get_or_insert_default();
-        inference.push(sender, record, &self.reporter.session, below.link);
-        self.tell_records(below, analysis);
-    }
-
-    /// Tells the records that were waiting for what follows them.
-    fn settle_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
-        if let Some(inference) = self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
-        {
-            inference.settle(below.link);
-            self.tell_records(below, analysis);
-        }
-    }
-
-    fn tell_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
-        while let Some(inference) =
-            self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
-            && let Some(mut record) = inference.next(&mut self.reporter.session)
-        {
-            let (sender, time) = (record.sender, record.origin.time);
-            record.answers = record.answers.map(|it| it.with_shares(sender, time, below.link));
-            match record.likely {
-                // The key log may still open the data, which would give the session its client id.
-                Likely::Handshake | Likely::Ticket if !self.is_open() => {
-                    self.reporter.tell(Early::Record(Box::new(record)), analysis.sink);
-                    continue;
-                }
-                Likely::Connect => analysis.fleet.arrivals.connect(self.session(), &record),
-                Likely::Unknown => self.coverage.lose(record.sender),
-                _ => {}
-            }
-            self.reporter.open(analysis.sink);
-            analysis.sink.event(self.session(), Event::Record(&record));
-            self.show(Input::Record(&record), below, analysis);
-            self.tell_unless_awaiting(below, analysis);
-        }
-    }
-
-    fn record_deadline(&self) -> Option<Time> {
-        self.connection()?.inference.as_ref()?.deadline()
     }
 
     pub fn diagnosis(
