@@ -10,7 +10,7 @@ mod health;
 mod in_flight;
 mod inference;
 mod packet;
-mod path;
+pub mod path;
 mod peer_limits;
 mod session;
 mod state;

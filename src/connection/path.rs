@@ -6,22 +6,26 @@ use crate::model::{
     Elapsed, Goodbye, Hole, Link, Reset, SegmentKind, Side, Time, Trouble, Unanswered,
 };
 
-/// A segment is given up for lost after this many resends, over this long. A few in a row happen on any radio link.
-const DEAD_AFTER: (u32, Elapsed) = (3, Elapsed::seconds(3));
-/// The same for a stack with a slow timer, and for keep-alive probes.
-const DEAD_AFTER_FEW: (u32, Elapsed) = (2, Elapsed::seconds(8));
+/// A segment is given up for lost after this many resends. A few in a row happen on any radio link.
+pub const DEAD_RESENDS: u32 = 3;
+/// Those resends take at least this long.
+pub const DEAD_AFTER: Elapsed = Elapsed::seconds(3);
+/// A stack with a slow timer resends less often, and so do keep-alive probes.
+pub const SLOW_RESENDS: u32 = 2;
+/// Those resends take at least this long.
+pub const SLOW_DEAD_AFTER: Elapsed = Elapsed::seconds(8);
 /// On a path that loses much anyway, a shorter run is bad luck.
-const DEAD_DESPITE_LOSS: u32 = 7;
+pub const DEAD_DESPITE_LOSS: u32 = 7;
 /// Every IPv4 path carries a segment of this size.
-const ALWAYS_FITS: u32 = 536;
+pub const ALWAYS_FITS: u32 = 536;
 /// Tunnels leave at least this much of a full segment.
 const FULL_SIZE: u32 = 1200;
 /// A sender fills a hole well within this time.
-const HOLE_PATIENCE: Elapsed = Elapsed::seconds(5);
+pub const HOLE_PATIENCE: Elapsed = Elapsed::seconds(5);
 /// No NAT or firewall forgets a connection sooner.
-const LEAST_IDLE: Elapsed = Elapsed::seconds(8);
+pub const LEAST_IDLE: Elapsed = Elapsed::seconds(8);
 /// A TTL that is off by less may come from another route, or from the other side of a router.
-const OTHER_TTL: u8 = 3;
+pub const OTHER_TTL: u8 = 3;
 
 /// Why segments stopped arriving.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +126,7 @@ impl Evidence<'_> {
 
     /// Whether a run of resends is too long to be chance.
     pub fn is_dead(&self, sender: Side, run: &Unanswered) -> bool {
-        let reaches = |(resends, time)| run.resends >= resends && run.duration() >= time;
+        let reaches = |resends, time| run.resends >= resends && run.duration() >= time;
         let link = self.link;
         // A device may switch its radio off once it has closed.
         let peer_had_left = link.hangup.is_some_and(|it| {
@@ -135,7 +139,7 @@ impl Evidence<'_> {
         };
         is_observable
             && !peer_had_left
-            && (reaches(DEAD_AFTER) || reaches(DEAD_AFTER_FEW))
+            && (reaches(DEAD_RESENDS, DEAD_AFTER) || reaches(SLOW_RESENDS, SLOW_DEAD_AFTER))
             && (run.resends >= DEAD_DESPITE_LOSS || !Losses::default().plus(link).reach(3, 5))
     }
 

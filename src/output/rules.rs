@@ -51,7 +51,12 @@ pub fn push_explanation(out: &mut Vec<u8>, rule: Rule, screen: Screen) {
         &format!("{title}: {}", screen.paint(style::HEADING, rule.summary())),
     );
     let fix = format!("{} {}", screen.paint(style::HEADING, "Fix:"), rule.remedy());
-    for text in [rule.meaning().to_owned(), fix].into_iter().chain(citations(rule)) {
+    out.push(b'\n');
+    screen.paragraph(out, "", "", rule.meaning());
+    for threshold in rule.thresholds() {
+        screen.paragraph(out, "  - ", "    ", &threshold);
+    }
+    for text in std::iter::once(fix).chain(citations(rule)) {
         out.push(b'\n');
         screen.paragraph(out, "", "", &text);
     }
@@ -66,6 +71,7 @@ row! {
         fix: &'static [u8],
         spec_311: List<String>,
         spec_5: List<String>,
+        thresholds: List<String>,
     }
 }
 
@@ -88,6 +94,7 @@ pub fn push_rows(out: &mut Vec<u8>, rules: &[Rule], format: RowFormat) {
             fix: rule.remedy().as_bytes(),
             spec_311,
             spec_5,
+            thresholds: List(rule.thresholds()),
         };
         format.push(out, &row);
     }
@@ -105,8 +112,13 @@ mod tests {
 
 The severity is the most that a rule can be: a finding is a warning where an innocent explanation survives.
 Statements are those of the OASIS standards MQTT 3.1.1 and 5.0. MQTT 3.1 numbers none.
-Rules about absent packets are silent after a gap, after a late start, and when one direction is missing.
+Rules about absent packets are silent where [the capture cannot prove them](diagnostics.md#what-a-capture-proves).
 ";
+
+    fn bullets(lines: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
+        let bullet = |(index, line)| format!("{}- {line}\n", if index == 0 { "\n" } else { "" });
+        lines.into_iter().enumerate().map(bullet)
+    }
 
     fn page() -> Result<String, std::fmt::Error> {
         let mut page = INTRODUCTION.to_owned();
@@ -114,16 +126,10 @@ Rules about absent packets are silent after a gap, after a late start, and when 
             writeln!(page, "\n## {}", family[0].family().title())?;
             for rule in family {
                 writeln!(page, "\n### `{}` ({})\n", rule.name(), rule.severity().name())?;
-                writeln!(
-                    page,
-                    "{}. {}\n\n**Fix:** {}",
-                    rule.summary(),
-                    rule.meaning(),
-                    rule.remedy()
-                )?;
-                page.extend(citations(*rule).enumerate().map(|(index, line)| {
-                    format!("{}- {line}\n", if index == 0 { "\n" } else { "" })
-                }));
+                writeln!(page, "{}. {}", rule.summary(), rule.meaning())?;
+                page.extend(bullets(rule.thresholds()));
+                writeln!(page, "\n**Fix:** {}", rule.remedy())?;
+                page.extend(bullets(citations(*rule)));
             }
         }
         writeln!(page, "\n## Statements that are not checked")?;

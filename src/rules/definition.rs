@@ -90,6 +90,8 @@ pub struct Definition {
     pub rests_on: Ground,
     pub summary: &'static str,
     pub meaning: &'static str,
+    /// When it is reported. Every figure is formatted from the constant that the check uses.
+    pub thresholds: fn() -> Vec<String>,
     pub remedy: &'static str,
     /// The names of the rules whose findings are mere effects of this one.
     pub explains: &'static [&'static str],
@@ -106,6 +108,7 @@ impl Definition {
         rests_on: Ground::Bytes,
         summary: "",
         meaning: "",
+        thresholds: Vec::new,
         remedy: "",
         explains: &[],
         checks: &[],
@@ -141,6 +144,11 @@ impl std::fmt::Debug for Check {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.rule.name)
     }
+}
+
+/// A rule's thresholds, as format strings that name its constants.
+macro_rules! sentences {
+    ($($sentence:literal,)+) => { || vec![$(format!($sentence)),+] };
 }
 
 /// Declares a rule's [`Definition`], and after it each [`Check`] with its citations.

@@ -175,6 +175,11 @@ impl Rule {
         self.definition().meaning
     }
 
+    /// The counts and times from which it is reported, a sentence each.
+    pub fn thresholds(self) -> Vec<String> {
+        (self.definition().thresholds)()
+    }
+
     /// What to do about it.
     pub const fn remedy(self) -> &'static str {
         self.definition().remedy

@@ -12,6 +12,16 @@ fn a_rule_has_a_reason_a_fix_and_its_statements() {
 }
 
 #[test]
+fn a_rule_gives_its_thresholds_in_text_and_in_rows() {
+    let sentence = "An answer is missed after 30 s.";
+    assert!(explain("unanswered").stdout.contains(&format!("  - {sentence}\n")));
+    assert_eq!(
+        json_lines(&explain("unanswered --format json").stdout)[0]["thresholds"][0],
+        sentence
+    );
+}
+
+#[test]
 fn the_index_names_every_rule() {
     let (index, rules) = (explain("").stdout, json_lines(&explain("--format json").stdout));
     assert!(rules.len() > CAUSE_RULES.len());

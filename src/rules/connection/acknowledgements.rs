@@ -16,8 +16,9 @@ rule! {
         severity: Error,
         impact: Degradation,
         summary: "An acknowledgement does not match a request",
-        meaning: "Nothing with this identifier is waiting, the type is wrong for the QoS, it overtakes an earlier one, \
-            or it has the wrong number of codes. It is judged only where the capture holds the whole connection.",
+        meaning: "An acknowledgement must have the identifier of a waiting request, and the type that fits its QoS. \
+            It must keep the order, and have one code for each filter. It is judged only where the capture holds the \
+            whole connection.",
         remedy: "Echo the request's identifier, high byte first: PUBACK for QoS 1, and PUBREC, PUBREL and PUBCOMP for \
             QoS 2, in the order received.",
         explains: &["unanswered"],

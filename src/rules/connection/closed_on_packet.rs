@@ -11,9 +11,15 @@ rule! {
     RULE {
         name: "closed-on-packet",
         summary: "A side hangs up at once on a legal packet",
-        meaning: "It had received the packet, did not answer it, and closed within 2 seconds. The packet had something \
-            that none before it had: its size, RETAIN, QoS 2, many filters, or a new topic. Before MQTT 5 that is how a \
-            broker refuses. Where the packets cannot be read, only a write far larger than the earlier ones counts.",
+        meaning: "It had received the packet, and closed in place of answering. Before MQTT 5 that is how a broker \
+            refuses. The packet had something that none before it had, such as its size, RETAIN or a new topic. \
+            Where packets cannot be read, only size counts.",
+        thresholds: sentences![
+            "The hang-up comes within {PROMPT}, beside the round trip.",
+            "Over a new topic or filter, it comes within {AUTHORIZATION}.",
+            "A packet is large from {LARGE} bytes, if it is {LARGER_BY} times the size of any before it.",
+            "A SUBSCRIBE stands out with more than {MANY_FILTERS} filters.",
+        ],
         remedy: "Check the broker's limits, and this client's permissions for the topic.",
         explains: &["reconnect-loop", "unanswered"],
     }

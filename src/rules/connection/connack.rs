@@ -12,8 +12,8 @@ rule! {
         family: Packet,
         severity: Error,
         summary: "CONNACK does not fit itself or its CONNECT",
-        meaning: "It sets reserved flags, claims a session that cannot exist, accepts what it must refuse, or lacks or \
-            adds a property against the client's request.",
+        meaning: "It sets reserved flags, or claims a session that cannot exist. Or it goes against the client's \
+            request, by what it accepts or by its properties.",
         remedy: "Report it to the broker's maker, with the CONNECT that provoked it.",
     }
     pub RESERVED_CONNACK_FLAGS: [cite("§3.2.2.1", "3.2.2-1")],

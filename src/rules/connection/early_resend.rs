@@ -19,9 +19,12 @@ rule! {
         impact: Degradation,
         rests_on: Times,
         summary: "Messages are sent again sooner than their answers can come",
-        meaning: "Three or more copies were needless: the first sending was answered too, or its answer crossed the \
-            copy. Copies load a link that is slow already, and at QoS 1 each one is delivered. It is an error only in \
-            MQTT 5, which forbids resending while connected.",
+        meaning: "The copies were needless: the first sending was answered too, or its answer crossed the copy. \
+            Copies load a link that is slow already, and at QoS 1 each one is delivered. It is an error only in MQTT \
+            5, which forbids resending while connected.",
+        thresholds: sentences![
+            "It takes {HABIT} needless copies.",
+        ],
         remedy: "Resend only after a reconnect, since TCP loses nothing. If the library must retry, set its timeout \
             well above the slowest answer.",
         explains: &["invalid-retry"],

@@ -10,10 +10,12 @@ rule! {
     RULE {
         name: "keep-alive-exceeded",
         summary: "The client stays silent past its keep-alive",
-        meaning: "The client must send some packet within every keep-alive period. Receiving does not count. A silence \
-            counts only where a later segment's sequence numbers confirm it. The finding says whether the client's TCP \
-            still answered, which tells a stuck program from a dead link. In TLS without keys, it is inferred from a \
-            broker that closes in good order after a silence longer than the client's pings or earlier silences.",
+        meaning: "The client must send some packet within every keep-alive period. Receiving does not count. The \
+            finding says whether the client's TCP still answered, which tells a stuck program from a dead link. In \
+            TLS without keys, it is inferred when the broker closes after an unusually long silence.",
+        thresholds: sentences![
+            "The silence exceeds {GRACE_PERCENT}% of the keep-alive by {SLACK}, or the broker hangs up over it.",
+        ],
         remedy: "Send PINGREQ when nothing else was sent, from a loop that never blocks. A device that sleeps needs a \
             longer keep-alive, or DISCONNECT first.",
         explains: &["reconnect-loop"],
@@ -21,6 +23,8 @@ rule! {
     KEEP_ALIVE_EXCEEDED: [cite("3.1.2-23", "3.1.2-20 3.1.2-21 3.2.2-21")],
 }
 
+/// How much of the keep-alive period a broker waits for.
+const GRACE_PERCENT: i64 = 150;
 /// Timers and networks are not exact.
 const SLACK: Elapsed = Elapsed::seconds(1);
 /// In a file the broker's hang-up is waited for, this long past two periods, since it shows whether the link was up.
@@ -34,7 +38,7 @@ pub struct KeepAlive {
 
 /// The silence that is surely too long.
 fn excessive(period: Elapsed) -> Elapsed {
-    period.percent(150) + SLACK
+    period.percent(GRACE_PERCENT) + SLACK
 }
 
 impl ConnectionRule for KeepAlive {

@@ -12,9 +12,12 @@ rule! {
         family: Conversation,
         impact: Degradation,
         summary: "A connection stays open when it should close",
-        meaning: "Whoever sends DISCONNECT or a refusal must close, and a broker must drop a client that is silent for \
-            one and a half keep-alive periods. It is reported when a later segment shows that the connection was still \
-            open 10 seconds on.",
+        meaning: "Whoever sends DISCONNECT or a refusal must close. A broker must drop a client that is silent for \
+            one and a half keep-alive periods.",
+        thresholds: sentences![
+            "A side has {PATIENCE} to close.",
+            "A broker may serve a silent client for {SERVED_PERCENT}% of the keep-alive, and {PATIENCE} more.",
+        ],
         remedy: "Close the socket after the last packet. Look for a proxy that holds connections open.",
     }
     OPEN_AFTER_DISCONNECT: [cite("3.14.4-1", "3.14.4-2 4.13.2-1 4.12.1-2")],
@@ -24,6 +27,8 @@ rule! {
 
 /// How long a side may take to close.
 const PATIENCE: Elapsed = Elapsed::seconds(10);
+/// Brokers look for silent clients only now and then, so they get this much of the keep-alive period.
+const SERVED_PERCENT: i64 = 200;
 
 #[derive(Default)]
 pub struct LeftOpen;
@@ -46,7 +51,7 @@ impl ConnectionRule for LeftOpen {
             && let Some(since) = connection.client_silent_since(&cx.evidence)
             && let Some(served) = connection.activity.latest[Side::Server]
             && let silence = cx.evidence.elapsed(since, served.finished)
-            && silence > period.percent(200) + PATIENCE
+            && silence > period.percent(SERVED_PERCENT) + PATIENCE
             && cx.evidence.confirmed_until().is_some()
             && !cx.has_raised(&KEEP_ALIVE_NOT_ENFORCED, Some(Side::Server))
         {

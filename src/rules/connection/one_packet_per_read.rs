@@ -13,9 +13,11 @@ rule! {
         family: Conversation,
         rests_on: Segments,
         summary: "A receiver handles only the first packet of each segment",
-        meaning: "It promptly answers a packet that opens a TCP segment. Two or more that came behind another were \
-            never answered, or only when more bytes arrived, and none was answered in time. Messages at QoS 0 are \
-            lost or held up in the same way, unseen.",
+        meaning: "It promptly answers a packet that opens a TCP segment. Those behind another are never answered, or \
+            only when more bytes arrive. Messages at QoS 0 are lost or held up in the same way, unseen.",
+        thresholds: sentences![
+            "It takes {PATTERN} requests that are stuck for {STUCK} or more, and none answered in time.",
+        ],
         remedy: "After each read, parse packets until the buffer holds no whole one, and keep the rest for the next \
             read. With TLS, also read until the library has no bytes pending.",
         explains: &["unanswered", "undelivered", "late-delivery", "early-resend"],

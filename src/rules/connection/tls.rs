@@ -25,8 +25,11 @@ rule! {
         name: "tls-abandoned",
         family: Transport,
         summary: "A side hangs up in the TLS handshake, with no alert",
-        meaning: "It had received its peer's part of the handshake, and closed within 2 seconds in place of answering. \
-            Many small TLS stacks do that when they reject a certificate or run out of memory.",
+        meaning: "It had received its peer's part of the handshake, and closed in place of answering. Many small TLS \
+            stacks do that when they reject a certificate or run out of memory.",
+        thresholds: sentences![
+            "The hang-up comes within {PROMPT}.",
+        ],
         remedy: "Read that side's TLS error. Check its CA, its clock, the host name, and the memory for its buffers.",
         explains: &["reconnect-loop"],
     }

@@ -14,8 +14,10 @@ rule! {
         name: "unanswered",
         family: Conversation,
         summary: "A request gets no answer",
-        meaning: "The peer's TCP took the request, and later segments show that 30 seconds passed with no \
-            acknowledgement. The specification sets no deadline.",
+        meaning: "The peer's TCP took the request, and no answer came. The specification sets no deadline.",
+        thresholds: sentences![
+            "An answer is missed after {PATIENCE}.",
+        ],
         remedy: "Check that the peer's network loop runs, and is not blocked by a callback or a full queue.",
         explains: &["undelivered", "late-delivery", "reconnect-loop"],
     }

@@ -18,7 +18,10 @@ rule! {
         impact: Degradation,
         summary: "JSON is cut off or ends in NUL",
         meaning: "Other messages on the topic are whole JSON. This one is legal MQTT, so the broker passes it on, \
-                  and the subscriber's parser fails.",
+            and the subscriber's parser fails.",
+        thresholds: sentences![
+            "Packets of up to {KEPT_BYTES} bytes are judged.",
+        ],
         remedy: "Make the publisher's buffer large enough for its longest message, and publish the length of the \
                  text: `strlen`, not `sizeof`.",
     }

@@ -16,7 +16,14 @@ rule! {
         name: "broker-outage",
         summary: "The broker is gone for a time",
         meaning: "A listener that serves clients before or after served no one meanwhile. It ended its connections \
-            within a second and then refused or dropped new ones, or it ended nearly all of three or more at once.",
+            together, and then refused or dropped new ones.",
+        thresholds: sentences![
+            "Hang-ups within {AT_ONCE} are one event.",
+            "With no failed attempt, it takes {RESTART_HANGUPS} hang-ups and {RESTART_PERCENT}% of the \
+                connections.",
+            "With no hang-up, it takes {REFUSALS} refused attempts.",
+            "A broker that does not come back must be missed for {MISSED}.",
+        ],
         remedy: "Look in the broker's log and its host's at that time: a crash, a restart, an upgrade, or the kernel \
             ending it for lack of memory.",
         explains: &[
@@ -29,8 +36,10 @@ rule! {
 
 /// A program that ends closes all its connections within this time.
 const AT_ONCE: Elapsed = Elapsed::seconds(1);
-/// Without a failed attempt, it takes this many hang-ups, and this many hundredths of the connections.
-const RESTART: (u32, u32) = (3, 80);
+/// Without a failed attempt, it takes this many hang-ups.
+const RESTART_HANGUPS: u32 = 3;
+/// They must be this share of the open connections.
+const RESTART_PERCENT: u32 = 80;
 /// Without a hang-up, it takes this many failed attempts.
 const REFUSALS: u32 = 2;
 /// A broker that is not back must be missed for this long, since a test often ends by stopping it.
@@ -226,7 +235,7 @@ impl Outage {
     }
 
     fn is_proven(&self) -> bool {
-        let has_ended_all = self.hangups * 100 >= self.were_open * RESTART.1;
+        let has_ended_all = self.hangups * 100 >= self.were_open * RESTART_PERCENT;
         // Connections that each end at the same age end as far apart as they began.
         let is_one_event = self.last_hangup - self.began
             < (self.started.1 - self.started.0).percent(50).max(Elapsed::millis(2));
@@ -237,7 +246,7 @@ impl Outage {
             hangups => {
                 has_ended_all
                     && (self.dropped >= REFUSALS
-                        || (hangups >= RESTART.0
+                        || (hangups >= RESTART_HANGUPS
                             && hangups > self.possible_timeouts
                             && is_one_event))
             }

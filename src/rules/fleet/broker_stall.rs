@@ -14,9 +14,12 @@ rule! {
         name: "broker-stall",
         rests_on: Segments,
         summary: "The broker answers no one for a time",
-        meaning: "For 3 seconds or more it sent nothing to any client, while its TCP acknowledged their requests. So \
-            the host and the network were up, and the program was not running. It takes two waiting clients, or one \
-            that is otherwise answered at once.",
+        meaning: "It sent nothing to any client, while its TCP acknowledged their requests. So the host and the \
+            network were up, and the program was not running.",
+        thresholds: sentences![
+            "The stall lasts {LEAST} or more, or {LEAST_UNANSWERED} if no answer ever comes.",
+            "Several clients wait, or one that had {HABIT} prompt answers in a row.",
+        ],
         remedy: "Look in the broker's log and its host's at that time: saving to disk, garbage collection, swapping, \
             a blocking plug-in, or a paused virtual machine.",
         explains: &[

@@ -12,8 +12,12 @@ rule! {
     RULE {
         name: "fixed-lifetime",
         summary: "Connections keep ending at the same age",
-        meaning: "Three connections ended at the same age, of 10 seconds or more, with no reason given and not through \
-            idleness. Either the broker's side ended them, or one client gave up its own and came straight back.",
+        meaning: "They ended with no reason given, and not through idleness. Either the broker's side ended them, or \
+            one client gave up its own and came straight back.",
+        thresholds: sentences![
+            "It takes {PATTERN} connections with the same age of {LEAST_AGE} or more.",
+            "A client that ends them is back within {STRAIGHT_BACK}.",
+        ],
         remedy: "Look for a timer of that length: a token's expiry, a balancer's or a proxy's limit on a connection, or \
             a watchdog in the device.",
         explains: &["reconnect-loop", "closed-on-packet"],

@@ -19,9 +19,13 @@ rule! {
     RULE {
         name: "password-guessing",
         summary: "One address tries one password after another",
-        meaning: "It was refused with eight or more different credentials, under one user name or one client id. The \
-            finding says whether it then got in. Devices behind one address that each repeat a wrong password of \
-            their own are not guessing, and nor is one that makes a new token for every attempt.",
+        meaning: "It was refused again and again under one user name or one client id. The finding says whether it \
+            then got in. Devices that each repeat a wrong password of their own are not guessing. Nor is one that \
+            makes a new token for every attempt.",
+        thresholds: sentences![
+            "It takes {MANY} different credentials.",
+            "A password of {TOKEN_BYTES} bytes or more is taken for a token.",
+        ],
         remedy: "Block the address and limit the rate of attempts. If it got in, change that password and look at \
             what the session did.",
         explains: &["request-refused", "reconnect-loop"],

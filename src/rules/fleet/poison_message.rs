@@ -1,7 +1,7 @@
 //! A message that ends one connection after another.
 
 use super::memory::{A_DAY, remember};
-use super::retained_command::{self, Received, RetainedCommands};
+use super::retained_command::{self, DROPS, OBEYS_WITHIN, Received, RetainedCommands};
 use super::takeover::was_alive;
 use crate::connection::{Effect, Fingerprint, PacketContext, REACTION, Span, Transition};
 use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, PROMPT};
@@ -15,8 +15,13 @@ rule! {
         name: "poison-message",
         summary: "The same message ends each connection",
         meaning: "The receiver hangs up on a message without acknowledging it, so it is sent again after the \
-            reconnect. It is often too large, or on a forbidden topic. Or a client gets the same retained message, \
-            such as a command to restart, and within 30 seconds drops and comes back, three times in a row.",
+            reconnect. It is often too large, or on a forbidden topic. A retained message can do the same, such as a \
+            command to restart.",
+        thresholds: sentences![
+            "It takes {PATTERN} connections in a row, or {WEAK_PATTERN} at QoS 0.",
+            "The hang-up comes within {REACTION} of the message, or within {PROMPT} at QoS 0.",
+            "A retained message counts after {DROPS} drops in a row, each within {OBEYS_WITHIN} of it.",
+        ],
         remedy: "Drop the message after a few attempts, or connect once with a clean session. Check the broker's size \
             limit and the client's permissions.",
         explains: &["closed-on-packet", "reconnect-loop", "keep-alive-exceeded", "unanswered", "session-not-kept", "fixed-lifetime"],
@@ -24,6 +29,10 @@ rule! {
     POISON_MESSAGE: [],
 }
 
+/// This many connections in a row that end on one message are no chance.
+const PATTERN: u32 = 2;
+/// The same at QoS 0, where nothing is resent, and where the receiver froze or only its address is known.
+const WEAK_PATTERN: u32 = 3;
 /// A client that comes back within this time is trying again, and not keeping a schedule.
 const RETRY: Elapsed = Elapsed::seconds(15);
 
@@ -155,10 +164,10 @@ impl PoisonMessages {
         // Connections that overlap are different clients behind one address.
         let mut shared =
             extend(of_address.filter(|run| session.started >= run.ended && is_retried(run)));
-        // At QoS 0 nothing is resent, so an equal message twice may be chance. So may a link that fails twice.
-        let needed = if message.is_qos_0 || froze { 3 } else { 2 };
-        if let Some(run) =
-            [(own, needed), (shared, 3)].into_iter().find(|(run, needed)| run.count >= *needed)
+        let needed = if message.is_qos_0 || froze { WEAK_PATTERN } else { PATTERN };
+        if let Some(run) = [(own, needed), (shared, WEAK_PATTERN)]
+            .into_iter()
+            .find(|(run, needed)| run.count >= *needed)
         {
             let known = suspect
                 .take()

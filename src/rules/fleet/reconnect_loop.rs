@@ -15,8 +15,12 @@ rule! {
         name: "reconnect-loop",
         rests_on: Times,
         summary: "A client keeps reconnecting",
-        meaning: "Five or more connections in a row each ended within a minute, without DISCONNECT. The finding gives \
-            their count, period and cost. In TLS without keys, a client is known by its address.",
+        meaning: "Its connections are short, and end without DISCONNECT. The finding gives their count, period and \
+            cost. In TLS without keys, a client is known by its address.",
+        thresholds: sentences![
+            "It takes {LOOP_LENGTH} connections in a row, of at most {SHORT_CONNECTION} each.",
+            "Each begins within {LONGEST_PERIOD} of the one before.",
+        ],
         remedy: "Fix what ends them, and back off between attempts.",
     }
     RECONNECT_LOOP: [],

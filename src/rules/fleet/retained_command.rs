@@ -11,11 +11,11 @@ use crate::rules::context::Context;
 use crate::rules::definition::Check;
 
 /// A device acts on a command within this time.
-const OBEYS_WITHIN: Elapsed = Elapsed::seconds(30);
+pub const OBEYS_WITHIN: Elapsed = Elapsed::seconds(30);
 /// It has restarted within this time. One that is away for longer may have gone to sleep.
 const RESTART: Elapsed = Elapsed::seconds(45);
 /// Two drops in a row may be chance.
-const PATTERN: u32 = 3;
+pub const DROPS: u32 = 3;
 
 #[derive(Default)]
 pub struct RetainedCommands(ClientMap<Run>);
@@ -80,7 +80,7 @@ impl RetainedCommands {
             _ => None,
         };
         let mut run = run.or_else(|| Run::onset(dropped, cx))?;
-        if run.count >= PATTERN {
+        if run.count >= DROPS {
             check.into_iter().for_each(|check| _ = run.report(check, received, cx));
             run.counted = run.count;
         }

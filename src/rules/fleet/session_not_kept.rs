@@ -17,9 +17,10 @@ rule! {
     RULE {
         name: "session-not-kept",
         summary: "A subscriber misses messages while it is away",
-        meaning: "It had subscribed at QoS 1 or 2, left, came back to no session, and subscribed again. Meanwhile the \
-            broker acknowledged matching messages, which were not retained. The finding says why the session ended. \
-            Where the capture shows no such message, it is reported only for a client that asks to resume.",
+        meaning: "It had subscribed at QoS 1 or 2, and found no session when it came back. The messages that the \
+            broker acknowledged meanwhile are lost to it, unless they were retained. The finding says why the \
+            session ended. Where the capture shows no such message, it is reported only for a client that asks to \
+            resume.",
         remedy: "Connect with a fixed client id and without clean session. In MQTT 5 also set a Session Expiry \
             Interval longer than the longest absence.",
     }

@@ -18,9 +18,10 @@ rule! {
     RULE {
         name: "sparkplug-state",
         summary: "An edge node breaks Sparkplug B's rules of state",
-        meaning: "Its will is not an NDEATH with the bdSeq of its NBIRTH, its seq does not count up, or it sends data \
-            or an alias that no birth has announced. A host then asks for a rebirth, drops the data, or shows a dead \
-            node as online. It is judged on the node's own connection, where the capture has that from its start.",
+        meaning: "The will must be an NDEATH with the bdSeq of the NBIRTH. Seq must count up. A birth must come \
+            before any data, and announce each alias. Otherwise a host asks for a rebirth, drops the data, or shows \
+            a dead node as online. It is judged on the node's own connection, where the capture has that from its \
+            start.",
         remedy: "Before each CONNECT, raise bdSeq and make the will anew. Then send NBIRTH with the same bdSeq, each \
             DBIRTH, and only then data. Take seq from one counter for the node and its devices.",
     }

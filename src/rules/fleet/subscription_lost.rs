@@ -17,8 +17,11 @@ rule! {
     RULE {
         name: "subscription-lost",
         summary: "A client does not subscribe again after losing its session",
-        meaning: "It had subscriptions, reconnected, was told that no session is present, and sent no SUBSCRIBE before \
-            a matching message passed it by, or within 60 seconds. It looks healthy and receives nothing.",
+        meaning: "It had subscriptions, reconnected, and was told that no session is present. It sent no SUBSCRIBE, \
+            so it looks healthy and receives nothing.",
+        thresholds: sentences![
+            "It has {PATIENCE} to subscribe, or {PATIENCE_AFTER_A_MISS} once a matching message has passed it by.",
+        ],
         remedy: "Subscribe in the handler for CONNACK, whenever session present is 0.",
     }
     SUBSCRIPTION_LOST: [],

@@ -19,10 +19,15 @@ rule! {
     UNDELIVERED {
         name: "undelivered",
         summary: "A message is published and not forwarded",
-        meaning: "The subscriber was connected to the same listener with a matching filter, the capture holds all that \
-            was sent to it, and the broker is seen to forward other messages. Above QoS 0 the broker had acknowledged \
-            the message. At QoS 0 it takes three or more on a topic that never arrives while others do. A message \
-            that comes within 5 minutes after all, or live within 10 seconds, is not counted.",
+        meaning: "A subscriber on the same listener had a matching filter, and did not get it. The capture holds all \
+            that was sent to that subscriber, and shows the broker forwarding other messages. A message does not \
+            count if it has an expiry or is too large for the subscriber. Nor do shared subscriptions, which include \
+            `$queue/`.",
+        thresholds: sentences![
+            "At QoS 1 and 2, one message that the broker acknowledged is enough.",
+            "At QoS 0, it takes {PATTERN} on a topic that never arrives while others do.",
+            "A message is waited for up to {FILE_PATIENCE} in a file, and {PATIENCE} live.",
+        ],
         remedy: "Make the subscriber acknowledge promptly. Check the broker's queue limits, and its read and write \
             permissions for the topic.",
     }
@@ -36,7 +41,10 @@ rule! {
         severity: Note,
         impact: Degradation,
         summary: "A message is forwarded late",
-        meaning: "The broker sent it to a connected subscriber more than 10 seconds after it was published.",
+        meaning: "The broker held it back from a subscriber that was connected.",
+        thresholds: sentences![
+            "It is sent more than {PATIENCE} after it was published.",
+        ],
         remedy: "Make the subscriber read and acknowledge faster, or let it have more messages in flight.",
     }
     LATE: [],

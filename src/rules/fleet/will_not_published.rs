@@ -20,17 +20,22 @@ rule! {
     RULE {
         name: "will-not-published",
         summary: "A will is due and does not arrive",
-        meaning: "A connection ended without a normal DISCONNECT, and any Will Delay Interval passed without a \
-            reconnect. A subscriber on the same listener had a matching filter, kept up, and got nothing on the \
-            will's topic. Takeovers are left out, since brokers differ on them.",
+        meaning: "A connection ended without a normal DISCONNECT, and the client did not return within its Will \
+            Delay Interval. A subscriber on the same listener had a matching filter, and got nothing on the will's \
+            topic. Takeovers are left out, since brokers differ on them.",
+        thresholds: sentences![
+            "A will is waited for up to {FILE_PATIENCE} in a file, and {LIVE_PATIENCE} live.",
+        ],
         remedy: "Check that the device may write to the will's topic, and that the subscriber may read it. Brokers \
             accept a CONNECT whose will they will not publish.",
     }
     WILL_NOT_PUBLISHED: [cite("3.1.2-8", "3.1.2-8")],
 }
 
-/// How long a will is waited for: in a file, and when someone waits.
-const PATIENCE: [Elapsed; 2] = [Elapsed::seconds(60), Elapsed::seconds(10)];
+/// How long a will is waited for in a file.
+const FILE_PATIENCE: Elapsed = Elapsed::seconds(60);
+/// The same live, where someone waits for the finding.
+const LIVE_PATIENCE: Elapsed = Elapsed::seconds(10);
 /// The same when the subscriber leaves, and the wait cannot go on.
 const LAST_PATIENCE: Elapsed = Elapsed::seconds(3);
 /// MQTT 5's DISCONNECT that asks for the will.
@@ -112,7 +117,8 @@ impl FleetRule for Wills {
             && let Some(mut owed) = self.owed.remove(&cx.session.number)
         {
             self.count -= owed.len();
-            owed.retain(|due| due.judge(PATIENCE[usize::from(cx.evidence.live)], fleet, cx));
+            let patience = if cx.evidence.live { LIVE_PATIENCE } else { FILE_PATIENCE };
+            owed.retain(|due| due.judge(patience, fleet, cx));
             self.count += owed.len();
             self.owed.extend((!owed.is_empty()).then_some((cx.session.number, owed)));
         }

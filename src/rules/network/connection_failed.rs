@@ -14,6 +14,9 @@ rule! {
         meaning: "A RST in answer to SYN comes from a closed port, an overloaded listener or a firewall. An ICMP error \
             names the router or firewall that turned it back. Silence means that a firewall drops it, or that the host \
             is away.",
+        thresholds: sentences![
+            "Silence counts after {SYN_PATIENCE}. It is only a note if the SYN was never sent again.",
+        ],
         remedy: "Check the address and port, the firewalls on the way, and that the broker listens on more than loopback.",
         explains: &["reconnect-loop"],
     }

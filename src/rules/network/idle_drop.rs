@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use super::stall;
 use crate::connection::PathFailure;
+use crate::connection::path::LEAST_IDLE;
 use crate::fleet::{End, Ending, Fleet, PROMPT};
 use crate::model::{Elapsed, Goodbye, SegmentKind, Sending, Side, Time};
 use crate::rules::context::Context;
@@ -15,9 +16,13 @@ rule! {
         name: "idle-drop",
         family: Network,
         summary: "The path died while the connection was idle",
-        meaning: "The first segment after a silence was never acknowledged, or was answered by a RST from something \
-            that no longer knew the connection, and the path had survived no silence as long. Or three connections \
-            were closed after about the same silence. A NAT, firewall or load balancer has probably forgotten them.",
+        meaning: "A NAT, firewall or load balancer has probably forgotten the connection. The first segment after a \
+            silence was never acknowledged, or got a RST from something that no longer knew it. A silence that the \
+            path has survived before does not count.",
+        thresholds: sentences![
+            "The silence is {LEAST_IDLE} or more.",
+            "Hang-ups count too, when {PATTERN} come after the same silence of {LEAST_TIMEOUT} or more.",
+        ],
         remedy: "Set the keep-alive well below that silence, or raise the timeout of the device in between.",
         explains: stall::EFFECTS,
     }

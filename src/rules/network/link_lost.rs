@@ -2,6 +2,9 @@
 
 use super::{idle_drop, stall};
 use crate::connection::PathFailure;
+use crate::connection::path::{
+    DEAD_AFTER, DEAD_DESPITE_LOSS, DEAD_RESENDS, SLOW_DEAD_AFTER, SLOW_RESENDS,
+};
 use crate::fleet::Ending;
 use crate::model::{Elapsed, Side, Unanswered};
 use crate::rules::context::Context;
@@ -13,8 +16,15 @@ rule! {
         family: Network,
         summary: "A side's TCP stopped answering",
         meaning: "Data, a FIN or a keep-alive probe was sent again and again, and was not acknowledged. TCP answers \
-            even for a program that is stuck, so the link or the whole host was gone. From the broker's end, a NAT that \
-            forgot an idle connection looks the same.",
+            even for a program that is stuck, so the link or the whole host was gone. From the broker's end, a NAT \
+            that forgot an idle connection looks the same. A device that switches off after its DISCONNECT or FIN is \
+            no finding.",
+        thresholds: sentences![
+            "It takes {DEAD_RESENDS} resends over {DEAD_AFTER}.",
+            "From a slow stack, {SLOW_RESENDS} resends over {SLOW_DEAD_AFTER} are enough.",
+            "On a path that loses much anyway, it takes {DEAD_DESPITE_LOSS} resends.",
+            "An outage that the connection survives counts from {LONG_OUTAGE}.",
+        ],
         remedy: "Check the power, the radio coverage and the route of the side that went quiet. A capture at its own \
             end tells a dead link from a dead device.",
         explains: stall::EFFECTS,

@@ -1,6 +1,7 @@
 //! A path that carries small segments and silently drops large ones.
 
 use super::stall;
+use crate::connection::path::{ALWAYS_FITS, HOLE_PATIENCE};
 use crate::connection::{LargeLoss, PathFailure};
 use crate::fleet::Ending;
 use crate::model::{IcmpKind, Side};
@@ -15,6 +16,11 @@ rule! {
         meaning: "A tunnel or a cellular link has a smaller MTU than the two ends assume, and the ICMP error that would \
             tell them is lost. Pings and short messages work. The first long message or certificate blocks the \
             connection for good.",
+        thresholds: sentences![
+            "At the sender, a segment of over {ALWAYS_FITS} bytes is sent again and again, while smaller ones got \
+                through.",
+            "At the receiver, a small segment waits {HOLE_PATIENCE} behind such a hole.",
+        ],
         remedy: "Lower the MTU of the device's interface, to 1280 for a start, or clamp the MSS on the router. Let \
             ICMP \"fragmentation needed\" and \"packet too big\" through the firewalls.",
         explains: stall::EFFECTS,

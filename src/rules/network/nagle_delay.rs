@@ -11,9 +11,11 @@ rule! {
         family: Network,
         impact: Degradation,
         summary: "Small writes wait for delayed ACKs",
-        meaning: "Nagle's algorithm holds a small write back until the one before it is acknowledged, and the peer \
-            delays that ACK by 40 ms or more because it has nothing to send yet. It is reported when about a third of \
-            a side's segments follow such an ACK at once.",
+        meaning: "Nagle's algorithm holds a small write back until the one before it is acknowledged. The peer \
+            delays that ACK by 40 ms or more, because it has nothing to send yet.",
+        thresholds: sentences![
+            "{LEAST_PERCENT}% of a side's segments, and at least {LEAST_WAITS}, leave just as such an ACK arrives.",
+        ],
         remedy: "Write each packet in one call, and set TCP_NODELAY on the socket. In Mosquitto that is \
             `set_tcp_nodelay true`.",
     }

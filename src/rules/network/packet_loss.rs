@@ -1,5 +1,7 @@
 //! A path that loses enough to delay messages.
 
+use std::fmt;
+
 use crate::connection::Losses;
 use crate::fleet::{ClientKey, ClientMap, Ending, Fleet};
 use crate::model::Elapsed;
@@ -12,9 +14,12 @@ rule! {
         family: Network,
         impact: Degradation,
         summary: "The path loses enough to delay messages",
-        meaning: "Segments had to be sent again on four or more occasions, for one in twenty of a client's segments. \
-            One in a hundred is enough when the waits add up to half a minute. A segment that only the capture missed \
-            does not count.",
+        meaning: "Segments had to be sent again so often that messages waited. A burst counts as one loss, and a \
+            client's short connections add up. A segment that only the capture missed does not count.",
+        thresholds: sentences![
+            "Heavy loss is {HEAVY}.",
+            "Steady loss is {STEADY}.",
+        ],
         remedy: "Check the signal, the antenna and the load of the link. Until then, allow more time for answers and \
             for the keep-alive.",
         explains: &[
@@ -29,8 +34,26 @@ rule! {
     PACKET_LOSS: [],
 }
 
+/// So many are lost that even quick recoveries are felt.
+const HEAVY: Level = Level { count: 4, percent: 5, delay: Elapsed::seconds(1) };
+/// Few are lost, and recovering from them is slow.
+const STEADY: Level = Level { count: 10, percent: 1, delay: Elapsed::seconds(30) };
 /// A client's short connections add up while they follow each other within this time.
 const SAME_CONDITIONS: Elapsed = Elapsed::seconds(3600);
+
+/// The least loss that is reported.
+struct Level {
+    count: u32,
+    percent: u64,
+    delay: Elapsed,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { count, percent, delay } = self;
+        write!(f, "{count} losses and {percent}% of the segments, at a cost of {delay} in all")
+    }
+}
 
 /// The losses of each client's earlier connections that were too few to tell.
 #[derive(Default)]
@@ -73,8 +96,7 @@ impl FleetRule for PacketLoss {
 }
 
 fn delays_messages(losses: &Losses) -> bool {
-    (losses.reach(4, 5) && losses.delay >= Elapsed::seconds(1))
-        || (losses.reach(10, 1) && losses.delay >= Elapsed::seconds(30))
+    [HEAVY, STEADY].iter().any(|it| losses.reach(it.count, it.percent) && losses.delay >= it.delay)
 }
 
 fn report(losses: &Losses, cx: &mut Context<'_>) {

@@ -1,6 +1,7 @@
 //! A RST that neither end sent.
 
 use super::{idle_drop, stall};
+use crate::connection::path::OTHER_TTL;
 use crate::connection::{ForgedReset, Forgery};
 use crate::fleet::{End, Ending};
 use crate::rules::context::Context;
@@ -13,6 +14,9 @@ rule! {
         summary: "A RST came from a middlebox",
         meaning: "The RST has another TTL than the segments of the side in whose name it came, or it answered sooner \
             than that side can. Each end then believes that the other hung up.",
+        thresholds: sentences![
+            "A TTL that is off by {OTHER_TTL} or more is proof. One that is slightly higher makes it probable.",
+        ],
         remedy: "Look in the logs of the firewalls, NATs and load balancers on the way, for a rule or a timeout.",
         explains: stall::EFFECTS,
     }

@@ -10,9 +10,12 @@ rule! {
         name: "slow-reader",
         family: Network,
         summary: "The receiver's TCP window stays shut",
-        meaning: "Its program does not take bytes from the socket as fast as they come. Messages, acknowledgements and \
-            PINGRESP queue up at the sender, and a broker drops messages once its queue is full. A window that shuts \
-            for a moment is no finding.",
+        meaning: "Its program does not take bytes from the socket as fast as they come. Messages, acknowledgements \
+            and PINGRESP queue up at the sender, and a broker drops messages once its queue is full.",
+        thresholds: sentences![
+            "The window is shut for {TOO_LONG} in all before the reader catches up.",
+            "That is {SHUT_PERCENT}% of the time or more.",
+        ],
         remedy: "Move slow work out of the message callback, subscribe to less, or share the subscription among \
             several clients. If the broker is the slow one, look at its load.",
         explains: &[
@@ -30,6 +33,8 @@ rule! {
 
 /// A burst keeps a healthy reader behind for less than this.
 const TOO_LONG: Elapsed = Elapsed::seconds(5);
+/// A window that is open for most of the time limits a far sender, however fast the reader.
+const SHUT_PERCENT: i64 = 33;
 
 #[derive(Default)]
 pub struct SlowReader {
@@ -63,9 +68,8 @@ fn window_of(reader: Side, cx: &Context<'_>) -> Option<ShutWindow> {
     cx.evidence.link.health[reader].trouble().map(|trouble| trouble.window)
 }
 
-/// A window that is open for most of the time limits a far sender, however fast the reader.
 fn is_slow(ShutWindow { worst, .. }: &ShutWindow) -> bool {
-    worst.shut >= TOO_LONG && worst.shut >= (worst.until - worst.from.time).percent(33)
+    worst.shut >= TOO_LONG && worst.shut >= (worst.until - worst.from.time).percent(SHUT_PERCENT)
 }
 
 fn report(reader: Side, window: &ShutWindow, cx: &mut Context<'_>) {

@@ -6,8 +6,8 @@ rule! {
         family: Packet,
         severity: Error,
         summary: "CONNECT contradicts itself or the specification",
-        meaning: "The protocol name or level is unknown, the reserved flag is set, will or password flags lack what \
-            they depend on, or an empty client id asks to keep a session.",
+        meaning: "The protocol name or level is unknown, or the reserved flag is set. Or one field lacks another \
+            that it depends on: a will's QoS needs a will, and a kept session needs a client id.",
         remedy: "Send `MQTT` with level 4 or 5, and derive the flags from the fields that are really written.",
     }
     pub WRONG_PROTOCOL_NAME: [cite("3.1.2-1", "3.1.2-1")],
