@@ -1,5 +1,6 @@
 //! The options that commands share. Each means the same on every command.
 
+use std::cell::OnceCell;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -26,6 +27,9 @@ pub struct Input {
     /// pcap or pcapng files or logs of bytes, plain or compressed, read as one capture; - for standard input
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "live", help_heading = None::<&str>)]
     captures: Vec<PathBuf>,
+    /// `captures` with their patterns expanded.
+    #[arg(skip)]
+    expanded: OnceCell<Vec<PathBuf>>,
     /// Capture live on this interface
     #[arg(short, long, conflicts_with = "captures", group = "live")]
     pub interface: Option<String>,
@@ -88,15 +92,13 @@ impl Decoding {
 
 impl Input {
     /// The named files. The shells of Windows leave a pattern such as `ring*.pcap` to the program.
-    pub fn captures(&self) -> Vec<PathBuf> {
+    pub fn captures(&self) -> &[PathBuf] {
         let matches = |name: &PathBuf| {
             let paths = glob::glob(name.to_str().filter(|_| !name.exists())?).ok()?;
             Some(paths.flatten().collect::<Vec<_>>()).filter(|paths| !paths.is_empty())
         };
-        self.captures
-            .iter()
-            .flat_map(|name| matches(name).unwrap_or_else(|| vec![name.clone()]))
-            .collect()
+        let expand = |name: &PathBuf| matches(name).unwrap_or_else(|| vec![name.clone()]);
+        self.expanded.get_or_init(|| self.captures.iter().flat_map(expand).collect())
     }
 
     pub fn source(&self) -> Source {
@@ -110,7 +112,7 @@ impl Input {
                 write: self.write.clone(),
                 no_promiscuous: self.no_promiscuous,
             }),
-            None => Source::Files(self.captures()),
+            None => Source::Files(self.captures().to_vec()),
         }
     }
 
@@ -119,7 +121,7 @@ impl Input {
         if self.source().may_be_live() {
             Vec::from_iter(self.write.clone())
         } else {
-            self.captures()
+            self.captures().to_vec()
         }
     }
 

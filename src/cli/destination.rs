@@ -32,7 +32,7 @@ fn files(input: &Input) -> Vec<PathBuf> {
     let mut files = match input.source() {
         Source::Interface(live) => Vec::from_iter(live.write),
         Source::Relay(relay) => Vec::from_iter(relay.write),
-        _ => input.captures(),
+        _ => input.captures().to_vec(),
     };
     // The shell may have opened a capture as standard input.
     files

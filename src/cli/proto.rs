@@ -1,5 +1,6 @@
 //! `--proto` and `--proto-type`: the message types of protobuf payloads.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -17,6 +18,8 @@ pub struct Proto {
     /// The message type on some topics, such as 'plant/+/kw=Reading' [default: the file's only type, on all]
     #[arg(long = "proto-type", value_name = "[FILTER=]TYPE", requires = "files", value_parser = binding)]
     bindings: Vec<Binding>,
+    #[arg(skip)]
+    compiled: OnceCell<MessageTypes>,
 }
 
 #[derive(Clone)]
@@ -31,7 +34,16 @@ fn binding(text: &str) -> Result<Binding, String> {
 }
 
 impl Proto {
+    /// The files are compiled once, however often this is called.
     pub fn message_types(&self) -> Result<MessageTypes> {
+        if let Some(types) = self.compiled.get() {
+            return Ok(types.clone());
+        }
+        let types = self.bind()?;
+        Ok(self.compiled.get_or_init(|| types).clone())
+    }
+
+    fn bind(&self) -> Result<MessageTypes> {
         if self.files.is_empty() {
             return Ok(MessageTypes::default());
         }
