@@ -227,7 +227,7 @@ impl Totals {
         }
         if let Some(it) = self.delays.of(Exchange::Forwarding) {
             text += &format!(
-                ". Forwarding delay: median {}, p99 {}, max {}",
+                ".\nForwarding delay: median {}, p99 {}, max {}",
                 it.median, it.p99, it.max
             );
         }

@@ -114,7 +114,7 @@ impl Log {
         if counts.used == 0 {
             return Err(foreign::identify(&self.start));
         }
-        notes.remark(format!("{name} is a log: {counts}. Frame numbers are line numbers"));
+        notes.remark(format!("{name} is a log: {counts}.\nFrame numbers are line numbers."));
         Ok(())
     }
 }
