@@ -31,14 +31,18 @@ wait_until() {
 logged() { grep -qs "$1" "$work/$2.log"; }
 all_closed() { [[ -z $(ss --no-header --tcp state connected exclude time-wait) ]]; }
 
-# record NAME COMMAND...: runs the command against a new broker, into captures/NAME.pcap.
-record() {
+start_broker() {
     rm -f "$work"/*.log
     mosquitto -c "$work/mosquitto.conf" -v 2>"$work/broker.log" &
-    local broker_pid=$!
+    broker_pid=$!
+    wait_until logged running broker
+}
+
+# record NAME COMMAND...: runs the command against a new broker, into captures/NAME.pcap.
+record() {
+    start_broker
     tcpdump -i lo --immediate-mode -U -w - tcp port 1883 >"captures/$1.pcap" 2>"$work/tcpdump.log" &
     local tcpdump_pid=$!
-    wait_until logged running broker
     wait_until logged listening tcpdump
     "${@:2}"
     wait_until all_closed
@@ -91,4 +95,6 @@ END
 record mosquitto real_clients
 record first-look first_look
 record mistakes "$remake" mistakes $broker:1883
+start_broker
+"$remake" serial-log $broker:1883 >captures/serial.log
 "$remake" fleet | gzip -9 --no-name >captures/fleet.pcap.gz

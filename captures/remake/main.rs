@@ -17,6 +17,8 @@ enum Task {
     Mistakes { broker: SocketAddr },
     /// Send a broker one SUBSCRIBE with the wrong flags
     WrongFlags { broker: SocketAddr },
+    /// Send a broker a PUBLISH whose length counts characters, and log the bytes as a device would
+    SerialLog { broker: SocketAddr },
     /// Write the capture of an imagined farm to standard output
     Fleet,
 }
@@ -25,6 +27,7 @@ fn main() -> io::Result<()> {
     match Task::parse() {
         Task::Mistakes { broker } => mistakes::make_all(broker),
         Task::WrongFlags { broker } => mistakes::wrong_flags(broker),
+        Task::SerialLog { broker } => mistakes::serial_log(broker),
         Task::Fleet => io::stdout().write_all(&fleet::capture().frames().to_pcap()),
     }
 }

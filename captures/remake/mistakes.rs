@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::support::{Encode, PINGREQ, V5, V311, Version, string};
 
@@ -34,6 +34,36 @@ pub fn wrong_flags(broker: SocketAddr) -> io::Result<()> {
     session(broker, &[V311.connect("pump-7").bytes(), subscribe_with_wrong_flags()])
 }
 
+/// Prints what a device's console would show of a session that stalls over a miscounted length.
+pub fn serial_log(broker: SocketAddr) -> io::Result<()> {
+    let (mut socket, boot) = (TcpStream::connect(broker)?, Instant::now());
+    let log = |text: &str| println!("[{:7.3}] {text}", boot.elapsed().as_secs_f64());
+    let dump = |bytes: &[u8]| bytes.iter().map(|byte| format!(" {byte:02X}")).collect::<String>();
+    socket.set_read_timeout(Some(Duration::from_secs(2)))?;
+    log("modem: socket open");
+    let publish = |text| in_characters("oven/state", text);
+    for bytes in [V311.connect("oven").bytes(), publish("idle"), publish("180 °C"), PINGREQ.into()]
+    {
+        socket.write_all(&bytes)?;
+        log(&format!("TX:{}", dump(&bytes)));
+        let mut answer = [0; 64];
+        match socket.read(&mut answer) {
+            Ok(0) => log("modem: socket closed by peer"),
+            Ok(count) => log(&format!("RX:{}", dump(&answer[..count]))),
+            Err(_) if bytes == PINGREQ => log("mqtt: no answer from the broker"),
+            Err(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// A PUBLISH whose Remaining Length counts the payload's characters.
+fn in_characters(topic: &str, payload: &str) -> Vec<u8> {
+    let mut bytes = V311.publish(topic, payload).bytes();
+    bytes[1] -= (payload.len() - payload.chars().count()) as u8;
+    bytes
+}
+
 fn subscribe_with_wrong_flags() -> Vec<u8> {
     V311.subscribe(1, &[("pump/7/set", 1)]).first_byte(0x80).bytes()
 }
@@ -48,14 +78,12 @@ fn mistakes() -> [(&'static str, Version, Vec<Vec<u8>>); 13] {
     };
     let long_body = string(TOPIC).and(format!(r#"{{"history":[{}71.5]}}"#, "71.5,".repeat(28)));
     let accented = r#"{"temp":"71.5 °C","room":"Küche"}"#;
-    let mut in_characters = V311.publish(TOPIC, accented).bytes();
-    in_characters[1] -= (accented.len() - accented.chars().count()) as u8;
     let thrice = |packet: &dyn Fn(u16) -> Vec<u8>| (1..=3).map(packet).collect();
     [
         ("remaining-length-encoding", V311, vec![[0x30, long_body.len() as u8].and(&long_body)]),
         ("remaining-length-includes-header", V311, changed(|bytes| bytes[1] += 2)),
         ("remaining-length-mismatch", V311, changed(|bytes| bytes[1] -= 1)),
-        ("length-in-characters", V311, vec![in_characters]),
+        ("length-in-characters", V311, vec![in_characters(TOPIC, accented)]),
         ("string-length-mismatch", V311, changed(|bytes| bytes.swap(2, 3))),
         (
             "missing-packet-id",

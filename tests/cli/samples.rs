@@ -62,6 +62,9 @@ fn the_fleet_has_a_takeover_a_timeout_and_one_fault() {
 #[test]
 fn the_labs_recordings_lead_with_their_causes() {
     for (name, rule) in [
+        ("broker-crashes", "broker-outage"),
+        ("access-rule", "undelivered"),
+        ("no-session", "session-not-kept"),
         ("nat-forgets", "idle-drop"),
         ("black-hole", "mtu-black-hole"),
         ("firewall-resets", "reset-in-transit"),

@@ -7,8 +7,7 @@
 //!          tcpdump                             tcpdump
 //! ```
 //!
-//! The tests need root, and spend their time waiting, so run many at once:
-//! `cargo test --test lab -- --ignored --test-threads 32`. `MQTTSCOPE_LAB_KEEP=FOLDER` keeps the recordings.
+//! `README.md` says how to run them.
 
 #![cfg(target_os = "linux")]
 
@@ -18,6 +17,7 @@ mod process;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod broker;
 mod healthy;
 mod host;
 mod lab;

@@ -27,16 +27,19 @@ fn an_access_rule_drops_a_topic_and_a_will() {
     record(|lab| {
         lab.write("acl", "topic read plant/#\ntopic write plant/pump\n");
         lab.start_broker("acl_file acl");
-        let (panel, pump) = (lab.subscriber("panel", ""), lab.publisher("pump", ""));
+        let (panel, pump) = (lab.subscriber("panel", "-k 5"), lab.publisher("pump", ""));
         let fan = lab.publisher("fan", "--will-topic plant/state --will-payload off");
+        // A message right after SUBACK may have crossed it, and `trace` would not call it missed.
+        wait(3.0);
         lab.publish(fan, 5, 20, 0.3);
         lab.publish(pump, 2, 20, 0.3);
         lab.signal(fan, "KILL");
-        wait(6.0);
+        wait(7.0);
         lab.leave(pump);
         lab.signal(panel, "INT");
     })
     .in_plain_text()
     .show("check", "no message to `plant/fan` reaches")
+    .show("trace", "5 missed")
     .show("check", "the will on `plant/state` did not reach");
 }
