@@ -16,6 +16,8 @@ mod garbage;
 mod kit;
 mod latency;
 mod logs;
+#[cfg(unix)]
+mod manual;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod mosquitto;

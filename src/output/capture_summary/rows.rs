@@ -1,4 +1,4 @@
-//! A capture's summary in JSON and CSV. `docs/summary.md` describes the rows.
+//! A capture's summary in JSON and CSV. `docs/json.md` describes the rows.
 
 use serde::Serialize;
 
