@@ -50,7 +50,9 @@ mod sink;
 mod tcp;
 mod transport;
 
-pub use capture::{Error as CaptureError, Identity, RelayNotice, RelayOptions, Upstream};
+pub use capture::{
+    Error as CaptureError, Identity, Marks, RelayNotice, RelayOptions, Rotation, Upstream,
+};
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use model::{

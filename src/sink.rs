@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::capture::KernelCounts;
 pub use crate::connection::{
     Answer, Exchange, InferredRecord, Likely, Session, Shares, TcpHealth, Traffic,
 };
@@ -96,6 +97,8 @@ pub struct Clock {
     pub bytes_read: u64,
     /// Their size. A pipe or an interface has none.
     pub bytes_in_all: Option<u64>,
+    /// The kernel's account so far, for an interface.
+    pub kernel: Option<KernelCounts>,
 }
 
 /// Something that happened in a session.

@@ -55,6 +55,10 @@ pub enum Problem {
     Exists,
     /// The file for `--write` cannot be written.
     Write(io::Error),
+    /// The oldest file of a ring cannot be deleted.
+    Delete(io::Error),
+    /// The privileges that opened a live source cannot be given up.
+    Privileges(io::Error),
 }
 
 impl Problem {
@@ -137,8 +141,16 @@ impl fmt::Display for Problem {
             ),
             Self::Libpcap(why) => write!(f, "capture failed: {why}"),
             Self::Relay(why) => f.write_str(why),
-            Self::Exists => f.write_str("it already exists. Remove it, or give `--write` another name"),
+            Self::Exists => f.write_str(
+                "it already exists. Remove it, give `--write` another name, or add `--disk-budget` for numbered files",
+            ),
+            Self::Write(error) if error.kind() == io::ErrorKind::PermissionDenied => write!(
+                f,
+                "cannot write it: {error}. Choose a folder that you can write without sudo or root's capabilities"
+            ),
             Self::Write(error) => write!(f, "cannot write it: {error}"),
+            Self::Delete(error) => write!(f, "cannot delete it to keep within the disk budget: {error}"),
+            Self::Privileges(error) => write!(f, "cannot give up the privileges that opened it: {error}"),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::thread;
 use super::block::{Block, Content};
 use super::error::{Error, Notes};
 use super::libpcap::{Handle, Interface, Libpcap};
+use super::recorder::Rotation;
 use super::records::{KernelCounts, Records, Step};
 use crate::limits::capture::{BLOCK, POLL};
 
@@ -18,6 +19,10 @@ pub struct LiveOptions {
     pub bpf: Option<String>,
     /// A new pcapng file to save the frames in.
     pub write: Option<PathBuf>,
+    /// Makes `write` the name of a ring of files.
+    pub rotation: Option<Rotation>,
+    /// Once it is open, the process returns to whoever ran `sudo`, and this thread gives up its capabilities.
+    pub gives_up_privileges: bool,
     /// Leaves the adapter out of promiscuous mode.
     pub no_promiscuous: bool,
 }
@@ -66,17 +71,6 @@ impl Live {
     pub fn link(&self) -> u16 {
         self.link
     }
-
-    /// Widens libpcap's 32-bit counters, which wrap within hours on a busy link.
-    fn update_counts(&mut self) -> Option<KernelCounts> {
-        let (received, dropped) = self.handle.counts()?;
-        for (total, low) in
-            [(&mut self.counts.received, received), (&mut self.counts.dropped, dropped)]
-        {
-            *total += u64::from(low.wrapping_sub(*total as u32));
-        }
-        Some(self.counts)
-    }
 }
 
 /// A few of libpcap's link numbers depend on the system, and files use others for them.
@@ -111,11 +105,17 @@ impl Records for Live {
                 }
             }
         }
-        self.update_counts();
         Step::More
     }
 
+    /// Widens libpcap's 32-bit counters, which wrap within hours on a busy link.
     fn kernel_counts(&mut self) -> Option<KernelCounts> {
-        self.update_counts()
+        let (received, dropped) = self.handle.counts()?;
+        for (total, low) in
+            [(&mut self.counts.received, received), (&mut self.counts.dropped, dropped)]
+        {
+            *total += u64::from(low.wrapping_sub(*total as u32));
+        }
+        Some(self.counts)
     }
 }

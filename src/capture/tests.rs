@@ -243,12 +243,13 @@ fn only_files_that_overlap_are_open_together() {
 fn a_recording_reads_back_and_is_never_overwritten() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("saved.pcapng");
-    let mut recorder = Recorder::create(path.clone(), "eth0", 113).unwrap();
+    let mut recorder =
+        Recorder::file(path.clone(), &Interface { name: "eth0".to_owned(), link: 113 }).unwrap();
     let mut block = Block::default();
     block.push(Time(1_700_000_000_123_456_789), frame(113, 0, 70), b"hello");
-    recorder.write(&block).unwrap();
+    recorder.write(&block, &mut Notes::default()).unwrap();
 
-    let again = Recorder::create(path.clone(), "eth0", 113);
+    let again = Recorder::file(path.clone(), &Interface { name: "eth0".to_owned(), link: 113 });
     assert!(matches!(again, Err(Error { problem: Problem::Exists, .. })));
     let saved = read(&std::fs::read(&path).unwrap());
     assert_eq!(saved.records, [(1_700_000_000_123_456_789, frame(113, 0, 70), b"hello".to_vec())]);

@@ -94,7 +94,7 @@ impl Wire {
         if !tcp.syn || side == Side::Server {
             (tcp.ack, tcp.acknowledgment_number) = (true, self.next[side.peer()].0);
         }
-        tcp.options = self.provenance.option().into();
+        tcp.options = self.provenance.option(side).into();
         self.next[side] = self.next[side] + payload.len() as u32 + u32::from(tcp.syn || tcp.fin);
 
         let builder = ip.tcp_header(tcp);

@@ -13,6 +13,7 @@ const END_OF_OPTIONS: u16 = 0;
 const OPTION_COMMENT: u16 = 1;
 const OPTION_NAME: u16 = 2;
 const NANOSECONDS: u8 = 9;
+const FRAME_OVERHEAD: u64 = 32;
 
 /// Whole blocks, which its owner writes out and clears.
 pub struct Pcapng {
@@ -21,10 +22,10 @@ pub struct Pcapng {
 
 impl Pcapng {
     /// The start of a file.
-    pub fn new() -> Self {
+    pub fn new(comment: Option<&str>) -> Self {
         let mut file = Self { bytes: Vec::new() };
         let body = [&BYTE_ORDER_MAGIC.to_le_bytes()[..], &VERSION_1_0, &UNKNOWN_SECTION_LEN];
-        file.add(SECTION_HEADER_BLOCK, &body, []);
+        file.add(SECTION_HEADER_BLOCK, &body, comment.map(|it| (OPTION_COMMENT, it.as_bytes())));
         file
     }
 
@@ -34,6 +35,11 @@ impl Pcapng {
         let name = name.map(|name| (OPTION_NAME, name.as_bytes()));
         let options = name.into_iter().chain([(OPTION_RESOLUTION, &[NANOSECONDS][..])]);
         self.add(INTERFACE_DESCRIPTION_BLOCK, &[head.as_flattened()], options);
+    }
+
+    /// What a frame of `len` bytes takes, without comments.
+    pub const fn frame_size(len: usize) -> u64 {
+        FRAME_OVERHEAD + len.next_multiple_of(4) as u64
     }
 
     pub fn frame(

@@ -10,6 +10,7 @@ use regex::bytes::Regex;
 
 use super::proto::Proto;
 use super::relay::RelayArgs;
+use super::unattended::Unattended;
 use super::values;
 use crate::model::Elapsed;
 use crate::mqtt::{PacketType, Secrets, Version};
@@ -61,6 +62,8 @@ pub struct Input {
     pub decoding: Decoding,
     #[command(flatten)]
     relay: RelayArgs,
+    #[command(flatten)]
+    pub unattended: Unattended,
 }
 
 /// How packets are read.
@@ -102,14 +105,17 @@ impl Input {
     }
 
     pub fn source(&self) -> Source {
-        if let Some(relay) = self.relay.options(self.write.clone()) {
+        let (write, rotation) = (self.write.clone(), self.unattended.rotation());
+        if let Some(relay) = self.relay.options(write.clone(), rotation.clone()) {
             return Source::Relay(Box::new(relay));
         }
         match &self.interface {
             Some(name) => Source::Interface(LiveOptions {
                 name: name.clone(),
                 bpf: self.bpf.clone(),
-                write: self.write.clone(),
+                write,
+                rotation,
+                gives_up_privileges: true,
                 no_promiscuous: self.no_promiscuous,
             }),
             None => Source::Files(self.captures().to_vec()),
@@ -118,10 +124,10 @@ impl Input {
 
     /// The files in which a later command finds the same frames. A pipe leaves none.
     pub fn lasting_files(&self) -> Vec<PathBuf> {
-        if self.source().may_be_live() {
-            Vec::from_iter(self.write.clone())
-        } else {
-            self.captures().to_vec()
+        match self.source() {
+            source if !source.may_be_live() => self.captures().to_vec(),
+            // The oldest files of a ring may be gone.
+            source => Vec::from_iter(self.write.clone().filter(|_| source.rotation().is_none())),
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::args::Input;
+use crate::capture::privileges;
 use crate::output::Destination;
 use crate::pipeline::KeyLog;
 use crate::pipeline::feed::Source;
@@ -20,7 +21,9 @@ pub fn open(output: &Path, input: &Input) -> Result<Option<Destination>> {
         "{}: the command also uses it as a capture or a key log",
         cannot_write(output)
     );
-    Destination::open(output).map(Some).with_context(|| cannot_write(output))
+    let loses_root = privileges::is_root() && input.captures().is_empty();
+    let hold = |file: Destination| if loses_root { file.hold() } else { Ok(file) };
+    Destination::open(output).and_then(hold).map(Some).with_context(|| cannot_write(output))
 }
 
 pub fn cannot_write(output: &Path) -> String {

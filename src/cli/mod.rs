@@ -3,6 +3,7 @@
 mod args;
 mod bandwidth;
 mod bare;
+mod beside;
 mod check;
 mod decode;
 mod destination;
@@ -18,10 +19,12 @@ mod relay;
 mod report;
 mod run;
 mod sessions;
+mod signals;
 mod summary;
 mod timeline;
 mod topics;
 mod trace;
+mod unattended;
 mod values;
 
 use std::io::{self, Write};

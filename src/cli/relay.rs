@@ -1,12 +1,12 @@
 //! The options of the relay.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use ipnet::IpNet;
 
-use super::tell;
-use crate::capture::{Identity, RelayNotice, RelayOptions, Upstream};
+use super::{tell, values};
+use crate::capture::{Identity, RelayNotice, RelayOptions, Rotation, Upstream};
 use crate::rules::Severity;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ use crate::rules::Severity;
 #[group(conflicts_with_all = ["captures", "interface"])]
 pub struct RelayArgs {
     /// Relay the devices that connect here, on loopback unless an address is given
-    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = listener, requires = "to", group = "live")]
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = values::listener, requires = "to", group = "live")]
     listen: Option<SocketAddr>,
     /// The broker to relay to: mqtt://HOST[:PORT] or mqtts://HOST[:PORT]
     #[arg(long, value_name = "URL", requires = "listen")]
@@ -43,7 +43,11 @@ pub struct RelayArgs {
 }
 
 impl RelayArgs {
-    pub fn options(&self, write: Option<PathBuf>) -> Option<RelayOptions> {
+    pub fn options(
+        &self,
+        write: Option<PathBuf>,
+        rotation: Option<Rotation>,
+    ) -> Option<RelayOptions> {
         let identity = |certificate: &Option<PathBuf>, key: &Option<PathBuf>| {
             Some(Identity { certificate: certificate.clone()?, key: key.clone()? })
         };
@@ -56,6 +60,8 @@ impl RelayArgs {
             server: identity(&self.cert, &self.key),
             allow: self.allow.clone(),
             write,
+            rotation,
+            gives_up_privileges: true,
             notify,
         })
     }
@@ -73,14 +79,6 @@ fn notify(notice: &RelayNotice) {
         RelayNotice::Listening(address) => tell(Severity::Note, &format!("listening on {address}")),
         RelayNotice::Failed(why) => tell(Severity::Warning, why),
     }
-}
-
-fn listener(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = |port: u16| (Ipv4Addr::LOCALHOST, port).into();
-    text.parse()
-        .map(on_loopback)
-        .or(text.parse())
-        .map_err(|_| "give a port, or an IP address and a port: 0.0.0.0:1884")
 }
 
 fn subnet(text: &str) -> Result<IpNet, &'static str> {

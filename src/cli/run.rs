@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::args::Input;
-use super::progress::WithProgress;
-use super::{look_ahead, tell};
+use super::beside::beside;
+use super::progress::Progress;
+use super::unattended::Marker;
+use super::{look_ahead, signals, tell};
 use crate::limits::net::{LOOKUPS_NAMED, PORTS_NAMED};
 use crate::model::Time;
 use crate::net::{Census, FailedLookup, UdpProtocol};
@@ -48,21 +49,21 @@ pub fn run_tapped(
     sink: &mut dyn Sink,
     tap: Option<&mut dyn Tap>,
 ) -> Result<Finished> {
+    input.unattended.check()?;
     input.zone.clone().into_iter().for_each(Time::show_in);
     let message_types = input.decoding.message_types()?;
     let selection = &look_ahead::settled(input, selection)?;
     let (source, options) = (input.source(), Options { message_types, ..input.options() });
     if source.may_be_live() {
-        for signal in [SIGINT, SIGTERM] {
-            // The first signal finishes cleanly, and a second one at once.
-            signal_hook::flag::register_conditional_default(signal, options.until.stop.clone())?;
-            signal_hook::flag::register(signal, options.until.stop.clone())?;
-        }
+        signals::stop_on_signals(&options.until.stop)?;
     }
-    let mut with_progress = None;
     let shows_progress =
         io::stderr().is_terminal() && (prints == Prints::AtTheEnd || !io::stdout().is_terminal());
-    let sink = if shows_progress { with_progress.insert(WithProgress::new(sink)) } else { sink };
+    let marker = source.rotation().and_then(|rotation| Marker::of(rotation, selection));
+    let (mut with_metrics, mut with_marker, mut with_progress) = (None, None, None);
+    let sink = beside(sink, input.unattended.metrics()?, &mut with_metrics);
+    let sink = beside(sink, marker, &mut with_marker);
+    let sink = beside(sink, shows_progress.then(Progress::new), &mut with_progress);
     let (outcome, selected) = if selection.allows_everything() {
         (pipeline::analyze_tapped(source, options, sink, tap), None)
     } else {

@@ -1,6 +1,6 @@
 //! Reads the values of options.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use ipnet::IpNet;
@@ -67,6 +67,12 @@ pub fn duration(text: &str) -> Result<Elapsed, String> {
         .ok_or_else(|| "expected seconds, or a length such as 90s, 5m or 1h30m".to_owned())
 }
 
+/// Bytes, with or without a unit. `kB` and `MB` are powers of 1000, and `KiB` and `MiB` of 1024.
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = parse_size::parse_size(text).ok().filter(|&bytes| bytes > 0);
+    bytes.ok_or("expected a size such as 500kB, 20MB or 2GiB")
+}
+
 /// A time after the first frame, a time of day, or a date and time with or without an offset.
 pub fn moment(text: &str) -> Result<Moment, String> {
     // jiff reads `12:30` as a length of time, where the user means a time of day.
@@ -96,6 +102,15 @@ pub fn zone(text: &str) -> Result<TimeZone, String> {
     zone.map_err(|_| {
         "expected local, a name such as Europe/Berlin, or an offset such as +05:30".to_owned()
     })
+}
+
+/// Where to listen. A port alone is on loopback.
+pub fn listener(text: &str) -> Result<SocketAddr, &'static str> {
+    let on_loopback = |port: u16| (Ipv4Addr::LOCALHOST, port).into();
+    text.parse()
+        .map(on_loopback)
+        .or(text.parse())
+        .map_err(|_| "give a port, or an IP address and a port: 0.0.0.0:1884")
 }
 
 pub fn host(text: &str) -> Result<Host, String> {

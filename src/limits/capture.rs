@@ -53,6 +53,13 @@ pub const LIVE_AFTER: Duration = Duration::from_millis(400);
 /// How far a live pipe's capture time may run ahead: tcpdump hands over a second of frames at once.
 pub const LIVE_LEAD: Elapsed = Elapsed::seconds(2);
 
+/// Files in the ring of `--write`: one a minute for two months. Past this the oldest is deleted.
+pub const RING_FILES: usize = 100_000;
+/// Frames that `--around-findings` holds in memory, in case a finding asks for them.
+pub const HISTORY: usize = 128 << 20;
+/// How long they are held beyond its margin. The end of a reconnect loop is known four minutes later.
+pub const LATE_FINDING: Elapsed = Elapsed::seconds(5 * 60);
+
 /// Connections that the relay holds at once.
 pub const RELAY_CONNECTIONS: usize = 10_000;
 /// Bytes that it reads at a time in each direction: one TLS record.

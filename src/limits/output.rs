@@ -1,5 +1,7 @@
 //! Bounds on what is held for output.
 
+use std::time::Duration;
+
 /// Output is written in pieces of this size: few system calls, and still within the cache.
 pub const WRITE_BUFFER: usize = 128 << 10;
 /// Such pieces that may wait for the thread that writes them.
@@ -20,3 +22,9 @@ pub const SUMMARY_INTERVALS: usize = 300;
 pub const UNASKED_TIMELINE: u64 = 1000;
 /// The groups that `sessions --by` lists in text.
 pub const SESSION_GROUPS: usize = 50;
+/// Scrapers of `--metrics` at once. Past this the oldest is cut off.
+pub const SCRAPERS: usize = 128;
+/// How long each may take: Prometheus's own patience.
+pub const SCRAPE_TIME: Duration = Duration::from_secs(10);
+/// The bytes of its request.
+pub const SCRAPE_REQUEST: usize = 32 << 10;

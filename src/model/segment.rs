@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use super::{Moment, Provenance, Time};
+use super::{Moment, Provenance, Side, Time};
 
 /// A TCP sequence number. It wraps, so it has differences and no order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -50,8 +50,8 @@ pub enum TcpOptions {
     Sack { start: Seq, end: Seq },
     /// The capture cut them off, so they are unknown.
     Cut,
-    /// The mark of a segment that was made up.
-    MadeUp(Provenance),
+    /// The mark of a segment that was made up, with its sender.
+    MadeUp(Provenance, Side),
 }
 
 /// One TCP segment, from the innermost IP datagram of a frame.
@@ -80,7 +80,7 @@ pub struct Segment<'a> {
 impl Segment<'_> {
     pub const fn provenance(&self) -> Provenance {
         match self.options {
-            TcpOptions::MadeUp(provenance) => provenance,
+            TcpOptions::MadeUp(provenance, _) => provenance,
             _ => Provenance::Captured,
         }
     }

@@ -175,8 +175,8 @@ fn option(wanted: u8, mut options: &[u8]) -> Option<&[u8]> {
 }
 
 fn syn_options(options: Option<&[u8]>) -> TcpOptions {
-    if let Some(provenance) = options.and_then(Provenance::of_options) {
-        return TcpOptions::MadeUp(provenance);
+    if let Some((provenance, sender)) = options.and_then(Provenance::of_options) {
+        return TcpOptions::MadeUp(provenance, sender);
     }
     options.map_or(TcpOptions::Cut, |options| TcpOptions::Syn {
         mss: option(MAXIMUM_SEGMENT_SIZE, options)
@@ -193,6 +193,8 @@ fn later_options(options: &[u8]) -> TcpOptions {
             start: Seq(u32::from_be_bytes(start)),
             end: Seq(u32::from_be_bytes(end)),
         },
-        _ => Provenance::of_options(options).map_or(TcpOptions::None, TcpOptions::MadeUp),
+        _ => Provenance::of_options(options).map_or(TcpOptions::None, |(provenance, sender)| {
+            TcpOptions::MadeUp(provenance, sender)
+        }),
     }
 }

@@ -1,13 +1,14 @@
 //! The file that a page or a capture goes to. An earlier one stays as it is until the new one is whole.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use signal_hook::consts::signal;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
+use crate::capture::privileges;
 use crate::limits::output::WRITE_BUFFER;
 
 const ENDING_SIGNALS: &[i32] = &[
@@ -21,6 +22,8 @@ pub enum Destination {
     /// A device or a pipe, which must be written to, not replaced.
     Stream(File),
     File(PathBuf),
+    /// A file that was opened with privileges. If it is new, it goes again unless it is written.
+    Held(File, Option<TempPath>),
 }
 
 impl Destination {
@@ -35,6 +38,21 @@ impl Destination {
         Ok(Self::File(path))
     }
 
+    /// Opens the file now, for a process that may not be allowed to when it is time to write.
+    pub fn hold(self) -> io::Result<Self> {
+        let Self::File(path) = self else { return Ok(self) };
+        let (file, new) = if path.exists() {
+            (File::options().write(true).open(&path)?, None)
+        } else {
+            let file = NamedTempFile::new_in(folder_of(&path))?.persist_noclobber(&path)?;
+            privileges::hand_over(&file);
+            (file, Some(TempPath::try_from_path(path)?))
+        };
+        #[cfg(unix)]
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        Ok(Self::Held(file, new))
+    }
+
     /// A new file is for its owner only, since it tells of a private network.
     pub fn write<T>(
         self,
@@ -47,16 +65,30 @@ impl Destination {
         match self {
             Self::Stream(file) => write_to(&file),
             Self::File(path) => {
-                // The program is about to end anyway, and a signal now would leave the draft behind.
-                for &signal in ENDING_SIGNALS {
-                    signal_hook::flag::register(signal, Arc::default())?;
-                }
+                ignore_signals()?;
                 let draft = NamedTempFile::new_in(folder_of(&path))?;
                 let result = write_to(draft.as_file())?;
                 Ok(draft.persist(path).map(|_| result)?)
             }
+            Self::Held(mut file, new) => {
+                ignore_signals()?;
+                let mut draft = tempfile::tempfile()?;
+                let result = write_to(&draft)?;
+                draft.rewind()?;
+                let len = io::copy(&mut draft, &mut file)?;
+                file.set_len(len)?;
+                new.map(TempPath::keep).transpose()?;
+                Ok(result)
+            }
         }
     }
+}
+
+/// The program is about to end anyway, and a signal now would leave the draft behind.
+fn ignore_signals() -> io::Result<()> {
+    ENDING_SIGNALS
+        .iter()
+        .try_for_each(|&it| signal_hook::flag::register(it, Arc::default()).map(drop))
 }
 
 fn folder_of(path: &Path) -> &Path {

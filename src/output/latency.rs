@@ -61,7 +61,7 @@ impl From<&Latencies> for LatencyColumns {
 }
 
 /// The name in JSON and CSV.
-const fn key(exchange: Exchange) -> &'static str {
+pub const fn key(exchange: Exchange) -> &'static str {
     match exchange {
         Exchange::Connect => "connack",
         Exchange::Subscribe => "suback",

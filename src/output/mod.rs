@@ -12,6 +12,7 @@ pub mod extract;
 pub mod finding;
 pub mod html;
 pub mod latency;
+pub mod metrics;
 mod out;
 mod payload;
 mod problem;

@@ -6,6 +6,8 @@ use std::thread;
 
 /// Works on buffers in order, and hands them back to be filled again.
 pub struct Worker<B> {
+    /// The thread starts with the first job, so that it never has the privileges that opened a live source.
+    unstarted: Option<Box<dyn FnOnce() + Send>>,
     jobs: Sender<B>,
     done: Receiver<(B, io::Result<()>)>,
     /// How many buffers it has, and may have.
@@ -21,17 +23,20 @@ impl<B: Default + Send + 'static> Worker<B> {
         mut work: impl FnMut(&mut B) -> io::Result<()> + Send + 'static,
     ) -> Self {
         let ((jobs, queue), (results, done)) = (channel(), channel());
-        thread::spawn(move || {
-            queue.into_iter().try_for_each(|mut buffer| {
+        let run = move || {
+            _ = queue.into_iter().try_for_each(|mut buffer| {
                 let result = work(&mut buffer);
                 results.send((buffer, result))
-            })
-        });
-        Self { jobs, done, busy: 0, depth, failure: None }
+            });
+        };
+        Self { unstarted: Some(Box::new(run)), jobs, done, busy: 0, depth, failure: None }
     }
 
     /// Takes a full buffer, and leaves an empty one.
     pub fn swap(&mut self, buffer: &mut B) {
+        if let Some(run) = self.unstarted.take() {
+            thread::spawn(run);
+        }
         let empty = if self.busy < self.depth { B::default() } else { self.take_back() };
         self.busy += 1;
         _ = self.jobs.send(std::mem::replace(buffer, empty));

@@ -153,6 +153,7 @@ pub fn analyze_tapped(
             live: batch.is_live(),
             bytes_read: batch.bytes_read(),
             bytes_in_all: total,
+            kernel: batch.kernel,
         };
         tracker.connections.shared.analysis.sink.pause(clock).map_err(Error::Sink)?;
     }

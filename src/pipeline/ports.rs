@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use ahash::AHashSet;
 
 use crate::limits::pipeline::LISTENERS;
-use crate::model::{Segment, Side, TcpFlags};
+use crate::model::{Provenance, Segment, Side, TcpFlags, TcpOptions};
 use crate::transport::{self, Context, Port};
 
 pub struct Ports {
@@ -43,6 +43,10 @@ impl Ports {
         segment: &Segment<'_>,
         context: &Context,
     ) -> Option<(Side, Port)> {
+        // The relay's frames are plain, whatever the broker's port.
+        if let TcpOptions::MadeUp(Provenance::Relay, sender) = segment.options {
+            return Some((sender, Port::Mqtt));
+        }
         let (source, destination) = (self.of(source), self.of(destination));
         let sender = match (segment.flags.has(TcpFlags::SYN), source, destination) {
             (true, ..) if segment.flags.has(TcpFlags::ACK) => Side::Server,

@@ -18,7 +18,6 @@ use super::tls;
 use crate::capture::wire::Wire;
 use crate::limits::capture::{RELAY_BUFFER, RELAY_CONNECTIONS, RELAY_HANDSHAKE, TICK};
 use crate::model::{Goodbye, Provenance, Side};
-use crate::mqtt::PLAIN_PORT;
 
 /// One side's connection, plain or in TLS.
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
@@ -91,8 +90,6 @@ impl Forwarder {
     ) -> Result<(), String> {
         let device = self.within_time(Side::Client, self.accept(socket)).await?;
         let (broker, server) = self.within_time(Side::Server, self.connect(own)).await?;
-        // The frames are plain, and Wireshark takes only this port for plain MQTT.
-        let server = SocketAddr::new(server.ip(), PLAIN_PORT);
         let mut wire = Wire::new(number, client, server, Provenance::Relay);
         self.tap.record(|time, block| {
             Side::BOTH.into_iter().for_each(|side| wire.open(side, time, block))

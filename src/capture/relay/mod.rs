@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::runtime;
+use tokio::runtime::{self, Runtime};
 use tokio::sync::oneshot;
 
 use self::forward::Forwarder;
@@ -33,7 +33,16 @@ pub struct Relay {
     _running: oneshot::Sender<()>,
 }
 
-impl Relay {
+/// A relay that has its port and its keys, and has accepted no one yet.
+pub struct RelayListener {
+    runtime: Runtime,
+    listener: TcpListener,
+    address: SocketAddr,
+    forwarder: Forwarder,
+    notify: fn(&RelayNotice),
+}
+
+impl RelayListener {
     pub fn open(options: &RelayOptions) -> Result<Self, Error> {
         let listen = options.listen;
         if options.client.is_some() && !listen.ip().is_loopback() && options.allow.is_empty() {
@@ -43,13 +52,12 @@ impl Relay {
             ))
             .of(NAME));
         }
-        let tap = Arc::new(Tap::default());
         let forwarder = Forwarder {
             upstream: options.upstream.clone(),
             connector: tls::connector(options)?,
             acceptor: options.server.as_ref().map(tls::acceptor).transpose()?,
             allow: options.allow.clone(),
-            tap: tap.clone(),
+            tap: Arc::default(),
         };
         // Each connection takes two files. If the limit stays low, a failed accept says so.
         _ = rlimit::increase_nofile_limit(2 * RELAY_CONNECTIONS as u64 + 256);
@@ -60,14 +68,20 @@ impl Relay {
             runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
         let listener = runtime.block_on(async { bind(listen) }).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
+        Ok(Self { runtime, listener, address, forwarder, notify: options.notify })
+    }
+
+    pub fn start(self) -> Relay {
+        let Self { runtime, listener, address, forwarder, notify } = self;
+        let tap = forwarder.tap.clone();
         let (running, stopped) = oneshot::channel();
         thread::spawn(move || {
             runtime.spawn(Arc::new(forwarder).serve(listener, address));
             _ = runtime.block_on(stopped);
             runtime.shutdown_background();
         });
-        (options.notify)(&RelayNotice::Listening(address));
-        Ok(Self { tap, notify: options.notify, _running: running })
+        notify(&RelayNotice::Listening(address));
+        Relay { tap, notify, _running: running }
     }
 }
 

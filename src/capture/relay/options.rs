@@ -7,6 +7,8 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 
+use crate::capture::recorder::Rotation;
+
 /// Where a relay listens, and where it forwards to.
 #[derive(Clone, Debug)]
 pub struct RelayOptions {
@@ -26,6 +28,10 @@ pub struct RelayOptions {
     pub allow: Vec<IpNet>,
     /// A new pcapng file to save the frames in.
     pub write: Option<PathBuf>,
+    /// Makes `write` the name of a ring of files.
+    pub rotation: Option<Rotation>,
+    /// Once it is open, the process returns to whoever ran `sudo`, and this thread gives up its capabilities.
+    pub gives_up_privileges: bool,
     /// Is told at once what the user must know. Forwarding does not wait for it.
     pub notify: fn(&RelayNotice),
 }

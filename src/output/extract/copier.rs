@@ -99,7 +99,7 @@ impl<'a> Copier<'a> {
             segments: Vec::new(),
             edited: Vec::new(),
             output: Output {
-                file: Pcapng::new(),
+                file: Pcapng::new(None),
                 interfaces: AHashMap::new(),
                 copied: Copied::default(),
             },

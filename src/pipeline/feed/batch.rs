@@ -2,7 +2,7 @@
 
 use ahash::RandomState;
 
-use crate::capture::{Block, Content};
+use crate::capture::{Block, Content, KernelCounts};
 use crate::model::{Segment, Time, prefetch};
 use crate::net::Headers;
 
@@ -15,6 +15,8 @@ pub struct Batch {
     pub(super) now: Time,
     pub(super) is_live: bool,
     pub(super) bytes_read: u64,
+    /// The kernel's account so far, for an interface.
+    pub kernel: Option<KernelCounts>,
 }
 
 /// Segments, with offsets in place of their payloads.

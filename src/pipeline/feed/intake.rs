@@ -1,5 +1,6 @@
 //! Reads records as they come: counts them, saves them, keeps the time and decides when to stop.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
@@ -7,8 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::pace::Pace;
 use super::source::{Source, Summary, Until};
 use crate::capture::{
-    self, Block, Content, Error, KernelCounts, Live, Meter, Notes, Problem, Recorder, Records,
-    Relay, Step,
+    self, Block, Content, Error, Interface, KernelCounts, Live, Meter, Notes, Problem, Recorder,
+    Records, RelayListener, Rotation, Step, privileges,
 };
 use crate::limits::capture::READ_AFTER_STOP;
 use crate::model::{Elapsed, Time};
@@ -37,7 +38,7 @@ pub struct Intake {
     frames: u64,
     /// The earliest and the latest time of any frame.
     span: Option<(Time, Time)>,
-    kernel: Option<KernelCounts>,
+    pub kernel: Option<KernelCounts>,
 }
 
 fn elapsed(duration: Duration) -> Elapsed {
@@ -46,6 +47,27 @@ fn elapsed(duration: Duration) -> Elapsed {
 
 fn system_time() -> Time {
     Time::default() + elapsed(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+/// Gives up the privileges that opened a live source, and begins to save its frames.
+fn settle(
+    interface: Interface,
+    write: Option<PathBuf>,
+    rotation: Option<Rotation>,
+    gives_up_privileges: bool,
+) -> Result<Option<Recorder>, Error> {
+    // One file may go where only root can write. A ring makes more later, so its first must show that it can.
+    let file = write.clone().filter(|_| rotation.is_none());
+    let file = file.map(|path| Recorder::file(path, &interface)).transpose()?;
+    if gives_up_privileges {
+        privileges::give_up().map_err(|error| Problem::Privileges(error).of(&interface.name))?;
+    }
+    match write.zip(rotation) {
+        Some((path, rotation)) => {
+            Recorder::ring(path, interface, rotation, system_time()).map(Some)
+        }
+        None => Ok(file),
+    }
 }
 
 impl Intake {
@@ -61,21 +83,27 @@ impl Intake {
                 if !net::supports(live.link()) {
                     return Err(Problem::UnsupportedLink(live.link()).of(options.name));
                 }
-                recorder = options
-                    .write
-                    .map(|path| Recorder::create(path, &options.name, live.link()))
-                    .transpose()?;
+                let interface = Interface { name: options.name, link: live.link() };
+                recorder = settle(
+                    interface,
+                    options.write,
+                    options.rotation,
+                    options.gives_up_privileges,
+                )?;
                 pace = Pace::live_since(system_time());
                 capture::Opened { records: Box::new(live), total_bytes: None }
             }
             Source::Relay(options) => {
-                let relay = Relay::open(&options)?;
-                recorder = options
-                    .write
-                    .map(|path| Recorder::create(path, "relay", capture::MADE_UP_LINK))
-                    .transpose()?;
+                let relay = RelayListener::open(&options)?;
+                let interface = Interface { name: "relay".to_owned(), link: capture::MADE_UP_LINK };
+                recorder = settle(
+                    interface,
+                    options.write,
+                    options.rotation,
+                    options.gives_up_privileges,
+                )?;
                 pace = Pace::live_since(system_time());
-                capture::Opened { records: Box::new(relay), total_bytes: None }
+                capture::Opened { records: Box::new(relay.start()), total_bytes: None }
             }
         };
         let kind = match opened.total_bytes {
@@ -117,15 +145,28 @@ impl Intake {
             return self.pace.latest();
         };
         let step = records.read(block, &mut self.notes);
+        if step == Step::More {
+            self.kernel = records.kernel_counts();
+        }
         let wall = elapsed(self.opened.elapsed());
         let within_limits = self.count(block, wall);
-        let saved = self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.write(block));
-        let is_saved = saved.map_err(|error| self.notes.fail(error)).is_ok();
+        let is_saved = self.save(block);
         self.pace.waited(self.meter.waited(), step == Step::More);
         if step == Step::End || !within_limits || !is_saved || self.must_stop(step, wall) {
             self.close();
         }
         if step == Step::Idle { self.pace.idle_time(wall) } else { self.pace.latest() }
+    }
+
+    /// Says whether that went well.
+    fn save(&mut self, block: &Block) -> bool {
+        let Some(Err(error)) = self.recorder.as_mut().map(|it| it.write(block, &mut self.notes))
+        else {
+            return true;
+        };
+        self.notes.fail(error);
+        self.recorder = None;
+        false
     }
 
     fn close(&mut self) {
@@ -184,6 +225,8 @@ impl Intake {
 
     pub fn summary(mut self, census: Census) -> Summary {
         self.close();
+        // The last findings may have asked for frames.
+        self.save(&Block::default());
         report_unsupported_links(&census, &mut self.notes);
         let remarks = std::mem::take(&mut self.notes.remarks);
         let (warnings, error) = self.notes.finish();

@@ -20,13 +20,14 @@ pub use source::{Source, Summary, Until};
 use crate::capture::Error;
 pub use crate::capture::{KernelCounts, LiveOptions};
 use crate::limits::capture::BLOCKS_AHEAD;
+use crate::net::Census;
 
 /// A source being read.
 pub struct Feed {
     filled: Receiver<Batch>,
     spent: SyncSender<Batch>,
     current: Option<Batch>,
-    reader: JoinHandle<Summary>,
+    reader: JoinHandle<(Intake, Census)>,
     total_bytes: Option<u64>,
 }
 
@@ -58,6 +59,8 @@ impl Feed {
     /// Stops reading, if the source has not ended, and says what was read.
     pub fn finish(self) -> Summary {
         drop((self.filled, self.spent));
-        self.reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        let (intake, census) =
+            self.reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+        intake.summary(census)
     }
 }

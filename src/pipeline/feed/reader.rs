@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::batch::{Batch, Found};
 use super::intake::Intake;
-use super::source::Summary;
 use crate::capture::{Block, Content, Problem, Spool};
 use crate::limits::capture::{BLOCKS_AHEAD, POLL, SPOOL, TICK};
-use crate::net::{Dissector, Frame};
+use crate::net::{Census, Dissector, Frame};
 
 /// Reading cannot go on: nobody takes batches any more, or the spool cannot be read.
 struct Stopped;
@@ -44,9 +43,9 @@ impl Reader {
     }
 
     /// Fills batches until the source ends, a limit is reached, or nobody takes them any more.
-    pub fn run(mut self) -> Summary {
+    pub fn run(mut self) -> (Intake, Census) {
         _ = self.read_all();
-        self.intake.summary(self.dissector.finish())
+        (self.intake, self.dissector.finish())
     }
 
     fn read_all(&mut self) -> Result<(), Stopped> {
@@ -139,6 +138,7 @@ impl Reader {
     fn send(&mut self, mut batch: Batch) -> Result<(), Stopped> {
         self.dissect(&mut batch);
         (batch.is_live, batch.bytes_read) = (self.intake.pace.is_live(), self.intake.meter.bytes());
+        batch.kernel = self.intake.kernel;
         self.filled.send(batch).map_err(|_| Stopped)
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::capture::{Error, KernelCounts, LiveOptions, RelayOptions};
+use crate::capture::{Error, KernelCounts, LiveOptions, RelayOptions, Rotation};
 use crate::model::{Elapsed, Time};
 use crate::net::Census;
 
@@ -22,6 +22,15 @@ pub enum Source {
 }
 
 impl Source {
+    /// The ring of files that its frames are saved in.
+    pub(crate) fn rotation(&self) -> Option<&Rotation> {
+        match self {
+            Self::Interface(options) => options.rotation.as_ref(),
+            Self::Relay(options) => options.rotation.as_ref(),
+            Self::Files(_) | Self::Bytes(_) => None,
+        }
+    }
+
     /// Whether it is an interface, the relay or a pipe, whose frames may come as they happen.
     pub fn may_be_live(&self) -> bool {
         match self {

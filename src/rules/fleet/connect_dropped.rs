@@ -37,7 +37,9 @@ struct Peculiarity {
 const PECULIARITIES: &[Peculiarity] = &[
     Peculiarity {
         is_there: |cx| {
-            cx.session.server.port() == TLS_PORT && cx.session.tls().is_none() && has_connect(cx)
+            // Made-up frames are plain, whatever was on the wire.
+            let is_plain = cx.session.tls().is_none() && cx.evidence.shows_network();
+            cx.session.server.port() == TLS_PORT && is_plain && has_connect(cx)
         },
         words: "is plain MQTT, on the port for TLS",
         advice: "Turn on TLS in the client, or connect to the plain listener, usually on port 1883.",
