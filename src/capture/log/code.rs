@@ -8,7 +8,11 @@ pub fn string(line: &str) -> Option<Spelling> {
     let quote_at = line[..escape_at].find(['"', '\'']);
     let start =
         quote_at.unwrap_or_else(|| line[..escape_at].rfind([' ', ':', '=']).map_or(0, |at| at + 1));
-    let mut closer = quote_at.is_none().then_some('\n');
+    Some(strings_from(line, start, quote_at.is_none().then_some('\n')))
+}
+
+/// The strings from `start` on. `closer` ends the one that is already open there, if any is.
+fn strings_from(line: &str, start: usize, mut closer: Option<char>) -> Spelling {
     let (mut rest, mut bytes, mut doubt) = (line[start..].trim_end(), Vec::new(), None);
     let end = start + rest.len();
     while let Some(c) = rest.chars().next() {
@@ -31,7 +35,7 @@ pub fn string(line: &str) -> Option<Spelling> {
         }
         rest = &rest[taken..];
     }
-    Some(Spelling { start, bytes, address: None, shape: Shape::Code, doubt })
+    Spelling { start, bytes, address: None, shape: Shape::Code, doubt }
 }
 
 /// A line of nothing but strings without `\x`, which may go on one that has some.
@@ -41,9 +45,7 @@ pub fn plain_string(line: &str) -> Option<Spelling> {
             || line[at..].starts_with("b'")
             || line[at..].starts_with("b\"")
     })?;
-    // A comment gives it the escape that `string` looks for.
-    let spelling = string(&format!("{line} // \\x"))?;
-    Some(Spelling { start, shape: Shape::MoreItems, ..spelling })
+    Some(Spelling { shape: Shape::MoreItems, ..strings_from(line, start, None) })
 }
 
 /// The byte of the escape that opens `text`, and the escape's length.
