@@ -80,7 +80,7 @@ fn decompressed(
     let whole = Cursor::new(magic.clone()).chain(rest);
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(BufReader::with_capacity(block, whole))),
-        // The second is a skippable frame, with which pzstd begins.
+        // The second pattern is zstd's skippable frame, with which pzstd's files begin.
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
             let mut decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(block, whole))?;
             decoder.window_log_max(ZSTD_WINDOW_LOG)?;

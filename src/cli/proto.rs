@@ -75,7 +75,7 @@ fn compile(files: &[PathBuf]) -> Result<(DescriptorPool, Vec<MessageDescriptor>)
     };
     let files: Vec<_> = files.iter().map(locate).collect::<Result<_>>()?;
     let folders: Vec<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
-    // Only its debug form gives the file and the line.
+    // protox's error names the file and the line only in its debug form.
     let located = |error: protox::Error| anyhow!("{error:?}");
     let mut compiler = protox::Compiler::new(folders).map_err(located)?;
     compiler.open_files(&files).map_err(located)?;

@@ -36,7 +36,7 @@ impl Decoder {
             return false;
         };
         match (PacketType::of(first), Header::parse(bytes)) {
-            // Text never passes for the length of a topic of under 1,024 bytes.
+            // A real topic is under 1,024 bytes, so its length begins with a byte that text never has.
             (Some(PacketType::Publish), Ok(header)) => {
                 bytes.get(header.len).is_none_or(|&high| high < 4)
             }

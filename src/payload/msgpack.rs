@@ -26,7 +26,7 @@ impl Format for MessagePack {
     type Value = Value;
 
     fn read(&self, Publication { mut payload, .. }: Publication<'_>) -> Option<Value> {
-        // The library counts two for each level.
+        // rmpv spends two units of depth on each level of nesting.
         let value = read_value_ref_with_max_depth(&mut payload, 2 * DOCUMENT_DEPTH).ok()?;
         payload.is_empty().then(|| convert(value))?
     }

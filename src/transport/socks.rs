@@ -109,7 +109,7 @@ pub fn from_proxy(bytes: &[u8], awaited: Awaited) -> Match<(Message<'_>, usize)>
             NO_METHOD => Message::Refused("it accepts none of the client's ways to log in"),
             method => Message::Proceed { wants_login: method == WITH_PASSWORD },
         }),
-        // Some proxies begin it with their own version.
+        // Some proxies begin the login's status with SOCKS's version, 5.
         (_, [LOGIN, status, ..]) | (Awaited::LoginStatus, [5, status, ..]) => {
             fields.take(2).map(|_| match status {
                 0 => Message::Proceed { wants_login: false },

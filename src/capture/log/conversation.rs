@@ -59,7 +59,7 @@ impl Conversation {
     /// Who probably sent the packet that begins with `first`, where the log does not say.
     fn guess_sender(&self, first: u8, opens_line: bool) -> Side {
         let speaker = self.speaker.unwrap_or(Side::Client);
-        // A broker answers at once. Without that, the stream has one direction, whatever a wrong length makes of it.
+        // A log of both sides shows an answer early. If none came, a packet inside a line has the same sender.
         if !opens_line && self.packets > 1 && self.has_spoken.0.contains(&false) {
             return speaker;
         }
@@ -97,7 +97,7 @@ impl Framer<'_> {
     fn turn(&mut self, transfer: &Transfer<'_>, bytes: &[u8], is_first: bool) -> (Side, bool) {
         let this = &mut *self.conversation;
         let speaker = transfer.sender.or(this.speaker).unwrap_or(Side::Client);
-        // A line that is a packet outweighs the lengths before it.
+        // A line that is a whole packet begins one, even if an earlier length says otherwise.
         if is_first
             && (opens_connect(bytes) || !transfer.continues && is_packet(bytes) && bytes.len() > 2)
         {

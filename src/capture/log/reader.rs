@@ -126,7 +126,7 @@ impl State {
             return self.take_words(&line, listener);
         };
         if spelling.bytes.is_empty() && spelling.doubt.is_none() {
-            // A list opens, closes or has a comment.
+            // A line without bytes, such as a list's bracket or a comment, may still head the next lines.
             if spelling.shape != Shape::MoreItems {
                 self.begin_heading(&line, line.sender, listener);
             }

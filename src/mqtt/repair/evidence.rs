@@ -103,7 +103,7 @@ impl<'a> Evidence<'a> {
         evidence
     }
 
-    /// Asks a question about the bytes from `offset` on.
+    /// Applies `question` to the evidence for the bytes from `offset` on.
     pub fn ask_at(&self, offset: usize, question: fn(&Self) -> bool) -> bool {
         let later = Self::new(self.window.after(offset), self.decoder, self.urgency, self.history);
         let answer = question(&later);

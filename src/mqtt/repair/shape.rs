@@ -5,10 +5,12 @@ use serde::de::IgnoredAny;
 
 use crate::limits::mqtt::KEPT_BYTES;
 
+/// So many bytes of text show that a payload is text.
+pub const TEXT_SHOWN: usize = 4;
 /// A longer payload is judged by its two ends, so that a try costs the same at any size.
 pub const LONGEST_PARSED: usize = 8 * KEPT_BYTES;
 
-/// From least to most telling.
+/// What a payload looks like, from the weakest evidence for a repair to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
     Binary,
@@ -88,7 +90,7 @@ pub fn ends_in_text(payload: &[u8]) -> bool {
 
 /// Whether the bytes are a whole protobuf message, of any schema.
 pub fn is_protobuf(payload: &[u8]) -> bool {
-    // The empty message skips every field, and checks its encoding.
+    // prost's empty message type skips every field, and still checks how each is encoded.
     <()>::decode(payload).is_ok()
 }
 

@@ -40,7 +40,7 @@ pub fn secrets_as_sent(
         return spans;
     }
     let literal = decode(sent, dialect).filter(|packet| packet.kind == Connect);
-    // The correction knows best where the client id is, unless it made a promised field part of it.
+    // The corrected packet shows where the client id is, unless it lacks a field that its flags promise.
     let meant = meant.filter(|meant| Login::of(meant, false).is_some_and(|it| !it.malformed));
     if let Some(id) = meant.and_then(|meant| meant.field(FieldName::ClientId)?.bytes())
         && let Some(rest) = loose::buried_connect(sent, 0).filter(|_| !id.is_empty())

@@ -263,7 +263,7 @@ impl SessionList {
         is_chosen: bool,
         meter: &Meter<Spool>,
     ) {
-        // A finding that sums up several connections comes when the slot is another session's.
+        // A finding about several connections can come late, when another session has taken the slot.
         let slot = self.slots.get_mut(session.slot).filter(|slot| slot.number == session.number);
         let is_live = slot.is_some();
         let (marks, packets) = match (slot, self.rows.get_mut(&session.number)) {

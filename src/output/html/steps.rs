@@ -184,7 +184,7 @@ impl Drawing {
         packets: u64,
         meter: &Meter<Spool>,
     ) {
-        // A finding is told before the next packet, so of several that fit it is about the last.
+        // A finding arrives before the next packet does, so it belongs to the last packet that fits.
         let after = match self.steps.iter_mut().rfind(|step| step.head.fits(finding, meter)) {
             Some(step) => {
                 step.fault = step.fault.max(Some(finding.severity));

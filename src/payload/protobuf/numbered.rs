@@ -102,7 +102,7 @@ pub fn bits(bytes: &[u8]) -> Option<usize> {
 
 fn bits_within(bytes: &[u8], depth: usize) -> Option<usize> {
     let depth = depth.checked_sub(1).filter(|_| is_in_order(bytes))?;
-    // The last field ends where the bytes do.
+    // It starts at 3 bits, for the last field ending exactly where the bytes do.
     let (mut bits, mut last) = (3, 0);
     for (number, wire) in fields(bytes).flatten() {
         bits += match number - std::mem::replace(&mut last, number) {

@@ -38,7 +38,7 @@ fn the_clients_flight_is_told_from_its_first_data_however_it_is_packed() {
         (&[1100], Some(ClientAuth::Sent)),
     ];
     for (flight, auth) in flights {
-        // The second CONNECT is as long as a signature.
+        // A CONNECT of 78 bytes has the size of a CertificateVerify, and must not be taken for one.
         for (connect, snap) in [(41, usize::MAX), (78, usize::MAX), (41, 30)] {
             let mut sizes: Vec<_> = flight.iter().map(|&size| (Client, size)).collect();
             sizes.extend([(Client, connect), (Server, 4)]);

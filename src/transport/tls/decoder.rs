@@ -249,7 +249,7 @@ impl Decoder {
                 classifier.encrypted(side, start, &self.negotiation, out);
             }
         } else if content == Content::Handshake {
-            // Some servers put their hello in one record with the certificates, where a hole is likelier.
+            // The start is still read: some servers send the hello and the certificates in one long record.
             self.cleartext(side, start, out);
         }
         self.unread(side, start.header, gap, out);

@@ -149,7 +149,7 @@ fn begins_long_publish(stream: &[u8], frame_len: u64) -> bool {
     let topic = after.get(..u16::from_be_bytes(topic_len).into());
     body.len() < body_len
         && match topic.map(str::from_utf8) {
-            // A topic alias leaves only the lengths to go by.
+            // With a topic alias the topic is empty, so only the lengths can be checked.
             Some(Ok("")) => (1 + digits.len() + body_len) as u64 == frame_len,
             Some(Ok(topic)) => !topic.contains(char::is_control),
             _ => false,

@@ -114,7 +114,7 @@ impl Candidate {
             return true;
         }
         let ends_as_declared = is_declared_end && evidence.health() < Health::Broken;
-        // With two lengths to choose, the last string can be made to end wherever the bytes so far do.
+        // With two lengths repaired, the fields can be made to fit whatever has arrived, so that proves nothing.
         let is_cut_to_fit =
             self.mistakes() > 1 && evidence.packet.is_some_and(|it| it.kind != PacketType::Publish);
         let convinces = (self.shape == Shape::Whole && !is_cut_to_fit)

@@ -51,9 +51,9 @@ fn likeliest(
         }
     }
     history.last_prefix = body.u16_at(body.after_topic()?).filter(|_| packet.payload.len() >= 2);
-    // The last of equals wins, and the first is the likelier.
     let rank = |(candidate, mistake, weight): &(Candidate, _, _)| {
         (candidate.shape, history.suspicion_of(*mistake).is_some(), *weight)
     };
+    // Reversed, so that a tie goes to the earlier one, which is likelier.
     hints.into_iter().rev().max_by_key(rank)
 }

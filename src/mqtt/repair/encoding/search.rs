@@ -41,12 +41,12 @@ pub fn likeliest(evidence: &Evidence<'_>, end_in_doubt: bool) -> Option<Candidat
         end.at <= latest && (evidence.health() > Health::Clean || evidence.end != Some(end.at))
     });
 
-    // A client id that ends in digits, with the string after it, spells a PUBLISH.
+    // Inside a CONNECT, a client id's last digits and the next string can look like a PUBLISH.
     let is_connect = PacketType::of(bytes[0]) == Some(PacketType::Connect);
     let mut found = Vec::new();
     for header_len in header_lens {
         let ends = || ends.iter().copied().filter(|end| end.at >= header_len);
-        // A packet does not run on over sound packets, unless its length says so to the byte.
+        // A repair may take in sound packets only if a known mistake in the length gives exactly that end.
         let next_packet =
             ends().find(|end| end.followed.is_some()).map_or(usize::MAX, |end| end.at);
         let may_end_there = |it: &Candidate| {
@@ -61,7 +61,7 @@ pub fn likeliest(evidence: &Evidence<'_>, end_in_doubt: bool) -> Option<Candidat
             found.extend(supported(evidence, header_len, end).into_iter().filter(may_end_there));
         }
     }
-    // The last of equals wins, and the first is the likelier.
+    // Reversed, so that a tie goes to the earlier one, which is likelier.
     found.into_iter().rev().max_by_key(|it| it.rank(evidence))
 }
 
@@ -106,7 +106,7 @@ fn supported(evidence: &Evidence<'_>, header_len: usize, end: Boundary) -> Vec<C
     let unedited = base.try_with(evidence, Vec::new());
     let lengths = base.lengths(evidence, &packet);
     // Edits on top of a header that is only a guess would fit anything.
-    // A last byte of zero is likelier the start of the first string.
+    // A plain length that ends in zero has more likely taken in the first byte of a string's length.
     let is_plain =
         plain_values(lengths.written).contains(&lengths.sent) && lengths.written.last() != Some(&0);
     let header_is_known = lengths.declared.is_some() || is_plain;
@@ -115,8 +115,8 @@ fn supported(evidence: &Evidence<'_>, header_len: usize, end: Boundary) -> Vec<C
     let mut edits = Vec::new();
     if header_is_known && !is_settled {
         edits.extend(edits_of(evidence, &packet).into_iter().map(|edit| vec![edit]));
-        // Only a packet without a payload has the fields to prove several edits. One whose fields all fit has
-        // likelier left out its last.
+        // A PUBLISH has too few fields to prove several edits. A packet whose fields fit up to its end
+        // has more likely left out its last field.
         let ends_early = first_break(&packet) == Some(Body::of(&packet).bytes.len());
         if packet.kind != PacketType::Publish && !ends_early {
             edits.extend(sequences(evidence, &base));

@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use super::edit::{Edit, Fit};
 use crate::limits::mqtt::KEPT_BYTES;
 use crate::mqtt::repair::evidence::{Evidence, Next};
-use crate::mqtt::repair::shape::Shape;
+use crate::mqtt::repair::shape::{Shape, TEXT_SHOWN};
 use crate::mqtt::window::Urgency;
 use crate::mqtt::{FaultKind, Header, Health, Mistake, Packet, PacketType};
 
@@ -12,8 +12,6 @@ use crate::mqtt::{FaultKind, Header, Health, Mistake, Packet, PacketType};
 const MISCOUNT: usize = 4;
 /// A body no longer than this is an identifier and a code, and any bytes make those.
 const TRIVIAL_BODY: usize = 4;
-/// So many bytes of text show that a payload is text.
-const TEXT_SHOWN: usize = 4;
 
 /// `unedited` is the candidate's packet without its edits.
 pub fn is_supported(evidence: &Evidence<'_>, candidate: &Candidate, unedited: &Packet<'_>) -> bool {
@@ -49,7 +47,7 @@ fn end_is_supported(evidence: &Evidence<'_>, candidate: &Candidate, kind: Packet
         {
             false
         }
-        // Packets of 128 bytes in all look like the part of a length that did not fit.
+        // Sound packets that follow and add up to 128 bytes would look like an overflow of the length.
         Some(Mistake::LengthEncoding) if declared < sent && may_be_followed(evidence, shape) => {
             false
         }
@@ -100,7 +98,7 @@ fn runs_on(evidence: &Evidence<'_>, candidate: &Candidate) -> bool {
             || (end.lines_up() && (shape >= Shape::Text || candidate.edits.is_empty()));
     };
     let same_write = !window.ends_write_at(declared_end);
-    // The first byte of a PUBLISH is a digit.
+    // The extra bytes may look like text and still begin a PUBLISH, whose first byte is an ASCII digit.
     let may_be_next_packet = end.last && evidence.decoder.could_open(extra);
     match (as_read, shape) {
         (Shape::Binary, _) if evidence.history.has_made(Mistake::LengthMismatch) => {
@@ -198,7 +196,7 @@ fn edit_is_supported(
 ) -> bool {
     let (before, after) = (evidence.shape(unedited, candidate.end.at), candidate.shape);
     if candidate.mistakes() > 1 {
-        // Most text ends in a number or a word, if a second mistake may choose where it begins.
+        // With two mistakes, the end of almost any text passes for a number or a word, so more is required.
         let reads_well = unedited.health == Health::Clean && before != Shape::Binary;
         if after < Shape::Scalar
             || (reads_well && after < Shape::Whole)
@@ -244,7 +242,7 @@ fn edit_is_supported(
             after >= Shape::Empty && (after >= before || after >= Shape::Text)
         }
         _ if is_string && has_only(&[FaultKind::NotUtf8, FaultKind::ControlCharacter]) => {
-            // The first two bytes of a binary payload are one character by chance now and then.
+            // A topic that is ASCII but for its last byte can form a character with a binary payload by chance.
             let has_one_odd_byte = unedited
                 .topic
                 .and_then(<[u8]>::split_last)

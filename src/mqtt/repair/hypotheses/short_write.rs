@@ -7,16 +7,14 @@ use super::stray_bytes::is_rest_of_buffer;
 use crate::mqtt::repair::draft::{Draft, effect_of_missing_bytes};
 use crate::mqtt::repair::evidence::{Boundary, Evidence, Next};
 use crate::mqtt::repair::repaired::Repair;
-use crate::mqtt::repair::shape::{self, is_printable};
+use crate::mqtt::repair::shape::{self, TEXT_SHOWN, is_printable};
 use crate::mqtt::repair::signs::Signs;
 use crate::mqtt::window::Urgency;
 use crate::mqtt::{Health, Mistake, Packet, PacketType, byte_count};
 
 /// The shortest fixed header. A single byte before a packet is a stray.
 const HEADER: usize = 2;
-/// So many bytes of text show that a payload is text.
-const TEXT_SHOWN: usize = 4;
-/// How much of the payload is asked.
+/// How many bytes of the payload are checked for text.
 const TEXT_JUDGED: usize = 64;
 
 pub const SHORT_WRITE: Hypothesis =
@@ -127,7 +125,7 @@ fn text_turns_into_packets(evidence: &Evidence<'_>, begun: &Packet<'_>, end: Bou
 }
 
 fn is_never_finished(evidence: &Evidence<'_>, end: Boundary) -> bool {
-    // A payload may itself be packets, but then they begin where it does.
+    // A payload may itself hold MQTT packets. The first of those would begin at the payload's first byte.
     let is_all_packets =
         evidence.payload_start().is_some_and(|at| evidence.boundary(at).followed.is_some());
     let inside_payload = evidence.payload_before(end.at) > 0 && !is_all_packets;

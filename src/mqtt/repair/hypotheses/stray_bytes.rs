@@ -11,7 +11,7 @@ use crate::mqtt::{Header, Health, Mistake, Packet, PacketType};
 
 /// The longest run that is passed over to reach the next packet. A whole send buffer may be written by mistake.
 const LONGEST_RUN: usize = 4096;
-/// So few bytes are too few to be told from a fixed header.
+/// A run no longer than this cannot be told from a fixed header.
 const FEW: usize = 2;
 /// A packet's first string begins within this many bytes.
 const STRING_REACH: usize = 12;
@@ -145,7 +145,7 @@ mod tests {
                 missed.push((hex(&memory[..6]), heard.causes()));
             }
         }
-        // Some memory does spell a packet, such as c0 00.
+        // A few misses are allowed, since random bytes can be a valid packet such as c0 00.
         assert!(missed.len() <= 8, "{missed:?}");
     }
 

@@ -123,7 +123,7 @@ impl<'a> Text<'a> {
     /// For a string behind a length of one byte, or behind none.
     fn inserted_lengths(&self) -> Vec<Edit> {
         let Some(&first) = self.bytes.first() else { return Vec::new() };
-        // After other fields, a zero that is missing from one of them looks the same.
+        // The topic comes first. In a later string, the missing zero might belong to an earlier field.
         let fit = if self.field == FieldName::Topic { Fit::Exact } else { Fit::Only };
         let one_byte =
             self.edit(&MISSING_STRING_LENGTH, 1, first.into(), fit).filter(|_| first > 0);
@@ -172,7 +172,7 @@ fn overrunning<'a>(body: &Body<'a>) -> Vec<Text<'a>> {
         |field| matches!(field, FieldName::PropertyLength | FieldName::WillPropertyLength);
     let truncated =
         body.packet.faults().into_iter().filter(|fault| fault.kind == FaultKind::Truncated);
-    // A four-byte number that has two bytes left is blamed on as many bytes as a string's length is.
+    // A four-byte number that is cut in half also has a span of two bytes, and is no string.
     let strings = truncated
         .filter(|fault| fault.span.len() == 2 && fault.value != 4 && !is_list(fault.field));
     strings.map(|fault| Text::at(body, fault.field, fault.span.start)).collect()
