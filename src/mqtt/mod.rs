@@ -15,11 +15,13 @@ mod framed;
 mod framing;
 mod header;
 mod kind;
+mod login;
 mod packet;
 mod payloads;
 mod property;
 mod reading;
 mod reason;
+mod redacted;
 mod repair;
 mod secret;
 #[cfg(test)]
@@ -37,12 +39,14 @@ pub use framed::{Framed, PublishSizes};
 pub use framing::{Framer, Framing, Listener, Settings, frame_all, looks_like_mqtt};
 pub use header::{Header, MAX_REMAINING_LENGTH, lone_length, varint};
 pub use kind::{Dialect, PacketType, TypeSet, Version};
+pub use login::{Credential, Login};
 pub use packet::{Health, Packet};
 pub use payloads::Payloads;
 pub use property::{Property, PropertySet};
 pub use reading::Reading;
 pub use reason::Reason;
-pub use secret::{Credential, Examined, Login, MASK, Redacted, Secrets, mask_tokens};
+pub use redacted::{Examined, MASK, Redacted, mask_tokens};
+pub use secret::Secrets;
 pub use window::Urgency;
 
 /// The port that is registered for MQTT without TLS.

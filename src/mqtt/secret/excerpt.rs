@@ -1,10 +1,10 @@
 //! Finds the secrets in the bytes that a diagnosis shows.
 
 use super::fields::{self, Search};
-use super::login::Login;
 use super::loose;
-use super::redacted::Spans;
 use crate::mqtt::PacketType::Connect;
+use crate::mqtt::login::Login;
+use crate::mqtt::redacted::Spans;
 use crate::mqtt::{Dialect, FieldName, Packet, decode};
 
 /// The secrets of an excerpt, which may begin with a packet and run past its end.

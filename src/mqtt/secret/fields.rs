@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::redacted::Spans;
 use crate::model::credential::{looks_like_token, parameters};
 use crate::mqtt::PacketType::{Auth, Connack, Connect, Disconnect};
+use crate::mqtt::redacted::Spans;
 use crate::mqtt::{Field, FieldName, Packet, Property, Value, flags};
 
 /// How much of a packet to search.

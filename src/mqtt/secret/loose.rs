@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::modem;
-use super::redacted::Spans;
 use crate::model::credential::is_long_base64;
 use crate::mqtt::Property;
+use crate::mqtt::redacted::Spans;
 
 /// The protocol level, the connect flags and the keep-alive.
 const AFTER_PROTOCOL_NAME: usize = 4;

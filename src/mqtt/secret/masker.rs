@@ -2,12 +2,12 @@
 
 use super::excerpt::{secrets_as_sent, secrets_in};
 use super::fields::{self, Search};
-use super::login::{Credential, Login};
-use super::redacted::{Redacted, Spans};
 use super::{loose, modem, sentence};
 use crate::model::credential::may_hold_jwt;
 use crate::mqtt::PacketType::{Auth, Connack, Connect};
 use crate::mqtt::framed::Unmasked;
+use crate::mqtt::login::{Credential, Login};
+use crate::mqtt::redacted::{Redacted, Spans};
 use crate::mqtt::{
     Cause, Diagnosis, Dialect, Framed, Header, Health, Mistake, Packet, Payloads, decode,
 };

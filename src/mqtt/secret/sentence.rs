@@ -1,6 +1,6 @@
 //! Masks what the sentences of a diagnosis repeat of its masked bytes.
 
-use super::redacted::MASK;
+use crate::mqtt::redacted::MASK;
 
 /// So many bytes in common with a secret are no chance.
 const TELLING_BYTES: usize = 4;
