@@ -10,7 +10,7 @@ use crate::model::{BySide, Elapsed, Goodbye, IcmpError, Link, Segment, Side, Tim
 use crate::mqtt::{Framer, Reading, Urgency};
 use crate::sink::{Session, Traffic};
 use crate::tcp::Connection;
-use crate::transport::{Port, Transport, Verdict};
+use crate::transport::{Detection, Port, Transport};
 
 /// How often a transport that waits for keys or for an answer is asked again.
 const TRANSPORT_POLL: Elapsed = Elapsed::millis(200);
@@ -47,7 +47,7 @@ impl Stages {
 
     #[inline]
     pub fn is_foreign(&self) -> bool {
-        self.transport.verdict() == Verdict::Foreign
+        self.transport.detection() == Detection::Foreign
     }
 
     /// Whether it is a session whose TCP came up.

@@ -26,7 +26,7 @@ mod websocket;
 pub use context::Context;
 pub use detect::opening;
 pub use port::Port;
-pub use receiver::{Receiver, Verdict};
+pub use receiver::{Detection, Receiver};
 
 use crate::model::{Chunk, Gap, Side, Time};
 use detect::Place;
@@ -40,7 +40,7 @@ pub struct Transport(State);
 
 enum State {
     Fresh(Port, Place),
-    Plain(Verdict),
+    Plain(Detection),
     Wrapped(Box<Stack>),
     Foreign,
 }
@@ -55,9 +55,9 @@ struct Stack {
 impl Stack {
     /// The state that needs no stack, once there is nothing to unwrap.
     fn collapsed(&self) -> Option<State> {
-        match (self.status.verdict(), &self.outermost) {
-            (Verdict::Foreign, _) => Some(State::Foreign),
-            (verdict, Layer::Plain) => Some(State::Plain(verdict)),
+        match (self.status.detection(), &self.outermost) {
+            (Detection::Foreign, _) => Some(State::Foreign),
+            (detection, Layer::Plain) => Some(State::Plain(detection)),
             _ => None,
         }
     }
@@ -119,7 +119,7 @@ impl Transport {
         if let State::Wrapped(_) = self.0 {
             self.drive(context, receiver, |layer, out| {
                 layer.finish(out);
-                if out.verdict() == Verdict::Undecided {
+                if out.detection() == Detection::Undecided {
                     out.reject();
                 }
             });
@@ -137,12 +137,12 @@ impl Transport {
 
     /// Whether the connection carries MQTT.
     #[inline]
-    pub fn verdict(&self) -> Verdict {
+    pub fn detection(&self) -> Detection {
         match &self.0 {
-            State::Fresh(..) => Verdict::Undecided,
-            State::Plain(verdict) => *verdict,
-            State::Wrapped(stack) => stack.status.verdict(),
-            State::Foreign => Verdict::Foreign,
+            State::Fresh(..) => Detection::Undecided,
+            State::Plain(detection) => *detection,
+            State::Wrapped(stack) => stack.status.detection(),
+            State::Foreign => Detection::Foreign,
         }
     }
 

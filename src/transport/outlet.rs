@@ -1,11 +1,11 @@
-//! Passes what the layers find to the [`Receiver`], and holds it back until there is a verdict.
+//! Passes what the layers find to the [`Receiver`], and holds it back until the connection is recognised.
 
 use std::ops::Range;
 
 use super::context::Context;
 use super::held::Event;
 use super::port::Port;
-use super::receiver::{Receiver, Verdict};
+use super::receiver::{Detection, Receiver};
 use crate::limits::transport::EARLY_NOTICES;
 use crate::model::{
     EncryptedRecord, LayerPart, Notice, NoticeKind, Origin, Overhead, Place, Side, Tls, Wrapping,
@@ -14,7 +14,7 @@ use crate::model::{
 /// What is known about a connection as a whole.
 pub struct Status {
     port: Port,
-    verdict: Verdict,
+    detection: Detection,
     wrapping: Wrapping,
     early_overhead: Vec<(Side, Overhead, u32)>,
     early_notices: Vec<Notice>,
@@ -24,15 +24,15 @@ impl Status {
     pub fn new(port: Port) -> Self {
         Self {
             port,
-            verdict: Verdict::Undecided,
+            detection: Detection::Undecided,
             wrapping: Wrapping::default(),
             early_overhead: Vec::new(),
             early_notices: Vec::new(),
         }
     }
 
-    pub fn verdict(&self) -> Verdict {
-        self.verdict
+    pub fn detection(&self) -> Detection {
+        self.detection
     }
 }
 
@@ -52,8 +52,8 @@ impl<'a> Outlet<'a> {
         Self { context, status, receiver }
     }
 
-    pub fn verdict(&self) -> Verdict {
-        self.status.verdict
+    pub fn detection(&self) -> Detection {
+        self.status.detection
     }
 
     /// What the broker's port promises.
@@ -71,33 +71,33 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn is_recognised(&self) -> bool {
-        self.status.verdict == Verdict::Mqtt
+        self.status.detection == Detection::Mqtt
     }
 
     /// The connection carries MQTT.
     pub fn recognise(&mut self) {
-        if matches!(self.status.verdict, Verdict::Undecided | Verdict::Unproven) {
+        if matches!(self.status.detection, Detection::Undecided | Detection::Unproven) {
             self.receiver.recognised();
-            self.open(Verdict::Mqtt);
+            self.open(Detection::Mqtt);
         }
     }
 
     /// The port says that the connection carries MQTT, and nothing says otherwise.
     pub fn presume(&mut self) {
-        if self.status.verdict == Verdict::Undecided {
-            self.open(Verdict::Unproven);
+        if self.status.detection == Detection::Undecided {
+            self.open(Detection::Unproven);
         }
     }
 
     /// The connection carries something else, unless it has been recognised already.
     pub fn reject(&mut self) {
         if !self.is_recognised() {
-            self.status.verdict = Verdict::Foreign;
+            self.status.detection = Detection::Foreign;
         }
     }
 
-    fn open(&mut self, verdict: Verdict) {
-        self.status.verdict = verdict;
+    fn open(&mut self, detection: Detection) {
+        self.status.detection = detection;
         if self.status.wrapping != Wrapping::default() {
             self.receiver.wrapping(&self.status.wrapping);
         }
@@ -110,7 +110,7 @@ impl<'a> Outlet<'a> {
     }
 
     fn is_open(&self) -> bool {
-        matches!(self.status.verdict, Verdict::Mqtt | Verdict::Unproven)
+        matches!(self.status.detection, Detection::Mqtt | Detection::Unproven)
     }
 
     /// Hands on part of the MQTT stream.

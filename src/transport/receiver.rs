@@ -4,7 +4,7 @@ use crate::model::{Chunk, EncryptedRecord, Gap, LayerPart, Notice, Overhead, Sid
 
 /// Whether a connection carries MQTT.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Detection {
     /// Too few bytes to tell. Nothing has reached the [`Receiver`].
     #[default]
     Undecided,
@@ -18,7 +18,7 @@ pub enum Verdict {
 
 /// Takes what is unwrapped.
 pub trait Receiver {
-    /// The verdict became [`Verdict::Mqtt`]. Called once, and first.
+    /// Detection gave [`Detection::Mqtt`]. Called once, and first.
     fn recognised(&mut self);
     /// More is known about the layers. Never called for a plain connection.
     fn wrapping(&mut self, wrapping: &Wrapping);
@@ -30,7 +30,7 @@ pub trait Receiver {
     fn encrypted(&mut self, side: Side, record: EncryptedRecord);
     /// Bytes of the TCP stream that a layer used for itself.
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32);
-    /// What a layer has read, whatever the verdict. Only if the context is tapped.
+    /// What a layer has read, whether or not it is MQTT. Only if the context is tapped.
     fn layer(&mut self, _side: Side, _part: LayerPart<'_>) {}
     /// Something happened in a layer.
     fn notice(&mut self, notice: Notice);

@@ -1,6 +1,6 @@
 use super::kit::*;
 use crate::model::Side::{Client, Server};
-use crate::transport::{Context, Port, Verdict, opening};
+use crate::transport::{Context, Detection, Port, opening};
 
 const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: example\r\n\r\n";
 const OK: &[u8] = b"HTTP/1.1 200 OK\r\n\r\nhello";
@@ -18,7 +18,10 @@ fn a_connect_is_found_on_any_port_however_it_is_split_or_miswritten() {
                 Some(Client)
             );
             wire.send(Client, connect);
-            assert_eq!((wire.transport.verdict(), wire.transport.held_bytes()), (Verdict::Mqtt, 0));
+            assert_eq!(
+                (wire.transport.detection(), wire.transport.held_bytes()),
+                (Detection::Mqtt, 0)
+            );
             assert_eq!((&wire.seen.bytes[Client][..], wire.seen.chunks[0].0), (connect, 1));
         }
     }
@@ -69,7 +72,7 @@ fn nothing_of_a_foreign_connection_is_passed_on() {
     for (port, request, answer) in conversations {
         let mut wire = Wire::new(port, true);
         wire.send(Client, &request).send(Server, &answer);
-        assert_eq!((wire.transport.verdict(), wire.seen), (Verdict::Foreign, Seen::default()));
+        assert_eq!((wire.transport.detection(), wire.seen), (Detection::Foreign, Seen::default()));
     }
 }
 
@@ -86,8 +89,8 @@ fn a_greeting_that_a_plain_listener_does_not_return_is_passed_through() {
             assert!(wire.send(Client, &greeting).wake(5).transport.is_waiting());
             ending(&mut wire);
             assert_eq!(
-                (wire.transport.verdict(), &wire.seen.bytes[Client]),
-                (Verdict::Unproven, &greeting)
+                (wire.transport.detection(), &wire.seen.bytes[Client]),
+                (Detection::Unproven, &greeting)
             );
         }
     }
