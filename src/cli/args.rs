@@ -104,6 +104,11 @@ impl Input {
         self.expanded.get_or_init(|| self.captures.iter().flat_map(expand).collect())
     }
 
+    /// The same options for other files.
+    pub fn with_captures(self, captures: Vec<PathBuf>) -> Self {
+        Self { captures, expanded: OnceCell::new(), ..self }
+    }
+
     pub fn source(&self) -> Source {
         let (write, rotation) = (self.write.clone(), self.unattended.rotation());
         if let Some(relay) = self.relay.options(write.clone(), rotation.clone()) {

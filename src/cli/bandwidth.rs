@@ -1,22 +1,29 @@
 //! `bandwidth`: where the bytes go.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
+use clap::ValueHint;
 use clap::builder::RangedU64ValueParser;
 
 use super::args::{Filter, Input, Printing};
+use super::billing::{Billing, Verdict};
+use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
-use super::{Status, tell, values};
-use crate::limits::report::TEXT_ROWS;
+use super::{Status, is_closed_pipe, tell, values};
+use crate::limits::report::{PROJECTED_CAPTURE, TEXT_ROWS};
 use crate::model::Elapsed;
-use crate::output::bandwidth::{Bandwidth, Grouping, Request, Sort};
+use crate::output::Spool;
+use crate::output::bandwidth::{Bandwidth, Grouping, Request, Sort, comparison, omissions};
 use crate::pipeline::Selection;
-use crate::report::Basis;
+use crate::report::{Basis, Comparison, Meter, Scope};
 use crate::rules::Severity;
 
 const EXAMPLES: &str = "\
 Examples:
   mqttscope bandwidth day.pcap
-  mqttscope bandwidth day.pcap --by topic --depth 2 --top 10
+  mqttscope bandwidth day.pcap --by pattern --meter 5KiB --price 1.20/million
+  mqttscope bandwidth new.pcap --against old.pcap --budget +10%
   mqttscope bandwidth day.pcap --by time --interval 5m --format csv
   sudo mqttscope bandwidth -i eth0";
 
@@ -26,6 +33,11 @@ pub struct Args {
     /// Print one table [default: an overview in text, and by client in JSON and CSV]
     #[arg(long, value_name = "GROUPING")]
     by: Option<Grouping>,
+    #[command(flatten)]
+    patterns: OwnPatterns,
+    /// Compare with an older capture, for each device and hour
+    #[arg(long, value_name = "OLD", value_hint = ValueHint::FilePath, conflicts_with_all = ["live", "depth", "interval", "sort"])]
+    against: Vec<PathBuf>,
     /// Roll topics up to their first N levels
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     depth: Option<usize>,
@@ -38,6 +50,8 @@ pub struct Args {
     /// The order of rows [default: bytes, or key by time]
     #[arg(long, value_name = "ORDER")]
     sort: Option<Sort>,
+    #[command(flatten)]
+    billing: Billing,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -62,10 +76,18 @@ pub fn basis(selection: &Selection) -> Basis {
 impl Args {
     /// The table that was asked for, or that the other options imply. Nothing for the overview.
     fn grouping(&self) -> Result<Option<Grouping>> {
+        if !self.against.is_empty() {
+            let can_compare = matches!(self.by, None | Some(Grouping::Part | Grouping::Pattern));
+            ensure!(can_compare, "--against compares in total, --by part and --by pattern");
+            return Ok(self.by);
+        }
+        ensure!(!self.billing.limits_growth(), "a --budget in percent needs --against");
+        let has_patterns = !self.patterns.named.is_empty();
         let for_programs = if self.depth.is_some() { Grouping::Topic } else { Grouping::Client };
         let by = self
             .by
             .or(self.interval.map(|_| Grouping::Time))
+            .or(has_patterns.then_some(Grouping::Pattern))
             .or(self.printing.rows().map(|_| for_programs));
         ensure!(
             self.interval.is_none() || by == Some(Grouping::Time),
@@ -75,33 +97,115 @@ impl Args {
             self.depth.is_none() || by.is_none_or(|by| by == Grouping::Topic),
             "--depth needs --by topic"
         );
+        ensure!(!has_patterns || by == Some(Grouping::Pattern), "--pattern needs --by pattern");
+        // Intervals are forgotten as they are listed, and with them the length of the capture.
+        ensure!(
+            by != Some(Grouping::Time) || self.billing.budgets().all(|it| it.period.is_none()),
+            "a --budget for an hour, a day or a month cannot go with --by time"
+        );
         Ok(by)
     }
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let by = args.grouping()?;
-    let Args { depth, interval, top, sort, input, filter, printing, .. } = args;
-    let selection = filter.selection();
+    let selection = args.filter.clone().selection();
     let request = Request {
-        by,
-        format: printing.rows(),
+        by: args.grouping()?,
+        format: args.printing.rows(),
         basis: basis(&selection),
-        depth,
-        interval,
-        top: top.map(|top| top.min(TEXT_ROWS)),
-        sort,
-        screen: printing.screen(),
-        may_be_live: input.source().may_be_live(),
+        depth: args.depth,
+        interval: args.interval,
+        top: args.top.map(|top| top.min(TEXT_ROWS)),
+        sort: args.sort,
+        tariff: args.billing.tariff()?,
+        screen: args.printing.screen(),
+        may_be_live: args.input.source().may_be_live(),
     };
+    let mut verdict = None;
+    let outcome = match args.against.is_empty() {
+        true => list(args, request, &selection, &mut verdict),
+        false => compare(args, request, &selection, &mut verdict),
+    };
+    match (outcome, verdict) {
+        // Keep the exit status when the pipe closes.
+        (Err(error), Some(verdict)) if error.downcast_ref().is_some_and(is_closed_pipe) => {
+            verdict.conclude()
+        }
+        (outcome, verdict) => outcome.and_then(|()| verdict.unwrap_or_default().conclude()),
+    }
+}
+
+/// Sets `verdict` before it prints.
+fn list(
+    args: Args,
+    request: Request,
+    selection: &Selection,
+    verdict: &mut Option<Verdict>,
+) -> Result<()> {
     let prints = if request.may_be_live { Prints::AsItGoes } else { Prints::AtTheEnd };
-    let mut output = Bandwidth::new(request, printing.out());
-    let finished = run::run(&input, &selection, prints, &mut output);
+    let mut output = Bandwidth::new(request, args.printing.out());
+    output.meter.scope.clients |= args.billing.budgets().any(|budget| budget.is_for_each);
+    let finished = run::run(&args.input, selection, prints, &mut output);
     // Even a failure must be told on the ordinary screen.
     printed(output.leave_view())?;
     let finished = finished?;
-    for omission in printed(output.finish(&finished.outcome.input.census.other_tls))? {
+    *verdict = Some(args.billing.judge(&mut output.meter)?);
+    let other_tls = &finished.outcome.input.census.other_tls;
+    for omission in printed(output.finish(&args.patterns.named, other_tls))? {
         tell(Severity::Warning, &omission);
     }
-    finished.conclude().map(|()| Status::Done)
+    finished.conclude()
+}
+
+/// Sets `verdict` before it prints.
+fn compare(
+    args: Args,
+    request: Request,
+    selection: &Selection,
+    verdict: &mut Option<Verdict>,
+) -> Result<()> {
+    let (scope, mut notes) = (Scope { clients: true, topics: true, ..request.scope() }, Vec::new());
+    let mut new = measure(&args.input, selection, scope, "new", &mut notes)?;
+    let mut old =
+        measure(&args.input.with_captures(args.against), selection, scope, "old", &mut notes)?;
+    let basis = new.scope.basis;
+    ensure!(
+        old.scope.basis == basis,
+        "only one of the captures has IP bytes: --type PUBLISH compares their messages"
+    );
+    let verdict = verdict.insert(args.billing.judge(&mut new)?);
+    let comparison = Comparison::of([&mut old, &mut new], &args.patterns.named)?;
+    let growth = comparison::growth(comparison.rates(|counts| counts.bytes(basis) as f64));
+    args.billing.judge_growth(growth.unwrap_or_default(), verdict);
+    printed(comparison::print(
+        &mut args.printing.out(),
+        &comparison,
+        &Request { basis, ..request },
+        &notes,
+    ))?;
+    if request.format.is_some() {
+        notes.iter().for_each(|note| tell(Severity::Warning, note));
+    }
+    Ok(())
+}
+
+/// Reads one side of a comparison, and adds what qualifies its totals to `notes`.
+fn measure(
+    input: &Input,
+    selection: &Selection,
+    scope: Scope,
+    age: &str,
+    notes: &mut Vec<String>,
+) -> Result<Meter<Spool>> {
+    let mut meter = Meter::new(scope);
+    let finished = run::run(input, selection, Prints::AtTheEnd, &mut meter)?;
+    let omissions = omissions::describe(&meter, &finished.outcome.input.census.other_tls);
+    finished.conclude()?;
+    let duration = meter.series.span().duration;
+    ensure!(duration > Elapsed::ZERO, "the {age} capture has no traffic over time to compare");
+    notes.extend(omissions.iter().map(|omission| format!("The {age} capture: {omission}")));
+    notes.extend((duration < PROJECTED_CAPTURE).then(|| {
+        format!("The {age} capture lasts only {duration}, so what happens once, such as connecting, weighs too much.")
+    }));
+    Ok(meter)
 }

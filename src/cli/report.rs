@@ -10,6 +10,7 @@ use super::Status;
 use super::args::{Filter, Input};
 use super::bandwidth::basis;
 use super::destination::{self, cannot_write};
+use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
 use super::summary::{self, READING};
 use crate::output::capture_summary::next;
@@ -30,6 +31,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE.html", value_hint = ValueHint::FilePath)]
     output: PathBuf,
     #[command(flatten)]
+    patterns: OwnPatterns,
+    #[command(flatten)]
     input: Input,
     #[command(flatten)]
     filter: Filter,
@@ -37,7 +40,7 @@ pub struct Args {
 
 /// `given` is what `args` was made from.
 pub fn run(args: Args, given: &ArgMatches) -> Result<Status> {
-    let Args { output, input, filter } = args;
+    let Args { output, patterns, input, filter } = args;
     let destination = destination::open(&output, &input)?;
 
     let (selection, decoder) = (filter.selection(), input.decoding.decoder()?);
@@ -48,12 +51,13 @@ pub fn run(args: Args, given: &ArgMatches) -> Result<Status> {
         // Input that is no capture at all must not cost the user an earlier page.
         _ if finished.outcome.input.frames == 0 && finished.outcome.input.error.is_some() => {}
         Some(file) => file
-            .write(|writer| write_page(report, &provenance, decoder, writer))
+            .write(|writer| write_page(report, &provenance, decoder, &patterns.named, writer))
             .with_context(|| cannot_write(&output))?,
         None => {
             let mut stdout = BufWriter::new(io::stdout().lock());
             printed(
-                write_page(report, &provenance, decoder, &mut stdout).and_then(|()| stdout.flush()),
+                write_page(report, &provenance, decoder, &patterns.named, &mut stdout)
+                    .and_then(|()| stdout.flush()),
             )?;
         }
     }

@@ -1,11 +1,12 @@
 //! `topics`: what is on each topic, who sends it and who listens.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::args::{Filter, Input, Printing};
+use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
 use super::{Status, tell};
-use crate::output::topics::TopicsOutput;
+use crate::output::topics::{Grouping, TopicsOutput};
 use crate::output::units::counted;
 use crate::rules::Severity;
 
@@ -17,6 +18,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// List topics, or fold the levels that vary by device [default: pattern in text where topics are many]
+    #[arg(long, value_name = "GROUPING")]
+    by: Option<Grouping>,
+    #[command(flatten)]
+    patterns: OwnPatterns,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -26,10 +32,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let named = &args.patterns.named;
+    let by = args.by.or((!named.is_empty()).then_some(Grouping::Pattern));
+    ensure!(named.is_empty() || by == Some(Grouping::Pattern), "--pattern needs --by pattern");
     let (printing, decoder) = (&args.printing, args.input.decoding.decoder()?);
     let mut output = TopicsOutput::new(printing.rows());
     let finished = run::run(&args.input, &args.filter.selection(), Prints::AtTheEnd, &mut output)?;
-    let omitted = printed(output.finish(printing.out(), printing.screen(), decoder))?;
+    let omitted = printed(output.finish(printing.out(), printing.screen(), decoder, by, named))?;
     if omitted.nameless > 0 {
         let messages = counted(omitted.nameless, "message");
         tell(

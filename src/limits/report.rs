@@ -4,10 +4,22 @@ use crate::model::Elapsed;
 
 /// Delays that a session keeps exactly, at 8 bytes each. Past this, the commonest kind goes into a histogram.
 pub const EXACT_SAMPLES: usize = 64;
-/// Totals by topic go to a temporary file past this size: about 130,000 topics.
+/// Totals by topic go to a temporary file past this size: about 110,000 topics.
 pub const TOPIC_MEMORY: usize = 16 << 20;
 /// The same by client. It is smaller, because a client is looked up once a session and not once a packet.
 pub const CLIENT_MEMORY: usize = 2 << 20;
+/// The tree that finds patterns: about 32,000 levels after folding. Further topics count under a `+` or `#` of it.
+pub const PATTERN_MEMORY: usize = 16 << 20;
+/// It grows by at least this much between two folds, so that each has a sample of about 4,000 levels.
+pub const PATTERN_STEP: usize = 2 << 20;
+/// The levels of a pattern. Any further ones are `#`.
+pub const PATTERN_DEPTH: usize = 32;
+/// Listeners with a row of their own. The rest share one.
+pub const LISTENERS: usize = 65_536;
+/// Sessions that wait for their other leg through a balancer, at about 200 bytes each. The oldest are forgotten.
+pub const UNPAIRED_LEGS: usize = 32_768;
+/// Those that a session is compared with, before it and after it in time.
+pub const NEARBY_LEGS: usize = 32;
 /// Intervals of time in memory. Past this an automatic step grows, and a chosen one uses a temporary file.
 pub const INTERVALS: usize = 8192;
 /// A longer silence is taken for a jump of the clock. A device that reports once a week stays within it.
@@ -51,6 +63,8 @@ pub const PRINTED_LINES: usize = 4;
 pub const PAGE_PROBLEMS: usize = 120;
 /// Clients in the page's tables of bytes and of latency.
 pub const PAGE_CLIENTS: usize = 250;
+/// Patterns on the page.
+pub const PAGE_PATTERNS: usize = 50;
 /// The heaviest topics, which the page's tree always shows.
 pub const TREE_TOPICS: usize = 300;
 /// Further branches near the root of the tree, so that one with many light topics is seen.

@@ -4,6 +4,8 @@
 pub const MEMORY: usize = 64 << 20;
 /// How much of a topic's last payload is kept.
 pub const VALUE_BYTES: usize = 1 << 20;
+/// The same for a pattern, and of the name of that topic.
+pub const PATTERN_VALUE_BYTES: usize = 1024;
 /// Filters with their subscribers: about a million.
 pub const FILTER_BYTES: usize = 256 << 20;
 /// The filters of a session that a delivery is matched against. Past these, its topic remembers the client.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use super::patterns::party;
 use crate::sink::Session;
 
 /// What the sessions of one client have in common.
@@ -21,6 +22,15 @@ impl ClientKey {
         match self {
             Self::Id(id) => Cow::Borrowed(id),
             Self::Address(address) => Cow::Owned(address.to_string().into_bytes()),
+        }
+    }
+
+    /// The number that stands for it where patterns are found.
+    pub(super) fn party(&self) -> u32 {
+        match self {
+            Self::Id(id) => party(id),
+            Self::Address(IpAddr::V4(address)) => party(&address.octets()),
+            Self::Address(IpAddr::V6(address)) => party(&address.octets()),
         }
     }
 

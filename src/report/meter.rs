@@ -3,15 +3,19 @@
 use std::borrow::Cow;
 use std::io;
 
+use super::devices::{Devices, Presence};
+use super::habits::Habits;
+use super::listeners::Listeners;
 use super::omissions::{Coverage, Omissions};
 use super::partition::Partition;
+use super::patterns::Parties;
 use super::table::{Overflow, RowId, Table, Tally};
-use super::usage::{Counter, Usage};
-use super::{Basis, Client, Counts, Key, Part, Projection, Row, Series, Share, Volume, client_key};
-use crate::limits::report::{CLIENT_MEMORY, TOPIC_MEMORY};
-use crate::model::{Elapsed, Side};
+use super::usage::{Extent, Usage};
+use super::{Basis, Client, Counts, Key, Part, Row, Series, Share, Tariff, Volume, client_key};
+use crate::limits::report::TOPIC_MEMORY;
+use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::PacketType;
-use crate::sink::{End, Event, Sent, Session};
+use crate::sink::{Clock, End, Event, InferredRecord, Likely, Needs, Sent, Session, Sink};
 
 /// The aliases that a client is taken to get. Brokers commonly grant 8 or 10.
 const ALIASES: usize = 8;
@@ -26,6 +30,7 @@ pub struct Scope {
     pub depth: Option<usize>,
     /// The step of time, unless it is automatic.
     pub interval: Option<Elapsed>,
+    pub tariff: Tariff,
 }
 
 /// The totals of an analysis.
@@ -37,24 +42,65 @@ pub struct Meter<O> {
     /// Their total.
     pub total: Volume,
     pub omissions: Omissions,
+    pub listeners: Listeners,
     /// The row of the latest PUBLISH.
     pub latest_topic: RowId,
     partition: Partition,
     types: [Volume; PacketType::ALL.len()],
-    topics: Table<Volume, O>,
+    topics: Table<TopicTotal, O>,
     unknown_topic: Volume,
-    /// Named by a byte that tells an address from an id, and then its text.
-    clients: Table<Usage, O>,
-    client_name: Vec<u8>,
+    devices: Devices<O>,
     slots: Vec<Slot>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    usage: Usage,
+    volume: Volume,
+    active: Extent,
+    habits: Habits,
     coverage: Coverage,
+    presence: Presence,
+    /// Stands for its client.
+    party: u32,
+    /// The least and the most MQTT bytes that the client sent in TLS that no key opens.
+    encrypted: [u64; 2],
     /// The first topics that the client published, which aliases would go to.
     aliased: [RowId; ALIASES],
+}
+
+#[derive(Clone, Copy, Default)]
+struct TopicTotal {
+    volume: Volume,
+    parties: Parties,
+}
+
+impl Tally for TopicTotal {
+    fn merge(&mut self, other: &Self) {
+        self.volume.merge(&other.volume);
+        self.parties.join(other.parties);
+    }
+
+    fn words(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.volume.words().chain(self.parties.0.iter_mut().map(|it| &mut it.0))
+    }
+}
+
+impl Slot {
+    #[inline]
+    fn add(&mut self, time: Time, sender: Side, counts: Counts) {
+        self.volume[sender] += counts;
+        self.active.reach(time);
+    }
+
+    fn add_record(&mut self, record: &InferredRecord) {
+        self.habits.add_record(record);
+        if record.sender == Side::Client
+            && (record.likely.packet().is_some() || record.likely == Likely::PacketStart)
+        {
+            self.encrypted[0] += u64::from(record.size.min);
+            self.encrypted[1] += u64::from(record.size.max);
+        }
+    }
 }
 
 impl<O: Overflow> Meter<O> {
@@ -65,75 +111,33 @@ impl<O: Overflow> Meter<O> {
             sessions: 0,
             total: Volume::default(),
             omissions: Omissions::default(),
+            listeners: Listeners::default(),
             latest_topic: RowId::default(),
             partition: Partition::default(),
             types: Default::default(),
             topics: Table::new(TOPIC_MEMORY),
             unknown_topic: Volume::default(),
-            clients: Table::new(CLIENT_MEMORY),
-            client_name: Vec::new(),
+            devices: Devices::new(),
             slots: Vec::new(),
         }
     }
 
     #[inline]
-    pub fn event(&mut self, session: &Session, event: Event<'_>) {
-        if session.slot >= self.slots.len() {
-            self.slots.resize(session.slot + 1, Slot::default());
-        }
-        let Slot { usage, coverage, .. } = &mut self.slots[session.slot];
-        match event {
-            // A log and the relay have no IP bytes.
-            Event::Opened if !session.provenance.shows_network() && self.total.both().ip == 0 => {
-                self.scope.basis = Basis::Mqtt;
-            }
-            Event::Packet(sent) => self.packet(session.slot, sent),
-            Event::Record(record) => usage.add_record(record),
-            // Without keys, only the hang-up shows that a CONNACK was a refusal.
-            Event::Ended(ending) if ending.inferred && ending.end == End::Refused => {
-                usage[Counter::Accepted] = 0
-            }
-            Event::Traffic(traffic) => {
-                let (sender, counts) = (traffic.sender, Counts::of_datagram(&traffic));
-                let (part, headers) = (
-                    Part::of_headers(&traffic),
-                    traffic.ip_bytes.saturating_sub(traffic.tcp_payload),
-                );
-                self.series.add(traffic.time, sender, counts);
-                self.partition.add(sender, part, headers);
-                self.partition.add(sender, Part::Retransmissions, traffic.retransmitted);
-                coverage.unread[sender] +=
-                    i64::from(traffic.tcp_payload) - i64::from(traffic.retransmitted);
-                usage.add(traffic.time, sender, counts);
-                usage.add_overhead(part, headers);
-                if part == Part::Headers {
-                    usage.add_datagram(&traffic);
-                }
-            }
-            Event::Overhead { sender, kind, bytes, .. } => {
-                let part = Part::of_overhead(kind);
-                self.partition.add(sender, part, bytes);
-                usage.add_overhead(part, bytes);
-                coverage.unread[sender] +=
-                    i64::from(bytes) * if part == Part::Compression { 1 } else { -1 };
-            }
-            Event::Gap(_, gap) => self.omissions.add_gap(&gap, coverage, usage),
-            Event::Released => self.release(session),
-            _ => {}
-        }
-    }
-
-    #[inline]
     fn packet(&mut self, slot: usize, sent: &Sent<'_>) {
-        let (slot, packet, counts) =
+        let (slot, packet, mut counts) =
             (&mut self.slots[slot], &sent.framed.packet, Counts::of_packet(sent));
+        if let (PacketType::Publish, Some(step)) = (packet.kind, self.scope.tariff.meter()) {
+            let size = counts.payload
+                + (sent.topic.map_or(0, <[u8]>::len) + packet.properties_size) as u64;
+            counts.metered = size.div_ceil(step).max(1);
+        }
         self.types[packet.kind as usize - 1][sent.sender] += counts;
         let divided = self.partition.add_packet(sent.sender, sent.framed, self.scope.basis);
         slot.coverage.unread[sent.sender] -= divided as i64;
         self.omissions.guessed_publishes += u64::from(sent.framed.version_guessed);
         self.series.add(sent.framed.origin.time, sent.sender, counts);
-        slot.usage.add(sent.framed.origin.time, sent.sender, counts);
-        slot.usage.add_packet(packet, counts);
+        slot.add(sent.framed.origin.time, sent.sender, counts);
+        slot.habits.add_packet(sent.sender, packet, counts.mqtt);
         if packet.kind != PacketType::Publish || !self.scope.topics {
             return;
         }
@@ -142,8 +146,9 @@ impl<O: Overflow> Meter<O> {
             self.latest_topic = RowId::default();
             return;
         };
-        let (id, volume) = self.topics.row(rolled_up(topic, self.scope.depth));
-        volume[sent.sender] += counts;
+        let (id, total) = self.topics.row(rolled_up(topic, self.scope.depth));
+        total.volume[sent.sender] += counts;
+        total.parties.insert(sent.sender, slot.party);
         self.latest_topic = id;
 
         // Under `--depth` a row holds many topics, so it cannot show that one was repeated.
@@ -156,46 +161,50 @@ impl<O: Overflow> Meter<O> {
         {
             // An alias takes three bytes, and before MQTT 5 a property length is new too.
             let price = if packet.version.has_properties() { 3 } else { 4 };
-            slot.usage[Counter::RepeatedTopicBytes] += topic.len().saturating_sub(price) as u64;
+            slot.habits.repeated_topic_bytes += topic.len().saturating_sub(price) as u64;
         }
     }
 
     fn release(&mut self, session: &Session) {
-        let Slot { mut usage, coverage, .. } = std::mem::take(&mut self.slots[session.slot]);
-        if usage.volume.is_empty() {
+        let slot = std::mem::take(&mut self.slots[session.slot]);
+        if slot.volume.is_empty() {
             return;
         }
-        self.omissions.add_session(session, &coverage, &mut usage, &mut self.partition);
+        let ping_period = session.ping_period.map_or(0, |it| it.as_seconds().round() as u64);
+        let keep_alive = session.keep_alive.map_or(ping_period, u64::from);
+        let mut usage = Usage::of_session(slot.volume, slot.active, keep_alive);
+        let datagrams = slot.habits.settle(&mut usage);
+        self.omissions.add_session(
+            session,
+            &slot.coverage,
+            datagrams,
+            &mut usage,
+            &mut self.partition,
+        );
         self.sessions += 1;
-        self.total.merge(&usage.volume);
+        self.total.merge(&slot.volume);
+        let [least, most] = slot.encrypted.map(|bytes| bytes + slot.volume[Side::Client].mqtt);
+        self.listeners.add(session, &slot.volume, least..=most);
         if self.scope.clients {
-            usage[Counter::Sessions] = 1;
-            usage[Counter::Online] = usage.active().0.unsigned_abs() / 1_000_000;
-            let ping_period = session.ping_period.map_or(0, |it| it.as_seconds().round() as u64);
-            usage.keep_alive = session.keep_alive.map_or(ping_period, u64::from);
-            let key = client_key(session);
-            self.client_name.clear();
-            self.client_name.push(key.is_address().into());
-            self.client_name.extend_from_slice(&key.text());
-            self.clients.row(&self.client_name).1.merge(&usage);
+            self.devices.add(session, slot.presence, &usage);
         }
     }
 
     /// The first failure of a temporary file since the last call.
     pub fn check(&mut self) -> io::Result<()> {
-        self.series.check().and(self.topics.check()).and(self.clients.check())
+        self.series.check().and(self.topics.check()).and(self.devices.check())
     }
 
     /// The total of all sessions, live ones too.
     pub fn so_far(&self) -> Volume {
         let mut total = self.total;
-        self.slots.iter().for_each(|slot| total.merge(&slot.usage.volume));
+        self.slots.iter().for_each(|slot| total.merge(&slot.volume));
         total
     }
 
     /// What a session has sent so far. It is forgotten on release.
     pub fn volume_of(&self, session: &Session) -> Volume {
-        self.slots.get(session.slot).map(|slot| slot.usage.volume).unwrap_or_default()
+        self.slots.get(session.slot).map(|slot| slot.volume).unwrap_or_default()
     }
 
     /// The topic of a row, unless it has left memory.
@@ -217,25 +226,33 @@ impl<O: Overflow> Meter<O> {
             .filter(|row| !row.volume.is_empty())
     }
 
-    /// Visits every topic, and keeps them.
-    pub fn scan_topics(&mut self, mut visit: impl FnMut(Row<'_>)) -> io::Result<()> {
-        self.unknown_topic_row().into_iter().for_each(&mut visit);
-        self.topics.scan(|topic, volume| visit(topic_row(topic, volume)))
+    /// Visits every topic with the clients that use it, and keeps them.
+    pub fn scan_topics(&mut self, mut visit: impl FnMut(Row<'_>, Parties)) -> io::Result<()> {
+        self.unknown_topic_row().into_iter().for_each(|row| visit(row, Parties::default()));
+        self.topics.scan(|topic, total| visit(topic_row(topic, total), total.parties))
     }
 
-    /// Visits every topic, and forgets them.
+    /// The same, and forgets them.
     pub fn drain_topics(
         &mut self,
-        mut visit: impl FnMut(Row<'_>) -> io::Result<()>,
+        mut visit: impl FnMut(Row<'_>, Parties) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.unknown_topic_row().map_or(Ok(()), &mut visit)?;
+        self.unknown_topic_row().map_or(Ok(()), |row| visit(row, Parties::default()))?;
         std::mem::replace(&mut self.topics, Table::new(TOPIC_MEMORY))
-            .drain(|topic, volume| visit(topic_row(topic, volume)))
+            .drain(|topic, total| visit(topic_row(topic, total), total.parties))
     }
 
     fn unknown_topic_row(&self) -> Option<Row<'static>> {
         (!self.unknown_topic.is_empty())
             .then_some(Row { key: Key::Topic(None), volume: self.unknown_topic })
+    }
+
+    /// Visits every client, and keeps them.
+    pub(super) fn scan_clients(
+        &mut self,
+        mut visit: impl FnMut(Client<'_>, &Volume),
+    ) -> io::Result<()> {
+        self.devices.scan(&self.series.span(), |client, usage| visit(client, &usage.volume))
     }
 
     /// Visits every client, and forgets them.
@@ -250,24 +267,76 @@ impl<O: Overflow> Meter<O> {
 
     pub(super) fn drain_usage(
         &mut self,
-        mut visit: impl FnMut(Client<'_>, &Usage) -> io::Result<()>,
+        visit: impl FnMut(Client<'_>, &Usage) -> io::Result<()>,
     ) -> io::Result<()> {
-        let span = self.series.span();
         self.slots = Vec::new();
-        std::mem::replace(&mut self.clients, Table::new(CLIENT_MEMORY)).drain(|name, usage| {
-            let client = Client {
-                name: Cow::Borrowed(&name[1..]),
-                is_address: name[0] != 0,
-                sessions: usage[Counter::Sessions],
-                projection: Projection::of(usage, &span),
-            };
-            visit(client, usage)
-        })
+        self.devices.drain(&self.series.span(), visit)
     }
 }
 
-fn topic_row<'a>(topic: &'a [u8], volume: &Volume) -> Row<'a> {
-    Row { key: Key::Topic(Some(Cow::Borrowed(topic))), volume: *volume }
+impl<O: Overflow> Sink for Meter<O> {
+    #[inline]
+    fn event(&mut self, session: &Session, event: Event<'_>) {
+        if session.slot >= self.slots.len() {
+            self.slots.resize(session.slot + 1, Slot::default());
+        }
+        let slot = &mut self.slots[session.slot];
+        match event {
+            Event::Opened => {
+                slot.party = client_key(session).party();
+                self.listeners.open(session);
+                // A log and the relay have no IP bytes.
+                if !session.provenance.shows_network() && self.total.both().ip == 0 {
+                    self.scope.basis = Basis::Mqtt;
+                }
+            }
+            Event::Packet(sent) => self.packet(session.slot, sent),
+            Event::Record(record) => slot.add_record(record),
+            Event::Ended(ending) => {
+                slot.presence.end(ending.end);
+                if ending.inferred && ending.end == End::Refused {
+                    slot.habits.refuse();
+                }
+            }
+            Event::Traffic(traffic) => {
+                let (sender, counts) = (traffic.sender, Counts::of_datagram(&traffic));
+                let (part, headers) = (
+                    Part::of_headers(&traffic),
+                    traffic.ip_bytes.saturating_sub(traffic.tcp_payload),
+                );
+                self.series.add(traffic.time, sender, counts);
+                self.partition.add(sender, part, headers);
+                self.partition.add(sender, Part::Retransmissions, traffic.retransmitted);
+                slot.coverage.unread[sender] +=
+                    i64::from(traffic.tcp_payload) - i64::from(traffic.retransmitted);
+                slot.add(traffic.time, sender, counts);
+                slot.habits.add_datagram(&traffic, part, headers);
+                slot.presence.add_datagram(&traffic);
+            }
+            Event::Overhead { sender, kind, bytes, .. } => {
+                let part = Part::of_overhead(kind);
+                self.partition.add(sender, part, bytes);
+                slot.habits.add_overhead(sender, part, bytes);
+                slot.coverage.unread[sender] +=
+                    i64::from(bytes) * if part == Part::Compression { 1 } else { -1 };
+            }
+            Event::Gap(_, gap) => self.omissions.add_gap(&gap, &mut slot.coverage),
+            Event::Released => self.release(session),
+            _ => {}
+        }
+    }
+
+    fn pause(&mut self, _: Clock) -> io::Result<()> {
+        self.check()
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::TOTALS
+    }
+}
+
+fn topic_row<'a>(topic: &'a [u8], total: &TopicTotal) -> Row<'a> {
+    Row { key: Key::Topic(Some(Cow::Borrowed(topic))), volume: total.volume }
 }
 
 /// The first levels of a topic.

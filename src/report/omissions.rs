@@ -19,6 +19,8 @@ pub struct Omissions {
     pub one_sided_sessions: u64,
     /// Those whose payload size rests on a guess at the version.
     pub guessed_publishes: u64,
+    /// Sessions in TLS that no key opens.
+    pub encrypted_sessions: u64,
     /// Clients with too much unknown to be offered a saving. Counted only for an overview.
     pub unadvised_clients: u64,
 }
@@ -28,12 +30,13 @@ pub struct Omissions {
 pub(super) struct Coverage {
     /// Bytes of TCP payload, less those that were given to a part.
     pub unread: BySide<i64>,
+    missed_bytes: u64,
     is_cut: bool,
     has_gap: bool,
 }
 
 impl Omissions {
-    pub(super) fn add_gap(&mut self, gap: &Gap, coverage: &mut Coverage, usage: &mut Usage) {
+    pub(super) fn add_gap(&mut self, gap: &Gap, coverage: &mut Coverage) {
         match gap.cause {
             GapCause::Cut => coverage.is_cut = true,
             GapCause::Missed | GapCause::Lost => {
@@ -41,7 +44,7 @@ impl Omissions {
                 coverage.has_gap = true;
                 self.gaps += 1;
                 self.missed_bytes += bytes;
-                usage[Counter::UnseenBytes] += bytes;
+                coverage.missed_bytes += bytes;
             }
             GapCause::Unreadable => {}
         }
@@ -52,20 +55,22 @@ impl Omissions {
         &mut self,
         session: &Session,
         coverage: &Coverage,
+        datagrams: u64,
         usage: &mut Usage,
         partition: &mut Partition,
     ) {
         self.cut_sessions += u64::from(coverage.is_cut);
-        let tls = session.wrapping.as_ref().and_then(|layers| layers.tls.as_ref());
+        usage[Counter::UnseenBytes] += coverage.missed_bytes;
+        let is_encrypted = session.tls().is_some_and(|tls| !tls.decrypted);
+        self.encrypted_sessions += u64::from(is_encrypted);
         // Without keys, a whole capture would have told no more.
-        if (coverage.is_cut || coverage.has_gap) && tls.is_none_or(|tls| tls.decrypted) {
+        if (coverage.is_cut || coverage.has_gap) && !is_encrypted {
             for side in Side::BOTH {
                 let unknown = coverage.unread[side].max(0).unsigned_abs();
                 partition.add(side, Part::Unknown, unknown);
                 usage[Counter::UnseenBytes] += unknown;
             }
         }
-        let datagrams = usage[Counter::DataDatagrams] + usage[Counter::BareAcks];
         if datagrams >= ONE_SIDED_DATAGRAMS && usage.volume.0.iter().any(|way| way.ip == 0) {
             self.one_sided_sessions += 1;
             // Nothing tells the size of the other direction, so it is taken to be the same.

@@ -2,10 +2,11 @@
 
 use std::io;
 
+use super::bill::Billing;
 use super::savings::{advise, can_advise, rank};
 use super::{
-    Advice, Basis, Key, Meter, Order, Overflow, Plot, Projection, Ranking, Row, Share, Span, Top,
-    Volume,
+    Advice, Basis, Bill, Key, Meter, Order, Overflow, Plot, Projection, Ranking, Row, Share, Span,
+    Top, Volume,
 };
 use crate::model::{Elapsed, Side};
 
@@ -21,7 +22,9 @@ pub struct Overview {
     pub plot: Plot,
     /// The parts that are not empty.
     pub shares: Vec<Share>,
+    pub bill: Bill,
     pub clients: Ranking,
+    pub listeners: Ranking,
     /// The largest saving first.
     pub advice: Vec<Advice>,
 }
@@ -35,27 +38,30 @@ pub struct Rates {
 }
 
 impl Overview {
-    /// Takes the first `clients` clients, and a plot of at most `columns` columns.
-    pub fn of(
-        meter: &mut Meter<impl Overflow>,
-        clients: usize,
+    /// Takes the first `wanted` clients and listeners, and a plot of at most `columns` columns.
+    pub fn of<O: Overflow>(
+        meter: &mut Meter<O>,
+        wanted: usize,
         order: Order,
         columns: usize,
     ) -> io::Result<Self> {
         let (basis, span) = (meter.scope.basis, meter.series.span());
-        let (mut top, mut advice) = (Top::new(clients, order), Vec::new());
-        let mut unadvised = 0;
+        let (mut top, mut advice) = (Top::new(wanted, order), Vec::new());
+        let (mut billing, mut unadvised) = (Billing::<O>::new(meter.scope.tariff, basis), 0);
         meter.drain_usage(|client, usage| {
             match basis {
                 Basis::Ip if can_advise(usage) => advise(&mut advice, &client, usage),
                 Basis::Ip => unadvised += 1,
                 Basis::Mqtt => {}
             }
+            billing.add(&client, usage.volume);
             top.offer(Row { key: Key::Client(client), volume: usage.volume });
             Ok(())
         })?;
         meter.omissions.unadvised_clients = unadvised;
         rank(&mut advice);
+        let mut listeners = Top::new(wanted, order);
+        meter.listeners.rows().for_each(|row| listeners.offer(row));
         Ok(Self {
             basis,
             span,
@@ -65,7 +71,9 @@ impl Overview {
             rates: Rates::of(meter, span.duration),
             plot: meter.series.plot(columns),
             shares: meter.shares().into_iter().filter(|share| share.both() != 0).collect(),
+            bill: billing.finish(&meter.total, &span)?,
             clients: top.finish(),
+            listeners: listeners.finish(),
             advice,
         })
     }

@@ -7,7 +7,9 @@ use std::rc::Rc;
 
 use super::meter::rolled_up;
 use super::table::Tally;
-use super::{Client, ClientKey, Counts, Key, Order, Ranking, Row, Top, Volume, client_key};
+use super::{
+    Client, ClientKey, Counts, Identity, Key, Order, Ranking, Row, Top, Volume, client_key,
+};
 use crate::limits::report::{RECENT_MEMORY, RECENT_SECONDS};
 use crate::model::Side;
 use crate::mqtt::PacketType;
@@ -115,7 +117,7 @@ impl Recent {
         rank(self.closed.iter().map(|second| &second.clients), Top::new(wanted, order), |key| {
             Key::Client(Client {
                 name: key.text(),
-                is_address: key.is_address(),
+                identity: if key.is_address() { Identity::Address } else { Identity::Id },
                 sessions: 0,
                 projection: None,
             })

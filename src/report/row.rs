@@ -27,6 +27,17 @@ pub enum Key<'a> {
     },
     /// Absent where the capture does not tell.
     Topic(Option<Cow<'a, [u8]>>),
+    /// A topic filter, and how many topics it stands for.
+    Pattern {
+        filter: Cow<'a, [u8]>,
+        topics: u64,
+    },
+    /// `repeats` is the listener whose sessions go on to this one.
+    Listener {
+        address: Cow<'a, [u8]>,
+        sessions: u64,
+        repeats: Option<Cow<'a, [u8]>>,
+    },
     Type(PacketType),
     /// The start of an interval.
     Time(Time),
@@ -36,10 +47,23 @@ pub enum Key<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Client<'a> {
     pub name: Cow<'a, [u8]>,
-    /// It has no id of its own, and `name` is its address.
-    pub is_address: bool,
+    pub identity: Identity,
     pub sessions: u64,
     pub projection: Option<Projection>,
+}
+
+/// What the name of a client is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Identity {
+    Id,
+    /// It has no id of its own.
+    Address,
+    /// Nor has it an address of its own, so the name also has the port of its first connection.
+    SharedAddress,
+}
+
+impl Identity {
+    pub(super) const ALL: [Self; 3] = [Self::Id, Self::Address, Self::SharedAddress];
 }
 
 /// The order of rows.
@@ -76,6 +100,8 @@ impl Key<'_> {
         match self {
             Self::Client(Client { name: text, .. })
             | Self::Session { client: text, .. }
+            | Self::Pattern { filter: text, .. }
+            | Self::Listener { address: text, .. }
             | Self::Topic(Some(text)) => text,
             _ => &[],
         }
@@ -87,39 +113,51 @@ impl<'a> Row<'a> {
     pub fn save(&self, out: &mut Vec<u8>) {
         let words = match &self.key {
             Key::Client(client) => [
-                client.is_address.into(),
+                client.identity as u64,
                 client.sessions,
                 client.projection.map_or(0, |it| it.captured_millis),
             ],
-            Key::Session { number, .. } => [2, *number, 0],
-            Key::Topic(topic) => [3, topic.is_some().into(), 0],
-            Key::Type(kind) => [4, *kind as u64, 0],
-            Key::Time(time) => [5, time.0.cast_unsigned(), 0],
+            Key::Session { number, .. } => [3, *number, 0],
+            Key::Topic(topic) => [4, topic.is_some().into(), 0],
+            Key::Type(kind) => [5, *kind as u64, 0],
+            Key::Pattern { topics, .. } => [6, *topics, 0],
+            Key::Listener { address, sessions, .. } => [7, *sessions, address.len() as u64],
+            Key::Time(time) => [8, time.0.cast_unsigned(), 0],
         };
         words.into_iter().for_each(|word| push_word(out, word));
         self.volume.save(out);
         out.extend_from_slice(self.key.text());
+        if let Key::Listener { repeats: Some(front), .. } = &self.key {
+            out.extend_from_slice(front);
+        }
     }
 
     /// Reads what [`Row::save`] wrote.
     pub fn load(mut bytes: &'a [u8]) -> io::Result<Self> {
-        let (kind, number, millis) =
+        let (kind, number, more) =
             (take_word(&mut bytes)?, take_word(&mut bytes)?, take_word(&mut bytes)?);
         let volume = Volume::load(&mut bytes)?;
         let text = Cow::Borrowed(bytes);
         let key = match kind {
-            0 | 1 => {
-                let projection = (millis > 0).then_some(Projection { captured_millis: millis });
+            0..=2 => {
+                let projection = (more > 0).then_some(Projection { captured_millis: more });
                 Key::Client(Client {
                     name: text,
-                    is_address: kind == 1,
+                    identity: Identity::ALL[kind as usize],
                     sessions: number,
                     projection,
                 })
             }
-            2 => Key::Session { number, client: text },
-            3 => Key::Topic((number == 1).then_some(text)),
-            4 => Key::Type(PacketType::of((number as u8) << 4).ok_or(io::ErrorKind::InvalidData)?),
+            3 => Key::Session { number, client: text },
+            4 => Key::Topic((number == 1).then_some(text)),
+            5 => Key::Type(PacketType::of((number as u8) << 4).ok_or(io::ErrorKind::InvalidData)?),
+            6 => Key::Pattern { filter: text, topics: number },
+            7 => {
+                let (address, front) =
+                    bytes.split_at_checked(more as usize).ok_or(io::ErrorKind::InvalidData)?;
+                let repeats = (!front.is_empty()).then_some(front.into());
+                Key::Listener { address: address.into(), sessions: number, repeats }
+            }
             _ => Key::Time(Time(number.cast_signed())),
         };
         Ok(Self { key, volume })
@@ -130,6 +168,10 @@ impl<'a> Row<'a> {
             Key::Client(client) => Key::Client(client.into_owned()),
             Key::Session { number, client } => Key::Session { number, client: owned(client) },
             Key::Topic(topic) => Key::Topic(topic.map(owned)),
+            Key::Pattern { filter, topics } => Key::Pattern { filter: owned(filter), topics },
+            Key::Listener { address, sessions, repeats } => {
+                Key::Listener { address: owned(address), sessions, repeats: repeats.map(owned) }
+            }
             Key::Type(kind) => Key::Type(kind),
             Key::Time(time) => Key::Time(time),
         };

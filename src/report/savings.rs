@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::Client;
 use super::usage::{Counter, Usage};
+use super::{Client, Identity};
 
 /// The keep-alive that is proposed, in seconds. Most NAT gateways keep an idle connection this long.
 const LONG_KEEP_ALIVE: f64 = 300.0;
@@ -55,7 +55,7 @@ pub(super) fn can_advise(usage: &Usage) -> bool {
 /// Adds what one client could spare to the advice so far.
 pub(super) fn advise(all: &mut Vec<Advice>, client: &Client<'_>, usage: &Usage) {
     let total = usage.volume.both().ip as f64;
-    for (change, cost, saved) in estimates(usage).into_iter().flatten() {
+    for (change, cost, saved) in estimates(client, usage).into_iter().flatten() {
         // A window of time can hold packets without their datagrams, so an estimate can exceed the total.
         if saved <= WORTHWHILE_SHARE * total || cost > total {
             continue;
@@ -93,18 +93,11 @@ pub(super) fn rank(all: &mut Vec<Advice>) {
 }
 
 /// Each change that applies, what the habit costs in IP bytes, and how many of them it would spare.
-fn estimates(usage: &Usage) -> [Option<(Change, f64, f64)>; 5] {
+fn estimates(client: &Client<'_>, usage: &Usage) -> [Option<(Change, f64, f64)>; 5] {
     let count = |counter| usage[counter] as f64;
-    let data = count(Counter::DataDatagrams);
-    // A small packet costs its datagram and its share of bare ACKs; less where packets share datagrams.
-    let with_ack =
-        count(Counter::CarryingBytes) / data.max(usage.volume.both().packets as f64).max(1.0);
-    let alone = with_ack * data / (data + count(Counter::BareAcks)).max(1.0);
-    let (ping, ack) = (2.0 + with_ack, 4.0 + alone);
-    let (online, active) = (count(Counter::Online) / 1000.0, usage.active().as_seconds());
+    let (online, active) = (count(Counter::Online) / 1000.0, usage.active.duration().as_seconds());
 
-    let (pings, ping_cost) =
-        (count(Counter::PingPackets) / 2.0, count(Counter::PingPackets) * ping);
+    let (pings, ping_cost) = (count(Counter::Pings), count(Counter::PingBytes));
     let period = if usage.keep_alive > 0 {
         usage.keep_alive as f64
     } else {
@@ -116,23 +109,23 @@ fn estimates(usage: &Usage) -> [Option<(Change, f64, f64)>; 5] {
         (change, ping_cost, ping_cost * (1.0 - period / LONG_KEEP_ALIVE))
     });
 
-    // Connections that overlap are several programs behind one address.
-    let accepted = count(Counter::Accepted);
-    let reconnects = (accepted >= LEAST_REPEATS && online <= active).then(|| {
-        let cost = count(Counter::SetupBytes) + count(Counter::SetupPackets) * with_ack;
-        let pings_instead = (active - online) / LONG_KEEP_ALIVE * 2.0 * ping;
+    // Connections that overlap are several programs under one name.
+    let (accepted, sessions) = (count(Counter::Accepted), count(Counter::Sessions));
+    let is_one_program = online <= active && client.identity != Identity::SharedAddress;
+    let reconnects = (accepted >= LEAST_REPEATS && is_one_program).then(|| {
+        let (cost, pauses) = (count(Counter::SetupBytes), accepted - 1.0);
+        // A client pings only in a pause that is longer than its keep-alive.
+        let pings = pauses * ((active - online) / pauses / LONG_KEEP_ALIVE).floor();
         let change = Change::StayConnected { connections: usage[Counter::Accepted] };
-        (change, cost, cost * (accepted - 1.0) / count(Counter::Sessions) - pings_instead)
+        (change, cost, (cost * pauses - pings * count(Counter::BytesOfOnePing)) / sessions)
     });
 
-    let (topics, qos1, qos2) =
-        (count(Counter::RepeatedTopicBytes), count(Counter::Pubacks), count(Counter::Pubrels));
+    let topics = count(Counter::RepeatedTopicBytes);
     [
         keep_alive,
         reconnects,
         Some((Change::TopicAliases, topics, topics)),
-        Some((Change::Qos2To1, qos2 * 3.0 * ack, qos2 * 2.0 * ack)),
-        // QoS 0 also drops the two bytes of the packet identifier.
-        Some((Change::Qos1To0, qos1 * (ack + 2.0), qos1 * (ack + 2.0))),
+        Some((Change::Qos2To1, count(Counter::Qos2Bytes), count(Counter::Qos2Saving))),
+        Some((Change::Qos1To0, count(Counter::Qos1Bytes), count(Counter::Qos1Saving))),
     ]
 }

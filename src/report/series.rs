@@ -308,7 +308,7 @@ mod tests {
     use super::*;
     use crate::report::table::tests::InMemory;
 
-    const BYTE: Counts = Counts { packets: 0, payload: 0, mqtt: 0, ip: 1 };
+    const BYTE: Counts = Counts { packets: 0, payload: 0, mqtt: 0, ip: 1, metered: 0 };
 
     fn at(millis: i64) -> Time {
         Time(0) + Elapsed::millis(millis)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use super::table::Tally;
-use super::{Basis, Key, Meter, Order, Overflow, Top, Volume};
+use super::{Basis, Folding, Key, Meter, Order, Overflow, Top, Volume};
 use crate::limits::report::{TREE_BRANCHES, TREE_DEPTH, TREE_TOPICS, TREE_UPPER_BRANCHES};
 
 /// The branches, each directly before those under it, and the heaviest first among equals.
@@ -42,12 +42,13 @@ struct Node {
 struct Nodes(Vec<Node>);
 
 impl TopicTree {
-    /// Reads the topics twice: to choose the branches, and to add them up.
-    pub fn of(meter: &mut Meter<impl Overflow>) -> io::Result<Self> {
+    /// Reads the topics twice: to choose the branches, and to add them up. `folding` is given each once.
+    pub fn of(meter: &mut Meter<impl Overflow>, folding: &mut Folding) -> io::Result<Self> {
         let mut nodes = Nodes(vec![Node::default()]);
         let mut heaviest = Top::new(TREE_TOPICS, Order::Bytes(Basis::Mqtt));
         let mut upper = Vec::new();
-        meter.scan_topics(|row| {
+        meter.scan_topics(|row, parties| {
+            folding.add(&row, parties);
             if let Key::Topic(Some(topic)) = &row.key {
                 nodes.grow(topic, 1, TREE_UPPER_BRANCHES / 2);
                 upper.extend((upper.len() < TREE_UPPER_BRANCHES / 2).then(|| topic.to_vec()));
@@ -61,7 +62,7 @@ impl TopicTree {
             }
         }
         upper.iter().for_each(|topic| nodes.grow(topic, 2, TREE_BRANCHES));
-        meter.drain_topics(|row| {
+        meter.drain_topics(|row, _| {
             match &row.key {
                 Key::Topic(Some(topic)) => nodes.count(levels(topic), &row.volume),
                 _ => nodes.count(std::iter::empty(), &row.volume),

@@ -22,6 +22,8 @@ pub struct Counts {
     pub payload: u64,
     pub mqtt: u64,
     pub ip: u64,
+    /// PUBLISH packets in the steps of a [`Tariff`](super::Tariff). Zero without one.
+    pub metered: u64,
 }
 
 /// What went each way, by sender.
@@ -31,7 +33,7 @@ impl Counts {
     #[inline]
     pub fn of_packet(sent: &Sent<'_>) -> Self {
         let (payload, mqtt) = (sent.framed.payload_size() as u64, sent.framed.size as u64);
-        Self { packets: 1, payload, mqtt, ip: 0 }
+        Self { packets: 1, payload, mqtt, ..Self::default() }
     }
 
     #[inline]
@@ -54,6 +56,7 @@ impl AddAssign for Counts {
         self.payload += other.payload;
         self.mqtt += other.mqtt;
         self.ip += other.ip;
+        self.metered += other.metered;
     }
 }
 
@@ -76,8 +79,8 @@ impl Tally for Volume {
     }
 
     fn words(&mut self) -> impl Iterator<Item = &mut u64> {
-        self.0
-            .iter_mut()
-            .flat_map(|way| [&mut way.packets, &mut way.payload, &mut way.mqtt, &mut way.ip])
+        self.0.iter_mut().flat_map(|way| {
+            [&mut way.packets, &mut way.payload, &mut way.mqtt, &mut way.ip, &mut way.metered]
+        })
     }
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod bandwidth;
+mod bill;
 #[cfg(unix)]
 mod browser;
 mod capture_defects;

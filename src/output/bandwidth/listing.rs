@@ -4,7 +4,7 @@ use std::io;
 
 use super::request::{Grouping, Request};
 use super::rows::{push_header, push_part_rows, push_row};
-use super::table::{self, Layout};
+use super::table::{self, Layout, Measure};
 use super::wording;
 use crate::limits::report::TEXT_ROWS;
 use crate::model::Elapsed;
@@ -13,7 +13,7 @@ use crate::output::{Out, Spool};
 use crate::report::{Basis, Key, Order, Row, Share, Span, Top};
 
 /// The rows of a text table, unless `--top` says otherwise.
-const DEFAULT_TOP: usize = 50;
+pub const DEFAULT_TOP: usize = 50;
 
 pub struct Listing {
     request: Request,
@@ -43,7 +43,11 @@ impl Listing {
                 Held::Top(Top::new(request.top.unwrap_or(default), order))
             }
             (_, Order::Key, Grouping::Time | Grouping::Type) => Held::Nowhere,
-            (_, Order::Key, Grouping::Client | Grouping::Topic) => Held::ByName(Spool::default()),
+            (
+                _,
+                Order::Key,
+                Grouping::Client | Grouping::Topic | Grouping::Pattern | Grouping::Listener,
+            ) => Held::ByName(Spool::default()),
             _ => Held::ByNumber(Spool::default()),
         };
         Self { request, layout: Layout::new(&request, by), order, held, printed: 0 }
@@ -147,13 +151,19 @@ impl Listing {
     }
 
     fn push_caption(&self, out: &mut Out, projection: Option<String>) {
+        let has_ways =
+            self.layout.by == Grouping::Part || self.layout.measures(false).contains(&Measure::Up);
+        let (columns, ways) =
+            if has_ways { ("Up, Down and Total are", wording::WAYS) } else { ("Total is", "") };
         let measure = match (self.request.basis, self.layout.basis) {
-            (Basis::Mqtt, _) => wording::FILTERED,
-            (_, Basis::Mqtt) => "Up, Down and Total are MQTT bytes.",
-            (_, Basis::Ip) => "Up, Down and Total are IP bytes.",
+            (Basis::Mqtt, _) => wording::FILTERED.to_owned(),
+            (_, Basis::Mqtt) => format!("{columns} MQTT bytes."),
+            (_, Basis::Ip) => format!("{columns} IP bytes."),
         };
         out.push("\n");
-        for note in [format!("{measure} {}", wording::WAYS)].into_iter().chain(projection) {
+        for note in
+            [format!("{measure} {ways}").trim_end().to_owned()].into_iter().chain(projection)
+        {
             push_note(&mut out.buffer, self.request.screen, &note);
         }
     }

@@ -1,9 +1,11 @@
 //! `bandwidth`: where the bytes go.
 
+pub mod bill;
 pub(super) mod chart;
+pub mod comparison;
 mod listing;
 mod live;
-pub(super) mod omissions;
+pub mod omissions;
 mod overview;
 mod request;
 mod rows;
@@ -18,7 +20,7 @@ pub use self::request::{Grouping, Request, Sort};
 use super::table::push_note;
 use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
-use crate::report::{Key, Meter, Order, Row, Scope, Volume, client_key, silent_steps};
+use crate::report::{Folding, Key, Meter, Order, Row, Volume, client_key, silent_steps};
 use crate::rules::Finding;
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 
@@ -28,7 +30,7 @@ const AUTOMATIC_ROWS: usize = 60;
 /// Listens to an analysis, and prints its totals.
 pub struct Bandwidth {
     request: Request,
-    meter: Meter<Spool>,
+    pub meter: Meter<Spool>,
     listing: Listing,
     /// The latest interval that was listed.
     last_interval: Option<Time>,
@@ -38,14 +40,7 @@ pub struct Bandwidth {
 
 impl Bandwidth {
     pub fn new(request: Request, out: Out) -> Self {
-        let shows = |by| request.by.is_none_or(|asked| asked == by);
-        let meter = Meter::new(Scope {
-            basis: request.basis,
-            clients: shows(Grouping::Client),
-            topics: shows(Grouping::Topic),
-            depth: request.depth,
-            interval: request.interval.filter(|_| request.by == Some(Grouping::Time)),
-        });
+        let meter = Meter::new(request.scope());
         let listing = Listing::new(request, request.by.unwrap_or(Grouping::Client));
         Self { request, meter, listing, last_interval: None, view: None, out }
     }
@@ -55,17 +50,30 @@ impl Bandwidth {
         self.view.take().map_or(Ok(()), |_| LiveView::leave(&mut self.out))
     }
 
-    /// Prints what is left to print. `other_tls` is the bytes of TLS on each port that nobody named.
+    /// Prints what is left to print. `named` are the user's patterns, and `other_tls` is the bytes of TLS
+    /// on each port that nobody named.
     ///
     /// Text ends with what the totals leave out. For JSON and CSV that is returned, for standard error.
-    pub fn finish(mut self, other_tls: &[(u16, u64)]) -> io::Result<Vec<String>> {
+    pub fn finish(mut self, named: &[String], other_tls: &[(u16, u64)]) -> io::Result<Vec<String>> {
         let Self { request, meter, listing, last_interval, out, .. } = &mut self;
         meter.check()?;
         match request.by {
-            None => overview::push(&mut out.buffer, meter, request)?,
+            None => overview::push(&mut out.buffer, meter, request, named)?,
+            Some(Grouping::Fleet) => overview::push_fleet(&mut out.buffer, meter, request)?,
             Some(Grouping::Part) => listing.parts(out, &meter.shares()),
             Some(Grouping::Client) => meter.drain_clients(|row| listing.add(out, row))?,
-            Some(Grouping::Topic) => meter.drain_topics(|row| listing.add(out, row))?,
+            Some(Grouping::Topic) => meter.drain_topics(|row, _| listing.add(out, row))?,
+            Some(Grouping::Pattern) => {
+                let mut folding = Folding::new(named);
+                meter.drain_topics(|row, parties| {
+                    folding.add(&row, parties);
+                    Ok(())
+                })?;
+                folding.rows().try_for_each(|row| listing.add(out, row))?;
+            }
+            Some(Grouping::Listener) => {
+                meter.listeners.rows().try_for_each(|row| listing.add(out, row))?
+            }
             Some(Grouping::Type) => meter.type_rows().try_for_each(|row| listing.add(out, row))?,
             Some(Grouping::Session) => {}
             Some(Grouping::Time) => {
@@ -75,7 +83,7 @@ impl Bandwidth {
             }
         }
         let Self { request, meter, listing, mut out, .. } = self;
-        if !matches!(request.by, None | Some(Grouping::Part)) {
+        if !matches!(request.by, None | Some(Grouping::Part | Grouping::Fleet)) {
             listing.finish(&mut out, &meter.series.span())?;
         }
         let mut notes = omissions::describe(&meter, other_tls);

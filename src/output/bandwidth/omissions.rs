@@ -2,7 +2,7 @@
 
 use crate::output::Spool;
 use crate::output::units::{counted, size};
-use crate::report::{Meter, Omissions};
+use crate::report::{Meter, Omissions, Repeat};
 
 /// The busiest ports that a sentence names.
 const NAMED_PORTS: usize = 3;
@@ -18,11 +18,16 @@ pub fn describe(meter: &Meter<Spool>, other_tls: &[(u16, u64)]) -> Vec<String> {
         missed_bytes,
         one_sided_sessions,
         guessed_publishes,
+        encrypted_sessions,
         unadvised_clients,
     } = meter.omissions;
     let unknown_bytes = meter.unknown_bytes();
     let sentences = [
+        describe_repeats(&meter.listeners.repeats()),
         describe_tls(other_tls),
+        (encrypted_sessions > 0 && meter.scope.tariff.meter().is_some()).then(|| {
+            format!("Messages leave out {} in TLS that no key opens.", counted(encrypted_sessions, "session"))
+        }),
         (cut_sessions > 0).then(|| {
             format!(
                 "The snap length cut frames of {}. Packets count at the sizes that their headers declare.",
@@ -61,6 +66,19 @@ pub fn describe(meter: &Meter<Spool>, other_tls: &[(u16, u64)]) -> Vec<String> {
         }),
     ];
     sentences.into_iter().flatten().collect()
+}
+
+fn describe_repeats(repeats: &[Repeat]) -> Option<String> {
+    let (Repeat { front, back, sessions }, others) = repeats.split_first()?;
+    let others = match others.len() {
+        0 => String::new(),
+        more => format!(" The same goes for {} of listeners.", counted(more as u64, "more pair")),
+    };
+    Some(format!(
+        "Totals count messages twice: {back} carries on {} of {front}, as behind a balancer.{others} \
+         --host {front} counts the devices' side alone.",
+        counted(*sessions, "session")
+    ))
 }
 
 fn describe_tls(ports: &[(u16, u64)]) -> Option<String> {

@@ -2,26 +2,35 @@
 
 use std::io;
 
-use super::chart;
 use super::request::{Grouping, Request};
+use super::rows::push_fleet_row;
 use super::table::{Layout, Measure, projects, push_parts};
 use super::wording::{self, rate};
+use super::{bill, chart};
 use crate::model::Side;
-use crate::output::Spool;
 use crate::output::table::{lay_out, push_lines, push_note};
 use crate::output::units::{grouped, size};
-use crate::report::{Basis, Meter, Overview, Top};
+use crate::output::{Screen, Spool};
+use crate::report::{Basis, Folding, Meter, Overview, Top};
 
 /// The clients and the topics that are named, unless `--top` says otherwise.
 const DEFAULT_TOP: usize = 5;
 const CHART_HEIGHT: usize = 3;
 
-pub fn push(out: &mut Vec<u8>, meter: &mut Meter<Spool>, request: &Request) -> io::Result<()> {
+pub fn push(
+    out: &mut Vec<u8>,
+    meter: &mut Meter<Spool>,
+    request: &Request,
+    named: &[String],
+) -> io::Result<()> {
     use Measure::*;
     let (screen, wanted) = (request.screen, request.top.unwrap_or(DEFAULT_TOP));
     let width = screen.page_width();
     let mut topics = Top::new(wanted, request.order_of(Grouping::Topic));
-    meter.drain_topics(|row| {
+    // `--depth` is the user's own way to fold.
+    let mut folding = request.depth.is_none().then(|| Folding::new(named));
+    meter.drain_topics(|row, parties| {
+        folding.iter_mut().for_each(|folding| folding.add(&row, parties));
         topics.offer(row);
         Ok(())
     })?;
@@ -39,22 +48,41 @@ pub fn push(out: &mut Vec<u8>, meter: &mut Meter<Spool>, request: &Request) -> i
     out.push(b'\n');
     push_parts(out, screen, "Where the bytes went", &overview.shares);
 
+    if bill::is_worth_showing(&overview.bill) {
+        out.push(b'\n');
+        push_bill(out, screen, &overview);
+    }
+
     let projects = projects(&overview.clients);
     let client_measures: &[_] = if projects {
         &[Up, Down, Total, Share, Day, Month]
     } else {
         &[Packets, Up, Down, Total, Share]
     };
-    for (by, heading, ranking, measures) in [
+    let patterns = folding.and_then(|it| it.ranking(wanted, request.order_of(Grouping::Pattern)));
+    let topics = topics.finish();
+    let tables: [(_, _, _, &[_]); 3] = [
+        (Grouping::Listener, "Listeners", &overview.listeners, &[Sessions, Up, Down, Total, Share]),
         (Grouping::Client, "Top clients", &overview.clients, client_measures),
-        (Grouping::Topic, "Top topics", &topics.finish(), &[Packets, Payload, Mqtt, Share]),
-    ] {
-        if ranking.count() > 0 {
+        match &patterns {
+            Some(patterns) => (
+                Grouping::Pattern,
+                "Top patterns",
+                patterns,
+                &[Topics, Packets, Payload, Mqtt, Share],
+            ),
+            None => (Grouping::Topic, "Top topics", &topics, &[Packets, Payload, Mqtt, Share]),
+        },
+    ];
+    for (by, heading, ranking, measures) in tables {
+        // A single listener has the total.
+        if ranking.count() > u64::from(by == Grouping::Listener) {
+            let layout = Layout::new(request, by);
             out.push(b'\n');
             push_lines(
                 out,
                 screen,
-                &lay_out(Layout::new(request, by).lines(heading, ranking, measures), Some(width)),
+                &lay_out(layout.lines(heading, ranking, &layout.billed(measures)), Some(width)),
             );
         }
     }
@@ -66,13 +94,40 @@ pub fn push(out: &mut Vec<u8>, meter: &mut Meter<Spool>, request: &Request) -> i
             screen.paragraph(out, "- ", "  ", &wording::advice(advice, &overview))
         });
     }
+    push_notes(out, screen, &overview);
+    Ok(())
+}
+
+/// `--by fleet`: the bill alone.
+pub fn push_fleet(
+    out: &mut Vec<u8>,
+    meter: &mut Meter<Spool>,
+    request: &Request,
+) -> io::Result<()> {
+    let overview = Overview::of(meter, 1, request.order_of(Grouping::Client), 1)?;
+    match request.format {
+        Some(format) => push_fleet_row(out, format, &overview),
+        None if overview.total.is_empty() => {}
+        None => {
+            push_bill(out, request.screen, &overview);
+            push_notes(out, request.screen, &overview);
+        }
+    }
+    Ok(())
+}
+
+fn push_bill(out: &mut Vec<u8>, screen: Screen, overview: &Overview) {
+    push_lines(out, screen, &lay_out(bill::lines(overview), Some(screen.page_width())));
+    bill::remarks(overview).iter().for_each(|remark| screen.paragraph(out, "", "", remark));
+}
+
+fn push_notes(out: &mut Vec<u8>, screen: Screen, overview: &Overview) {
     let notes = [
         (overview.basis == Basis::Mqtt).then(|| wording::FILTERED.to_owned()),
-        projects.then(|| wording::projection_note(&overview.span)),
+        overview.projection.map(|_| wording::projection_note(&overview.span)),
     ];
     out.extend(notes.iter().any(Option::is_some).then_some(b'\n'));
     notes.iter().flatten().for_each(|note| push_note(out, screen, note));
-    Ok(())
 }
 
 /// The totals and rates each way.

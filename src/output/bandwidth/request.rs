@@ -2,7 +2,7 @@
 
 use crate::model::Elapsed;
 use crate::output::{RowFormat, Screen};
-use crate::report::{Basis, Order};
+use crate::report::{Basis, Order, Scope, Tariff};
 
 /// What the rows of a table are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -13,12 +13,18 @@ pub enum Grouping {
     Session,
     /// The topics of PUBLISH
     Topic,
+    /// Topics, with + for the levels that vary by device
+    Pattern,
     /// Packet types
     Type,
     /// Intervals of time
     Time,
     /// Payload, topic names, keep-alive, headers and so on
     Part,
+    /// The addresses and ports that clients connect to
+    Listener,
+    /// All devices together, with the median and outliers
+    Fleet,
 }
 
 /// What rows are sorted by.
@@ -48,14 +54,32 @@ pub struct Request {
     pub interval: Option<Elapsed>,
     pub top: Option<usize>,
     pub sort: Option<Sort>,
+    pub tariff: Tariff,
     pub screen: Screen,
     pub may_be_live: bool,
 }
 
 impl Request {
+    /// What must be counted for it.
+    pub fn scope(&self) -> Scope {
+        let shows = |all: [Grouping; 2]| self.by.is_none_or(|by| all.contains(&by));
+        Scope {
+            basis: self.basis,
+            clients: shows([Grouping::Client, Grouping::Fleet]),
+            topics: shows([Grouping::Topic, Grouping::Pattern]),
+            depth: self.depth,
+            interval: self.interval.filter(|_| self.by == Some(Grouping::Time)),
+            tariff: self.tariff,
+        }
+    }
+
     /// The bytes that the rows of a grouping are measured in.
     pub(super) fn basis_of(&self, by: Grouping) -> Basis {
-        if matches!(by, Grouping::Topic | Grouping::Type) { Basis::Mqtt } else { self.basis }
+        if matches!(by, Grouping::Topic | Grouping::Pattern | Grouping::Type) {
+            Basis::Mqtt
+        } else {
+            self.basis
+        }
     }
 
     pub(super) fn order_of(&self, by: Grouping) -> Order {

@@ -4,12 +4,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::chart;
 use super::request::{Grouping, Request};
-use super::wording::{self, fraction, percent, rate, signed_size};
+use super::wording::{self, fraction, money, percent, rate, signed_size};
 use crate::model::{Elapsed, Side, Time};
 use crate::output::Screen;
 use crate::output::table::{GAP, lay_out, push_lines};
 use crate::output::units::{grouped, size};
-use crate::report::{Basis, Key, Projection, Ranking, Row, Share, Volume};
+use crate::report::{Basis, Key, Projection, Ranking, Row, Share, Tariff, Volume};
 
 /// The width of each number in rows that are printed one at a time: that of `12.3 kB/s`.
 const STREAMED_WIDTH: usize = 9;
@@ -21,12 +21,15 @@ pub struct Layout {
     pub basis: Basis,
     /// The length of an interval, by time.
     pub step: Elapsed,
+    pub tariff: Tariff,
     pub screen: Screen,
 }
 
 /// A column after the names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
+    Topics,
+    Sessions,
     Packets,
     Payload,
     Mqtt,
@@ -37,18 +40,29 @@ pub enum Measure {
     Rate,
     Day,
     Month,
+    Messages,
+    Cost,
+    MonthCost,
 }
 
 impl Layout {
     pub fn new(request: &Request, by: Grouping) -> Self {
-        Self { by, basis: request.basis_of(by), step: Elapsed::ZERO, screen: request.screen }
+        Self {
+            by,
+            basis: request.basis_of(by),
+            step: Elapsed::ZERO,
+            tariff: request.tariff,
+            screen: request.screen,
+        }
     }
 
     fn heading(&self) -> String {
         let name = match self.by {
-            Grouping::Client => "Client",
+            Grouping::Client | Grouping::Fleet => "Client",
             Grouping::Session => "Session",
             Grouping::Topic => "Topic",
+            Grouping::Pattern => "Pattern",
+            Grouping::Listener => "Listener",
             Grouping::Type => "Type",
             Grouping::Time => return format!("Time ({})", Time::zone_of_text()),
             Grouping::Part => "Part",
@@ -57,14 +71,32 @@ impl Layout {
     }
 
     /// As many as fit 80 columns.
-    fn measures(&self, projects: bool) -> &'static [Measure] {
+    pub fn measures(&self, projects: bool) -> Vec<Measure> {
         use Measure::*;
-        match (self.by, self.basis) {
+        let plain: &[_] = match (self.by, self.basis) {
             (Grouping::Time, _) => &[Packets, Payload, Up, Down, Total, Rate],
+            (Grouping::Pattern, _) => &[Topics, Packets, Payload, Total, Share],
+            (Grouping::Listener, _) => &[Sessions, Packets, Up, Down, Total, Share],
             _ if projects => &[Packets, Payload, Up, Down, Total, Day, Month],
             (_, Basis::Ip) => &[Packets, Payload, Mqtt, Up, Down, Total, Share],
             (_, Basis::Mqtt) => &[Packets, Payload, Up, Down, Total, Share],
+        };
+        self.billed(plain)
+    }
+
+    /// Under a tariff, its columns take the room of the details.
+    pub fn billed(&self, plain: &[Measure]) -> Vec<Measure> {
+        use Measure::*;
+        let (messages, has_price) =
+            (self.tariff.meter().map(|_| Messages), self.tariff.has_price());
+        if messages.is_none() && !has_price {
+            return plain.to_vec();
         }
+        let month = plain.contains(&Month).then_some(Month);
+        let cost = has_price.then_some(if month.is_some() { MonthCost } else { Cost });
+        let kept =
+            plain.iter().copied().filter(|it| !matches!(it, Payload | Up | Down | Day | Month));
+        kept.chain(messages).chain(month).chain(cost).collect()
     }
 
     /// A line of cells. `key` is absent where it sums up several rows.
@@ -78,13 +110,18 @@ impl Layout {
     ) -> Vec<String> {
         let both = volume.both();
         let bytes = both.bytes(self.basis);
-        let projected = |scale: fn(Projection, u64) -> u64| match key {
-            Some(Key::Client(client)) => {
-                client.projection.map_or("-".to_owned(), |it| size(scale(it, bytes)))
-            }
+        let cost = self.tariff.charge(both, self.basis).cost.unwrap_or_default();
+        let projected = |text: &dyn Fn(Projection) -> String| match key {
+            Some(Key::Client(client)) => client.projection.map_or("-".to_owned(), text),
             _ => String::new(),
         };
         let cell = |measure: &Measure| match measure {
+            Measure::Topics | Measure::Sessions => match key {
+                Some(
+                    Key::Pattern { topics: count, .. } | Key::Listener { sessions: count, .. },
+                ) => grouped(*count),
+                _ => String::new(),
+            },
             Measure::Packets => grouped(both.packets),
             Measure::Payload => size(both.payload),
             Measure::Mqtt => size(both.mqtt),
@@ -95,8 +132,11 @@ impl Layout {
             Measure::Rate => {
                 key.map_or_else(String::new, |_| rate(bytes as f64 / self.step.as_seconds()))
             }
-            Measure::Day => projected(Projection::day),
-            Measure::Month => projected(Projection::month),
+            Measure::Day => projected(&|it| size(it.day(bytes))),
+            Measure::Month => projected(&|it| size(it.month(bytes))),
+            Measure::Messages => grouped(both.metered),
+            Measure::Cost => money(cost),
+            Measure::MonthCost => projected(&|it| money(cost * it.factor(Projection::MONTH))),
         };
         [name].into_iter().chain(measures.iter().map(cell)).collect()
     }
@@ -131,6 +171,8 @@ impl Layout {
 
 fn headings(first: &str, measures: &[Measure]) -> Vec<String> {
     let heading = |measure: &Measure| match measure {
+        Measure::Topics => "Topics",
+        Measure::Sessions => "Sessions",
         Measure::Packets => "Packets",
         Measure::Payload => "Payload",
         Measure::Mqtt => "MQTT",
@@ -141,6 +183,9 @@ fn headings(first: &str, measures: &[Measure]) -> Vec<String> {
         Measure::Rate => "Rate",
         Measure::Day => "A day*",
         Measure::Month => "A month*",
+        Measure::Messages => "Messages",
+        Measure::Cost => "Cost",
+        Measure::MonthCost => "Cost*",
     };
     [first].into_iter().chain(measures.iter().map(heading)).map(str::to_owned).collect()
 }
@@ -155,7 +200,7 @@ pub fn projects(ranking: &Ranking) -> bool {
 
 /// Appends the table of `--by`, with its total.
 pub fn push_whole(out: &mut Vec<u8>, layout: &Layout, ranking: &Ranking) {
-    let (measures, total) = (layout.measures(projects(ranking)), ranking.total());
+    let (measures, total) = (&layout.measures(projects(ranking)), ranking.total());
     let mut lines = layout.lines(&layout.heading(), ranking, measures);
     lines.push(layout.cells(
         "Total".to_owned(),
@@ -173,7 +218,7 @@ pub fn push_whole(out: &mut Vec<u8>, layout: &Layout, ranking: &Ranking) {
 
 /// Appends one row of a table whose later rows are not yet known.
 pub fn push_streamed(out: &mut Vec<u8>, layout: &Layout, row: &Row<'_>, is_first: bool) {
-    let measures = layout.measures(false);
+    let measures = &layout.measures(false);
     let cells = layout.cells(
         wording::label(&row.key, layout.step),
         Some(&row.key),

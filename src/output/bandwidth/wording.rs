@@ -6,7 +6,7 @@ use crate::model::{Elapsed, Time};
 use crate::output::escape::visible;
 use crate::output::table::shortened;
 use crate::output::units::{counted, grouped, size};
-use crate::report::{Advice, Change, Key, Overview, Ranking, Span};
+use crate::report::{Advice, Change, Identity, Key, Overview, Ranking, Span};
 
 pub const WAYS: &str = "Up is from client to broker.";
 pub const SAVINGS: &str = "Savings, counting the headers that each packet needs";
@@ -37,6 +37,23 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
+/// `1,234`, `2.5`: a count that was scaled.
+pub fn amount(number: f64) -> String {
+    match number {
+        ..9.95 if number.fract() != 0.0 => format!("{number:.1}"),
+        _ => grouped(number.round() as u64),
+    }
+}
+
+/// `1,234.50`, `0.0042`: in cents, or with two digits where that takes more.
+pub fn money(amount: f64) -> String {
+    let cents = (amount * 100.0).round() as u64;
+    match amount {
+        1e-12..0.1 => format!("{amount:.0$}", (1.0 - amount.log10().floor()) as usize),
+        _ => format!("{}.{:02}", grouped(cents / 100), cents % 100),
+    }
+}
+
 pub fn signed_size(bytes: i64) -> String {
     format!("{}{}", if bytes < 0 { "-" } else { "" }, size(bytes.unsigned_abs()))
 }
@@ -62,22 +79,31 @@ pub fn tick(time: Time, step: Elapsed, first: Time, last: Time) -> String {
 pub fn label(key: &Key<'_>, step: Elapsed) -> String {
     let text = visible(key.text());
     match key {
-        Key::Client(client) if client.is_address => format!("({text})"),
+        Key::Client(client) if client.identity != Identity::Id => format!("({text})"),
         Key::Session { number, .. } => format!("{number} {text}"),
         Key::Topic(None) => "(topic unknown)".to_owned(),
-        Key::Topic(_) if text.is_empty() => "(empty)".to_owned(),
-        Key::Client(_) | Key::Topic(_) => text.into_owned(),
+        Key::Topic(_) | Key::Pattern { .. } if text.is_empty() => "(empty)".to_owned(),
+        Key::Client(_) | Key::Topic(_) | Key::Pattern { .. } | Key::Listener { .. } => {
+            text.into_owned()
+        }
         Key::Type(kind) => kind.name().to_owned(),
         Key::Time(start) => date_time(*start, step),
     }
 }
 
+/// The label of a client, for a sentence.
+pub fn short_name(key: &Key<'_>) -> String {
+    shortened(&label(key, Elapsed::ZERO), PAGE_NAME_CHARS)
+}
+
 /// `12 other clients`.
 pub fn others(ranking: &Ranking, by: Grouping) -> String {
     let noun = match by {
-        Grouping::Client => "other client",
+        Grouping::Client | Grouping::Fleet => "other client",
         Grouping::Session => "other session",
         Grouping::Topic => "other topic",
+        Grouping::Pattern => "other pattern",
+        Grouping::Listener => "other listener",
         Grouping::Type => "other type",
         Grouping::Time => "other interval",
         Grouping::Part => "other part",
@@ -103,17 +129,13 @@ pub fn headline(overview: &Overview) -> String {
 }
 
 pub fn projection_note(span: &Span) -> String {
-    format!(
-        "* A projection: what the client would spend if these {} went on repeating.",
-        span.duration
-    )
+    format!("* A projection: what would be spent if these {} went on repeating.", span.duration)
 }
 
 /// What a habit costs, and what a change would spare.
 pub fn advice(advice: &Advice, overview: &Overview) -> String {
-    let name = label(&Key::Client(advice.client.clone()), Elapsed::ZERO);
-    let share =
-        format!("{} of {}'s bytes", percent(advice.share), shortened(&name, PAGE_NAME_CHARS));
+    let name = short_name(&Key::Client(advice.client.clone()));
+    let share = format!("{} of {name}'s bytes", percent(advice.share));
     let (habit, change, price) = match advice.change {
         Change::LongerKeepAlive { now, proposed } => (
             format!("Keep-alive is {share}"),
@@ -159,6 +181,14 @@ pub fn advice(advice: &Advice, overview: &Overview) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn small_prices_keep_two_digits() {
+        assert_eq!(
+            [0.0, 0.004_24, 0.05, 0.5, 1234.499].map(money),
+            ["0.00", "0.0042", "0.050", "0.50", "1,234.50"]
+        );
+    }
 
     #[test]
     fn shares_never_round_to_all_or_nothing() {

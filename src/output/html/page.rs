@@ -13,20 +13,20 @@ use super::filters;
 use super::listing::{Entry, Listing};
 use super::problems::{self, Fold, Role};
 use super::report::Report;
-use super::tables::{self, ClientRow, LatencyTable, TopicRow};
+use super::tables::{self, ClientRow, LatencyTable, ListenerRow, PatternRow, TopicRow};
 use super::text::sentence;
 use crate::limits::report::{
-    LATENCY_CLIENTS, LEADING_PROBLEMS, PAGE_BYTES, PAGE_CLIENTS, PAGE_PROBLEMS,
+    LATENCY_CLIENTS, LEADING_PROBLEMS, PAGE_BYTES, PAGE_CLIENTS, PAGE_PATTERNS, PAGE_PROBLEMS,
 };
 use crate::model::Side;
-use crate::output::bandwidth::omissions;
 use crate::output::bandwidth::wording::{self, fraction, percent};
+use crate::output::bandwidth::{bill, omissions};
 use crate::output::capture_summary::next::{self, Suggestion};
 use crate::output::capture_summary::{Invocation, wording as story};
 use crate::output::topics::Reader;
 use crate::output::{Spool, problem};
 use crate::payload::Decoder;
-use crate::report::{Basis, CaptureSummary, Cause, Order, Overview, TopicTree};
+use crate::report::{Basis, CaptureSummary, Cause, Folding, Order, Overview, TopicTree};
 use crate::rules::Severity;
 
 const STYLE: &str = include_str!("templates/page.css");
@@ -64,7 +64,10 @@ struct Page<'a> {
     activity: Chart<'a>,
     traffic: Chart<'a>,
     clients: Vec<ClientRow>,
+    listeners: Vec<ListenerRow>,
     topic_count: u64,
+    /// Empty where topics are few.
+    patterns: Vec<PatternRow>,
     topics: Vec<TopicRow>,
     latency: LatencyTable,
     listing: Listing,
@@ -72,11 +75,12 @@ struct Page<'a> {
     entries: BTreeMap<u64, Entry>,
 }
 
-/// `decoder` reads the last values of topics.
+/// `decoder` reads the last values of topics, and `named` are the user's patterns.
 pub fn write_page(
     report: Report,
     provenance: &Provenance,
     decoder: Decoder,
+    named: &[String],
     out: &mut impl Write,
 ) -> io::Result<()> {
     let Report { mut meter, summary, drawn, sessions, topics, delays } = report;
@@ -84,7 +88,9 @@ pub fn write_page(
     let listing = Listing { sessions: sessions.into_listed(), span: summary.activity.span() };
     let basis = meter.scope.basis;
     let overview = Overview::of(&mut meter, PAGE_CLIENTS, Order::Bytes(basis), charts::COLUMNS)?;
-    let tree = TopicTree::of(&mut meter)?;
+    let mut folding = Folding::new(named);
+    let tree = TopicTree::of(&mut meter, &mut folding)?;
+    let patterns = folding.ranking(PAGE_PATTERNS, Order::Bytes(Basis::Mqtt));
     let (ranked, causes) = (summary.problems.ranked(), summary.endings.causes());
     let folds = problems::folds(&summary, &ranked, &drawn);
     let (folds, more_folds) = folds.split_at(folds.len().min(PAGE_PROBLEMS));
@@ -101,7 +107,9 @@ pub fn write_page(
         activity: Chart::of_activity(&summary.activity, folds),
         traffic: Chart::of_traffic(&overview.plot, basis, folds),
         clients: tables::clients(&overview),
+        listeners: tables::listeners(&overview),
         topic_count: tree.topics,
+        patterns: patterns.as_ref().map(tables::patterns).unwrap_or_default(),
         topics: tables::topics(&tree, topics, &Reader { decoder, span: overview.span.duration })?,
         latency,
         listing,
@@ -168,6 +176,12 @@ impl Page<'_> {
 
     fn has_bare_rows(&self) -> bool {
         self.entries.values().any(|entry| entry.diagram.is_none())
+    }
+
+    /// The headings, and the rows.
+    fn bill(&self) -> (Vec<String>, Vec<Vec<String>>) {
+        let mut lines = bill::lines(&self.overview);
+        (lines.remove(0), lines)
     }
 
     fn projects(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::limits::report::LATENCY_CLIENTS;
 use crate::model::Time;
 use crate::output::Spool;
 use crate::report::topics::Topics;
-use crate::report::{Basis, CaptureSummary, Delays, Meter, Scope};
+use crate::report::{Basis, CaptureSummary, Delays, Meter, Scope, Tariff};
 use crate::rules::Finding;
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 
@@ -33,6 +33,7 @@ impl Report {
                 topics: true,
                 depth: None,
                 interval: None,
+                tariff: Tariff::default(),
             }),
             summary: CaptureSummary::default(),
             drawn: Drawn::default(),

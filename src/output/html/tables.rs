@@ -7,13 +7,16 @@ use ahash::AHashMap;
 use super::text::{client_name, name, sentence};
 use crate::limits::report::{PAGE_CLIENT_CHARS, PAGE_PAYLOAD_CHARS};
 use crate::model::{Elapsed, Side};
-use crate::output::bandwidth::wording::{fraction, label};
+use crate::output::bandwidth::Grouping;
+use crate::output::bandwidth::wording::{fraction, label, others};
 use crate::output::table::shortened;
 use crate::output::topics::Reader;
 use crate::output::{Spool, latency};
 use crate::report::topics::{Entry, Topics};
-use crate::report::{DelaySummary, Spreads};
-use crate::report::{Key, Latencies, Overview, Spread, TopicTree, Volume};
+use crate::report::{
+    Counts, DelaySummary, Key, Latencies, Overview, Ranking, Row, Spread, Spreads, TopicTree,
+    Volume,
+};
 
 pub struct ClientRow {
     pub name: String,
@@ -51,6 +54,51 @@ pub fn clients(overview: &Overview) -> Vec<ClientRow> {
         })
     };
     overview.clients.rows.iter().filter_map(|it| row(&it.key, &it.volume)).collect()
+}
+
+pub struct ListenerRow {
+    pub address: String,
+    pub sessions: u64,
+    /// Up, down and both ways.
+    pub sizes: [u64; 3],
+}
+
+pub fn listeners(overview: &Overview) -> Vec<ListenerRow> {
+    let row = |Row { key, volume }: &Row<'_>| {
+        let Key::Listener { sessions, .. } = *key else { return None };
+        let [up, down] = Side::BOTH.map(|side| volume[side].bytes(overview.basis));
+        Some(ListenerRow {
+            address: label(key, Elapsed::ZERO),
+            sessions,
+            sizes: [up, down, up + down],
+        })
+    };
+    overview.listeners.rows.iter().filter_map(row).collect()
+}
+
+pub struct PatternRow {
+    pub name: String,
+    pub topics: Option<u64>,
+    pub counts: Counts,
+    pub share: f64,
+}
+
+/// The last row has the patterns that were left out.
+pub fn patterns(ranking: &Ranking) -> Vec<PatternRow> {
+    let whole = ranking.total().both().mqtt;
+    let row = |name: String, topics, volume: &Volume| PatternRow {
+        name: shortened(&name, PAGE_CLIENT_CHARS),
+        topics,
+        counts: volume.both(),
+        share: fraction(volume.both().mqtt, whole),
+    };
+    let named = ranking.rows.iter().map(|Row { key, volume }| {
+        let topics = if let Key::Pattern { topics, .. } = *key { Some(topics) } else { None };
+        row(label(key, Elapsed::ZERO), topics, volume)
+    });
+    let other =
+        (ranking.others > 0).then(|| row(others(ranking, Grouping::Pattern), None, &ranking.other));
+    named.chain(other).collect()
 }
 
 /// A line of the tree of topics.
@@ -97,7 +145,7 @@ pub fn topics(
     let singles = tree.branches.iter().zip(&mut rows);
     let mut singles: AHashMap<_, _> =
         singles.filter_map(|(branch, row)| Some((branch.topic.as_deref()?, row))).collect();
-    topics.drain(|entry| {
+    topics.drain(None, |entry| {
         if let Entry::Topic { name, totals, last, .. } = entry
             && let Some(row) = singles.get_mut(name)
         {

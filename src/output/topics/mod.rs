@@ -17,6 +17,13 @@ use crate::report::topics::{Omitted, Topics};
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 pub use values::Reader;
 
+/// What the rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Grouping {
+    Topic,
+    Pattern,
+}
+
 pub struct TopicsOutput {
     topics: Topics<Spool<Box<[u8]>>>,
     /// Nothing for text.
@@ -32,25 +39,42 @@ impl TopicsOutput {
         Self { topics: Topics::default(), format, first: Time(0), latest: Time(0), window }
     }
 
+    /// Without `by`, text has patterns where topics are many. `named` are the user's own patterns.
+    ///
     /// Only each topic's last value is decoded, so `decoder` does that here.
-    pub fn finish(self, mut out: Out, screen: Screen, decoder: Decoder) -> io::Result<Omitted> {
+    pub fn finish(
+        self,
+        mut out: Out,
+        screen: Screen,
+        decoder: Decoder,
+        by: Option<Grouping>,
+        named: &[String],
+    ) -> io::Result<Omitted> {
         let span = self.latest.min(*self.window.end()) - self.first.max(*self.window.start());
         let reader = Reader { decoder, span };
         let omitted = match self.format {
+            Some(format) if by == Some(Grouping::Pattern) => {
+                format.push_header::<rows::PatternRow<'_>>(&mut out);
+                self.topics.drain(Some(named), |entry| {
+                    rows::push_pattern(&mut out, format, &entry, &reader);
+                    out.check()
+                })?
+            }
             Some(format) => {
                 format.push_header::<rows::TopicRow<'_>>(&mut out);
-                self.topics.drain(|entry| {
+                self.topics.drain(None, |entry| {
                     rows::push(&mut out, format, &entry, &reader);
                     out.check()
                 })?
             }
             None => {
                 let mut page = text::Page::default();
-                let omitted = self.topics.drain(|entry| {
+                let named = Some(named).filter(|_| by != Some(Grouping::Topic));
+                let omitted = self.topics.drain(named, |entry| {
                     page.add(&entry, &reader);
                     Ok(())
                 })?;
-                page.push(&mut out.buffer, screen);
+                page.push(&mut out.buffer, screen, by == Some(Grouping::Pattern));
                 omitted
             }
         };

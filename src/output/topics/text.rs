@@ -6,10 +6,12 @@ use super::tree::{self, Node};
 use super::values::Reader;
 use crate::limits::report::TEXT_ROWS;
 use crate::limits::topics::TREE_NAME_BYTES;
+use crate::mqtt::topic::levels;
 use crate::output::escape::visible;
 use crate::output::style::{self, Screen};
 use crate::output::table::{GAP, push_note, shortened};
 use crate::output::units::{counted, grouped};
+use crate::report::are_clearer;
 use crate::report::topics::{Crowd, Entry, Totals};
 
 const HEADINGS: Cells<&str> = ["messages", "rate", "from", "to"];
@@ -17,10 +19,13 @@ const HEADINGS: Cells<&str> = ["messages", "rate", "from", "to"];
 const CLIENT_ROOM: usize = 14;
 /// The bytes of a value that the widest page could show.
 const VALUE_ROOM: usize = 200;
+/// The tree has up to so many topics, and patterns in place of more.
+const FEW_TOPICS: u64 = 100;
 const NOBODY: &str = "nobody";
 
 type Cells<T = String> = [T; 4];
 
+/// A topic, or a pattern.
 struct Topic {
     name: Vec<u8>,
     messages: u64,
@@ -34,9 +39,9 @@ pub struct Page {
     /// The first of them.
     topics: Vec<Topic>,
     topic_count: u64,
+    patterns: Vec<Topic>,
+    pattern_count: u64,
     unheard: u64,
-    /// Some topic shows deliveries in place of messages.
-    has_deliveries: bool,
     /// The first filters that nothing matches, each with its subscribers.
     filters: Vec<(String, String)>,
     filter_count: u64,
@@ -49,12 +54,30 @@ impl Page {
                 self.topic_count += 1;
                 self.unheard += u64::from(subscribers.count == 0);
                 if self.topics.len() < TEXT_ROWS {
-                    self.has_deliveries |= totals.messages == 0;
                     self.topics.push(Topic {
                         name: start_of(name).to_vec(),
                         messages: totals.messages,
                         cells: cells(totals, subscribers, reader),
                         values: reader.values(name, totals, last, VALUE_ROOM),
+                    });
+                }
+            }
+            Entry::Pattern { filter, topics, latest, totals, subscribers } => {
+                self.pattern_count += 1;
+                if let Some(last) = totals.last.as_ref().filter(|_| self.patterns.len() < TEXT_ROWS)
+                {
+                    let mut values = reader.values(latest, totals, last, VALUE_ROOM);
+                    if latest != filter {
+                        values.insert(
+                            0,
+                            format!("{}, last {}", counted(topics, "topic"), visible(latest)),
+                        );
+                    }
+                    self.patterns.push(Topic {
+                        name: start_of(filter).to_vec(),
+                        messages: totals.messages,
+                        cells: cells(totals, subscribers, reader),
+                        values,
                     });
                 }
             }
@@ -68,7 +91,16 @@ impl Page {
         }
     }
 
-    pub fn push(&self, out: &mut Vec<u8>, screen: Screen) {
+    /// Patterns take the place of topics if they were added, and are asked for or clearer.
+    pub fn push(mut self, out: &mut Vec<u8>, screen: Screen, asks_for_patterns: bool) {
+        let is_folded = !self.patterns.is_empty()
+            && (asks_for_patterns
+                || are_clearer(self.pattern_count as usize, self.topic_count, FEW_TOPICS));
+        if is_folded {
+            self.topics = std::mem::take(&mut self.patterns);
+            // The user's own come first, and not in the order of a tree.
+            self.topics.sort_by(|one, next| levels(&one.name).cmp(levels(&next.name)));
+        }
         if self.topics.is_empty() {
             push_note(out, screen, "No topic had a message.");
         } else {
@@ -82,22 +114,28 @@ impl Page {
             let filter = shortened(filter, screen.page_width() - who.width() - 9);
             out.extend(format!("  {}  from {who}\n", screen.paint(style::TOPIC, &filter)).bytes());
         }
-        let notes = self.notes();
+        let notes = self.notes(is_folded);
         out.extend((!notes.is_empty()).then_some(b'\n'));
         notes.iter().for_each(|note| push_note(out, screen, note));
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, is_folded: bool) -> Vec<String> {
         let left_out = |count: u64, shown: usize, noun| {
             let more = counted(count - shown as u64, noun);
             (count > shown as u64).then(|| {
                 format!("Not shown: {more}. Narrow with --topic, or list all with --format csv.")
             })
         };
+        let (count, noun) = if is_folded {
+            (self.pattern_count, "more pattern")
+        } else {
+            (self.topic_count, "more topic")
+        };
         let notes = [
-            left_out(self.topic_count, self.topics.len(), "more topic"),
+            is_folded.then(|| "+ stands for a level that varies by device. --by topic lists each topic.".to_owned()),
+            left_out(count, self.topics.len(), noun),
             left_out(self.filter_count, self.filters.len(), "more filter"),
-            self.has_deliveries
+            self.topics.iter().any(|topic| topic.messages == 0)
                 .then(|| "← counts deliveries, where no publisher is in the capture.".to_owned()),
             (self.unheard > 0).then(|| {
                 format!(

@@ -8,6 +8,7 @@ use hashbrown::HashSet;
 use super::record::{push_bytes, take_bytes};
 use super::seen::hash;
 use crate::report::client_key;
+use crate::report::patterns::party;
 use crate::report::table::{push_word, take_word};
 use crate::sink::Session;
 
@@ -37,6 +38,14 @@ pub struct Crowd<'a> {
 pub struct Clients {
     first: Option<Client>,
     others: HashSet<u64>,
+}
+
+impl Crowd<'_> {
+    /// Numbers that stand for it where patterns are found: one for a single client, and else two.
+    pub(super) fn parties(&self) -> impl Iterator<Item = u32> {
+        let first = self.first.map(party);
+        first.into_iter().chain(first.filter(|_| self.count > 1).map(|it| it ^ 1))
+    }
 }
 
 impl Clients {

@@ -34,8 +34,6 @@ pub struct Filters {
     bytes: usize,
     /// Some were left out for lack of room.
     pub is_incomplete: bool,
-    /// The filters that match the latest topic.
-    matching: Vec<u32>,
     /// How many subscribers some popular filters have together.
     unions: HashMap<Vec<u32>, u64>,
 }
@@ -72,15 +70,19 @@ impl Filters {
         Some(place)
     }
 
-    /// The clients whose filters match `topic`, together with its other `receivers`.
-    pub fn subscribers<'a>(&'a mut self, topic: &[u8], receivers: &'a Clients) -> Crowd<'a> {
-        let Self { all, index, matching, unions, .. } = self;
-        matching.clear();
-        matching.extend(index.matching(ANY_BROKER, topic).flat_map(|group| &group.members));
-        matching.iter().for_each(|&place| all[place as usize].is_matched = true);
+    /// The places of the filters that match `topic`.
+    pub fn find(&mut self, topic: &[u8], places: &mut Vec<u32>) {
+        places.clear();
+        places.extend(self.index.matching(ANY_BROKER, topic).flat_map(|group| &group.members));
+        places.iter().for_each(|&place| self.all[place as usize].is_matched = true);
+    }
+
+    /// The clients of the `matching` filters, together with other `receivers`.
+    pub fn subscribers<'a>(&'a mut self, matching: &[u32], receivers: &'a Clients) -> Crowd<'a> {
+        let Self { all, unions, .. } = self;
         let all = &*all;
         let of = |place: &u32| &all[*place as usize].subscribers;
-        match (&matching[..], receivers.crowd()) {
+        match (matching, receivers.crowd()) {
             ([], crowd) => return crowd,
             ([only], Crowd { count: 0, .. }) => return of(only).crowd(),
             _ => {}
@@ -102,7 +104,7 @@ impl Filters {
         Crowd { count: in_popular + others.len() as u64, first: of(&matching[0]).crowd().first }
     }
 
-    /// In order, those that match none of the topics given to [`Filters::subscribers`].
+    /// In order, those that match none of the topics given to [`Filters::find`].
     pub fn unmatched(&self) -> impl Iterator<Item = (&[u8], Crowd<'_>)> {
         let mut all: Vec<_> = self.all.iter().filter(|it| it.is_chosen && !it.is_matched).collect();
         all.sort_unstable_by_key(|filter| &filter.text);

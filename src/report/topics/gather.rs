@@ -4,6 +4,7 @@ use std::io;
 
 use super::clients::Crowd;
 use super::filters::Filters;
+use super::group::Group;
 use super::member::Member;
 use super::seen::Seen;
 use super::table::TopicTable;
@@ -13,6 +14,7 @@ use crate::limits::topics::MEMORY;
 use crate::model::Side;
 use crate::mqtt::{FieldName, Packet, PacketType, flags};
 use crate::report::Overflow;
+use crate::report::patterns::{Parties, Patterns};
 use crate::sink::{Event, Sent, Session};
 
 /// One row of the result. Its text is captured, so untrusted.
@@ -21,6 +23,14 @@ pub enum Entry<'a> {
         name: &'a [u8],
         totals: &'a Totals,
         last: &'a Message,
+        subscribers: Crowd<'a>,
+    },
+    /// Topics that differ only by device. `totals` hold the values of `latest`, the topic with the last message.
+    Pattern {
+        filter: &'a [u8],
+        topics: u64,
+        latest: &'a [u8],
+        totals: &'a Totals,
         subscribers: Crowd<'a>,
     },
     /// A filter that no topic matches.
@@ -147,16 +157,43 @@ impl<O: Overflow<Box<[u8]>>> Topics<O> {
         self.table.check()
     }
 
-    /// Visits the topics in the order of a tree, and then the filters that none matches.
-    pub fn drain(self, mut visit: impl FnMut(Entry<'_>) -> io::Result<()>) -> io::Result<Omitted> {
+    /// Visits the topics in the order of a tree, then their patterns, and then the filters that no topic matches.
+    ///
+    /// Patterns are found only with `named`, the user's own, which may be none.
+    pub fn drain(
+        self,
+        named: Option<&[String]>,
+        mut visit: impl FnMut(Entry<'_>) -> io::Result<()>,
+    ) -> io::Result<Omitted> {
         let Self { table, mut filters, nameless, .. } = self;
+        let (mut patterns, mut matching) = (named.map(Patterns::<Group>::new), Vec::new());
         table.drain(|name, totals| {
-            let subscribers = filters.subscribers(name, &totals.receivers);
-            match &totals.last {
-                Some(last) => visit(Entry::Topic { name, totals, last, subscribers }),
-                None => Ok(()),
+            filters.find(name, &mut matching);
+            let Some(last) = &totals.last else { return Ok(()) };
+            let subscribers = filters.subscribers(&matching, &totals.receivers);
+            if let Some(patterns) = &mut patterns {
+                let mut parties = Parties::default();
+                for (sender, crowd) in
+                    Side::BOTH.into_iter().zip([totals.publishers(), subscribers])
+                {
+                    crowd.parties().for_each(|party| parties.insert(sender, party));
+                }
+                patterns.add(name, parties).add(name, totals, &matching);
             }
+            visit(Entry::Topic { name, totals, last, subscribers })
         })?;
+        for pattern in patterns.into_iter().flat_map(Patterns::finish) {
+            let Group { latest, totals, filters: matching } = &pattern.total;
+            let subscribers =
+                filters.subscribers(&Vec::from_iter(matching.iter().copied()), &totals.receivers);
+            visit(Entry::Pattern {
+                filter: &pattern.filter,
+                topics: pattern.topics,
+                latest,
+                totals,
+                subscribers,
+            })?;
+        }
         for (filter, subscribers) in filters.unmatched() {
             visit(Entry::Filter { filter, subscribers })?;
         }

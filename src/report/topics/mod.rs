@@ -3,6 +3,7 @@
 mod clients;
 mod filters;
 mod gather;
+mod group;
 mod member;
 mod record;
 mod seen;

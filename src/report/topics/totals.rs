@@ -45,6 +45,13 @@ impl Message {
         content_type.unwrap_or_default().clone_into(&mut message.content_type);
     }
 
+    /// A copy that keeps at most `most` bytes of the payload.
+    pub(super) fn start(&self, most: usize) -> Self {
+        let [payload, content_type] =
+            [&self.payload, &self.content_type].map(|it| it[..it.len().min(most)].to_vec());
+        Self { payload, content_type, ..*self }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.payload.len() == self.size
     }
@@ -118,11 +125,15 @@ impl Totals {
         messages + self.publishers.heap_size() + self.receivers.heap_size()
     }
 
-    pub(super) fn merge(&mut self, later: Self) {
+    pub(super) fn add_counts(&mut self, later: &Self) {
         self.messages += later.messages;
         self.deliveries += later.deliveries;
         self.publishers.merge(&later.publishers);
         self.receivers.merge(&later.receivers);
+    }
+
+    pub(super) fn merge(&mut self, later: Self) {
+        self.add_counts(&later);
         Message::merge(&mut self.last, later.last);
         Message::merge(&mut self.last_retained, later.last_retained);
     }

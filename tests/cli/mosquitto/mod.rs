@@ -6,3 +6,4 @@ mod excuses;
 mod live;
 mod process;
 mod relay;
+mod savings;
