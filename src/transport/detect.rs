@@ -54,7 +54,7 @@ pub enum Choice {
     Foreign,
 }
 
-/// The layer outer a stream. Each can hold only those that come after it here.
+/// The layer around a stream. Each can hold only those that come after it here.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outer {
     Tcp,
