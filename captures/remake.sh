@@ -98,3 +98,4 @@ record mistakes "$remake" mistakes $broker:1883
 start_broker
 "$remake" serial-log $broker:1883 >captures/serial.log
 "$remake" fleet | gzip -9 --no-name >captures/fleet.pcap.gz
+"$remake" fleet --tuned | gzip -9 --no-name >captures/fleet-tuned.pcap.gz

@@ -68,6 +68,15 @@ fn models() -> [Model; 11] {
     ]
 }
 
+/// A device after an update that follows two of the savings that `bandwidth` offers.
+fn tuned(model: Model) -> Model {
+    match model.client_id {
+        "pump-7" => Model { keep_alive: 300, ..model },
+        "power-meter" => Model { qos: 1, ..model },
+        _ => model,
+    }
+}
+
 /// One connection of one client.
 struct Session {
     tcp: Connection,
@@ -192,9 +201,9 @@ impl Farm {
     }
 }
 
-pub fn capture() -> Capture {
+pub fn capture(is_tuned: bool) -> Capture {
     let mut farm = Farm { capture: Capture::new(), random: Rng::with_seed(7), second: 0 };
-    let mut devices = models().map(|model| (model, None));
+    let mut devices = models().map(|model| (if is_tuned { tuned(model) } else { model }, None));
     let mut dashboard = farm.connect(devices.len(), "dashboard", V5, 60);
     dashboard.ask(0, V5.subscribe(1, &[("farm/tank/+/level", 0)]), V5.suback(1, &[0]));
     for second in 0..SECONDS {

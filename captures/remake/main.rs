@@ -20,7 +20,11 @@ enum Task {
     /// Send a broker a PUBLISH whose length counts characters, and log the bytes as a device would
     SerialLog { broker: SocketAddr },
     /// Write the capture of an imagined farm to standard output
-    Fleet,
+    Fleet {
+        /// After an update of two devices
+        #[arg(long)]
+        tuned: bool,
+    },
 }
 
 fn main() -> io::Result<()> {
@@ -28,6 +32,6 @@ fn main() -> io::Result<()> {
         Task::Mistakes { broker } => mistakes::make_all(broker),
         Task::WrongFlags { broker } => mistakes::wrong_flags(broker),
         Task::SerialLog { broker } => mistakes::serial_log(broker),
-        Task::Fleet => io::stdout().write_all(&fleet::capture().frames().to_pcap()),
+        Task::Fleet { tuned } => io::stdout().write_all(&fleet::capture(tuned).frames().to_pcap()),
     }
 }
