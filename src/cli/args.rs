@@ -223,11 +223,14 @@ impl Filter {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
+pub enum Format {
     #[default]
     Text,
     Json,
     Csv,
+    /// Only `check` offers it.
+    #[value(skip)]
+    Junit,
 }
 
 /// How to print.
@@ -236,17 +239,17 @@ enum Format {
 pub struct Printing {
     /// Text for people; JSON Lines and CSV list every row
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    pub format: Format,
     /// When to use colour. auto follows the terminal and NO_COLOR
     #[arg(long, value_name = "WHEN", value_enum, default_value_t)]
     color: ColorChoice,
 }
 
 impl Printing {
-    /// Nothing for text.
+    /// Nothing for text and JUnit.
     pub const fn rows(&self) -> Option<RowFormat> {
         match self.format {
-            Format::Text => None,
+            Format::Text | Format::Junit => None,
             Format::Json => Some(RowFormat::Json),
             Format::Csv => Some(RowFormat::Csv),
         }

@@ -25,8 +25,17 @@ pub struct Ending {
     pub inferred: bool,
     /// The capture holds all that both sides sent since it began.
     pub is_complete: bool,
+    /// It ended at once and without a packet, as when a balancer tests the port.
+    pub is_health_check: bool,
     /// The connection that probably evicted it, where no client id can be read.
     pub(crate) rival: Option<Rival>,
+}
+
+impl Ending {
+    /// Whether a client's connection ended, and not in good order.
+    pub const fn is_drop(&self) -> bool {
+        self.end.is_drop() && !self.is_health_check
+    }
 }
 
 /// The verdicts on a connection.

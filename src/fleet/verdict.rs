@@ -3,8 +3,8 @@
 use super::arrivals::Rival;
 use super::client_ids::Successor;
 use super::ending::{End, Ending, Verdict};
-use super::inferred;
 use super::network_verdict::{link_lost, never_came_up, reset_in_transit};
+use super::{health_check, inferred};
 use crate::connection::{Connection, Disconnect, Evidence, Offence, REACTION, Session, TcpHealth};
 use crate::model::{Elapsed, Goodbye, Hangup, Origin, Side};
 use crate::mqtt::{PacketType, Reason};
@@ -25,21 +25,23 @@ pub struct Closing<'a> {
 
 impl Closing<'_> {
     pub fn ending(&self) -> Ending {
-        let Verdict { end, reason, mut frames, inferred } =
-            never_came_up(self.session, &self.evidence)
-                .or_else(|| self.stated_by_a_packet())
-                .or_else(|| reset_in_transit(self.session, &self.evidence))
-                .or_else(|| self.shown_by_what_came_before())
-                .or_else(|| {
-                    inferred::verdict(
-                        self.session,
-                        self.connection.inference.as_deref()?,
-                        self.rival,
-                        &self.evidence,
-                    )
-                })
-                .or_else(|| link_lost(&self.evidence))
-                .unwrap_or_else(|| self.unexplained());
+        let health_check = health_check::verdict(self.session, self.connection, &self.evidence);
+        let is_health_check = health_check.is_some();
+        let Verdict { end, reason, mut frames, inferred } = health_check
+            .or_else(|| never_came_up(self.session, &self.evidence))
+            .or_else(|| self.stated_by_a_packet())
+            .or_else(|| reset_in_transit(self.session, &self.evidence))
+            .or_else(|| self.shown_by_what_came_before())
+            .or_else(|| {
+                inferred::verdict(
+                    self.session,
+                    self.connection.inference.as_deref()?,
+                    self.rival,
+                    &self.evidence,
+                )
+            })
+            .or_else(|| link_lost(&self.evidence))
+            .unwrap_or_else(|| self.unexplained());
         let (link, hangup) = (self.evidence.link, self.evidence.link.hangup);
         frames.extend(hangup.map(|hangup| hangup.origin.frame));
         frames.sort_unstable();
@@ -55,6 +57,7 @@ impl Closing<'_> {
             frames,
             inferred,
             is_complete,
+            is_health_check,
             client_tcp,
             server_tcp,
             rival: self.rival,

@@ -30,6 +30,8 @@ pub const CAUSE_WAIT: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)]
 pub const POSTPONED_FINDINGS: usize = 1 << 16;
 /// The latest outages and stalls, which explain what happens during them.
 pub const INCIDENTS: usize = 64;
+/// Addresses whose health checks are summed up. Past this, each check is told by itself.
+pub const HEALTH_CHECKERS: usize = 1 << 12;
 /// Listeners that are watched for outages, stalls and dropped attempts.
 pub const WATCHED_LISTENERS: usize = 1 << 16;
 /// The latest encrypted CONNECTs, which may each have evicted a client: 30 seconds of 30,000 a second.

@@ -117,6 +117,12 @@ pub fn masked_hex(redacted: &Redacted, span: Range<usize>) -> String {
     text
 }
 
+/// `error[reserved-flags]`.
+pub fn title(finding: &Finding, screen: Screen) -> String {
+    let text = format!("{}[{}]", finding.severity.name(), finding.rule().name());
+    screen.paint(style::of_severity(finding.severity), &text)
+}
+
 /// Appends a finding. `place` is the line under its heading, and `indent` begins every line.
 pub fn push_finding(
     out: &mut Vec<u8>,
@@ -127,8 +133,7 @@ pub fn push_finding(
 ) {
     let colour = style::of_severity(finding.severity);
     let inner = format!("{indent}  ");
-    let title =
-        screen.paint(colour, &format!("{}[{}]", finding.severity.name(), finding.rule().name()));
+    let title = title(finding, screen);
     let message = screen.paint(style::HEADING, &visible(finding.message.as_bytes()));
     screen.paragraph(out, indent, &format!("{inner}  "), &format!("{title}: {message}"));
     if let Some(place) = place {

@@ -1,10 +1,23 @@
 //! A problem for people: how far it reaches, what it explains, and what to try next. Each text is safe to show.
 
 use super::escape::visible;
+use super::finding::{place_and_time, push_finding};
+use super::style::{self, Screen};
 use super::units::{self, counted, grouped};
 use crate::report::{Clue, Completeness, Fold, Ranked};
 use crate::rules::{Finding, Severity};
 use crate::sink::Session;
+
+/// Appends a whole problem, and an empty line.
+pub fn push(out: &mut Vec<u8>, ranked: &Ranked<'_>, screen: Screen) {
+    let Fold { session, example, .. } = ranked.fold;
+    push_finding(out, example, Some(&place_and_time(session, example)), "", screen);
+    let next = advice(example).map(|it| format!("{} {it}", screen.paint(style::HEADING, "Next:")));
+    for paragraph in paragraphs(ranked).into_iter().chain(next) {
+        screen.paragraph(out, "  ", "  ", &paragraph);
+    }
+    out.push(b'\n');
+}
 
 /// `7 times in 3 sessions`.
 pub fn spread(fold: &Fold) -> String {

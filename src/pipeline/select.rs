@@ -96,9 +96,14 @@ impl Selection {
     }
 
     pub fn allows_finding(&self, finding: &Finding) -> bool {
-        any(&self.rules, |&rule| rule == finding.rule())
-            && !self.ignored.contains(&finding.rule())
-            && Some(finding.severity) >= self.severity
+        self.allows_rule(finding.rule()) && Some(finding.severity) >= self.severity
+    }
+
+    /// Whether any of a rule's findings can pass.
+    pub fn allows_rule(&self, rule: Rule) -> bool {
+        any(&self.rules, |&wanted| wanted == rule)
+            && !self.ignored.contains(&rule)
+            && Some(rule.severity()) >= self.severity
     }
 
     fn allows_packet(&self, kind: Option<PacketType>, topic: Option<&[u8]>) -> bool {

@@ -87,8 +87,10 @@ impl<O: Overflow> Sink for CaptureSummary<O> {
                 }
                 self.problems.session(session);
                 self.completeness.add(session, ending);
-                self.endings.add(session.client.ip(), end);
-                self.activity.add(session, end, ending, *self.window.start());
+                if !ending.is_health_check {
+                    self.endings.add(session.client.ip(), end);
+                    self.activity.add(session, end, ending, *self.window.start());
+                }
             }
             _ => {}
         }

@@ -8,6 +8,8 @@ use crate::sink::{End, Ending, Session};
 pub struct Completeness {
     /// The connections that did not end in good order, by their verdict.
     pub bad_endings: BTreeMap<End, u64>,
+    /// The connections that ended before any packet, which a failing device's may too.
+    pub health_checks: u64,
     /// Sessions whose packets could not be read.
     pub encrypted: u64,
     /// Sessions that began before the capture.
@@ -18,6 +20,9 @@ pub struct Completeness {
 
 impl Completeness {
     pub fn add(&mut self, session: &Session, ending: &Ending) {
+        if ending.is_health_check {
+            return self.health_checks += 1;
+        }
         if ending.end.is_drop() {
             *self.bad_endings.entry(ending.end).or_default() += 1;
         }

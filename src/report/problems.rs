@@ -82,8 +82,9 @@ impl Problems {
         (fold, is_new)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.folds.is_empty()
+    /// In the order of their numbers.
+    pub fn folds(&self) -> &[Fold] {
+        &self.folds
     }
 
     /// The cause first, and each with its effects.

@@ -136,6 +136,7 @@ registry! {
     TopicNearMiss: f::near_miss::RULE, fleet f::near_miss::NearMisses;
     BrokenJson: f::broken_json::RULE, fleet f::broken_json::BrokenJson;
     ReconnectLoop: f::reconnect_loop::RULE, fleet f::reconnect_loop::Loops;
+    HealthCheck: f::health_check::RULE, fleet f::health_check::HealthChecks;
     CleartextPassword: c::cleartext::RULE, connection c::cleartext::Cleartext;
 
     CertificateExpired: c::certificates::RULE, connection c::certificates::Certificates;

@@ -39,6 +39,7 @@ pub fn contents(summary: &CaptureSummary<Spool>) -> String {
 pub fn verdict(summary: &CaptureSummary<Spool>, grave: usize, is_narrowed: bool) -> String {
     match (grave, summary.completeness.bad_endings.is_empty()) {
         (0, _) if is_narrowed => "No error or warning passes the filters".to_owned(),
+        (0, true) if summary.completeness.health_checks > 0 => "No error or warning".to_owned(),
         (0, true) => "Nothing wrong".to_owned(),
         (0, false) => "No error or warning, but not every connection ended well".to_owned(),
         _ => counted(grave as u64, "problem"),

@@ -126,7 +126,7 @@ impl Totals {
             Event::Record(record) => self.answer(record.answers),
             Event::Ended(ending) => {
                 self.open.dec();
-                add(&self.endings, ending.end, 1);
+                add(&self.endings, ending.end, (!ending.is_health_check).into());
             }
             _ => {}
         }

@@ -11,7 +11,7 @@ use crate::output::table::{lay_out, push_lines, push_note};
 use crate::output::units::{counted, grouped, size};
 use crate::output::{Out, RowFormat, Screen, Spool};
 use crate::report::Tally as _;
-use crate::sink::{End, Session};
+use crate::sink::{End, Ending, Session};
 
 pub struct Groups {
     by: Grouping,
@@ -23,8 +23,9 @@ pub struct Groups {
 
 #[derive(Clone, Copy, Default)]
 struct Totals {
-    /// Sessions by their verdict.
-    ends: [u64; End::ALL.len()],
+    sessions: u64,
+    /// By their verdict.
+    drops: [u64; End::ALL.len()],
     packets: u64,
     ip_bytes: u64,
 }
@@ -46,16 +47,16 @@ impl crate::report::Tally for Totals {
     }
 
     fn words(&mut self) -> impl Iterator<Item = &mut u64> {
-        self.ends.iter_mut().chain([&mut self.packets, &mut self.ip_bytes])
+        self.drops.iter_mut().chain([&mut self.sessions, &mut self.packets, &mut self.ip_bytes])
     }
 }
 
 impl Totals {
     fn row<'a>(&self, key: &'a [u8]) -> GroupRow<'a> {
-        let drops = || End::ALL.into_iter().zip(self.ends).filter(|it| it.0.is_drop() && it.1 > 0);
+        let drops = || End::ALL.into_iter().zip(self.drops).filter(|it| it.1 > 0);
         GroupRow {
             key,
-            sessions: self.ends.iter().sum(),
+            sessions: self.sessions,
             drops: drops().map(|(_, count)| count).sum(),
             commonest_drop: drops().max_by_key(|&(_, count)| count).map(|(end, _)| end.name()),
             packets: self.packets,
@@ -69,11 +70,15 @@ impl Groups {
         Self { by, format, screen, spool: Spool::default() }
     }
 
-    pub fn add(&mut self, session: &Session, tally: &Tally, end: End) {
-        let mut totals =
-            Totals { packets: tally.packets, ip_bytes: tally.ip_bytes, ..Totals::default() };
-        totals.ends[end as usize] = 1;
-        self.spool.add(self.by.name(session, end), |out| totals.save(out));
+    pub fn add(&mut self, session: &Session, tally: &Tally, ending: &Ending) {
+        let mut totals = Totals {
+            sessions: 1,
+            packets: tally.packets,
+            ip_bytes: tally.ip_bytes,
+            ..Totals::default()
+        };
+        totals.drops[ending.end as usize] = ending.is_drop().into();
+        self.spool.add(self.by.name(session, ending.end), |out| totals.save(out));
     }
 
     /// Each group's totals and then its name, under its drops and its sessions.

@@ -118,7 +118,7 @@ impl SessionsOutput {
             Form::Rows(format) => self.spool.add(key, |out| {
                 format.push(out, &SessionRow::new(session, &tally, ending, filter))
             }),
-            Form::Groups(groups) => groups.add(session, &tally, ending.end),
+            Form::Groups(groups) => groups.add(session, &tally, ending),
         }
     }
 }

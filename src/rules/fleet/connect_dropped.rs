@@ -147,7 +147,7 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
         .filter(|it| it.by == Side::Server && connection.handshake.connack.is_none())?;
     let is_proxied = session.wrapping.as_ref().is_some_and(|it| it.proxied_client.is_some());
     // A CONNECT that brokers only may reject is a weaker clue than a header that they cannot read.
-    let is_unexplained = ending.end == End::ServerClosed
+    let is_unexplained = (ending.end == End::ServerClosed && !ending.is_health_check)
         || (ending.end == End::ProtocolError
             && is_proxied
             && connection.offence.as_ref().is_some_and(|it| !it.is_proven));

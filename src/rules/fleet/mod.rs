@@ -6,6 +6,7 @@ pub mod broker_outage;
 pub mod broker_stall;
 pub mod connect_dropped;
 pub mod fixed_lifetime;
+pub mod health_check;
 mod memory;
 pub mod near_miss;
 pub mod password_guessing;

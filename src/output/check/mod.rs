@@ -1,26 +1,40 @@
-//! What is wrong: every finding as a row, or each problem once with its count.
+//! What is wrong: every finding as a row, each problem once with its count, or each rule as a test case.
+
+mod junit;
+mod repeats;
 
 use std::io;
 
-use super::finding::{place, place_and_time, push_finding};
+pub use self::junit::Gate;
+use self::junit::Junit;
+use self::repeats::Repeats;
 use super::problem;
 use super::rows::CheckRow;
 use super::style::{self, Screen};
 use super::units::counted;
 use super::{Out, RowFormat};
+use crate::model::Time;
 use crate::mqtt::Payloads;
 use crate::report::{Completeness, Problems, Ranked};
 use crate::rules::{Finding, Severity};
 use crate::sink::{Clock, Event, Needs, Session, Sink};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Rows(RowFormat),
+    Junit,
+}
+
 pub struct CheckOutput {
     out: Out,
-    format: Option<RowFormat>,
+    format: Format,
     screen: Screen,
     problems: Problems,
     completeness: Completeness,
-    /// Someone is watching, so problems are printed as they are found.
-    live: bool,
+    /// The time, once someone is watching the text. Problems are then printed as they are found.
+    live: Option<Time>,
+    repeats: Repeats,
     /// A filter lets only some findings through, so their absence does not mean that all is well.
     pub is_narrowed: bool,
     worst: Option<Severity>,
@@ -29,16 +43,18 @@ pub struct CheckOutput {
 }
 
 impl CheckOutput {
-    /// Without a `format`, it writes text.
-    pub fn new(mut out: Out, format: Option<RowFormat>, screen: Screen) -> Self {
-        format.into_iter().for_each(|format| format.push_header::<CheckRow<'_>>(&mut out));
+    pub fn new(mut out: Out, format: Format, screen: Screen) -> Self {
+        if let Format::Rows(format) = format {
+            format.push_header::<CheckRow<'_>>(&mut out);
+        }
         Self {
             out,
             format,
             screen,
             problems: Problems::default(),
             completeness: Completeness::default(),
-            live: false,
+            live: None,
+            repeats: Repeats::default(),
             is_narrowed: false,
             worst: None,
             sessions: 0,
@@ -52,8 +68,8 @@ impl CheckOutput {
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
-        if self.format.is_none() && (self.sessions > 0 || !self.problems.is_empty()) {
-            if !self.live {
+        if self.format == Format::Text && (self.sessions > 0 || self.worst.is_some()) {
+            if self.live.is_none() {
                 self.print_problems();
             }
             self.print_summary();
@@ -61,26 +77,26 @@ impl CheckOutput {
         self.out.flush()
     }
 
+    /// Prints the test cases, if that is the format. It comes last, since they tell how the run ended.
+    pub fn finish_junit(&mut self, gate: &Gate<'_>) -> io::Result<()> {
+        if self.format == Format::Junit {
+            self.out.push(Junit::new(&self.problems, gate).to_string());
+        }
+        self.out.flush()
+    }
+
     fn print_problems(&mut self) {
         for ranked in self.problems.ranked() {
-            let (out, fold) = (&mut self.out.buffer, ranked.fold);
-            let place = place_and_time(&fold.session, &fold.example);
-            push_finding(out, &fold.example, Some(&place), "", self.screen);
-            for paragraph in problem::paragraphs(&ranked) {
-                self.screen.paragraph(out, "  ", "  ", &paragraph);
-            }
-            if let Some(advice) = problem::advice(&fold.example) {
-                let label = self.screen.paint(style::HEADING, "Next:");
-                self.screen.paragraph(out, "  ", "  ", &format!("{label} {advice}"));
-            }
-            out.push(b'\n');
+            problem::push(&mut self.out.buffer, &ranked, self.screen);
         }
     }
 
     fn print_summary(&mut self) {
         let ranked = self.problems.ranked();
         let mut lines = Vec::new();
-        for Ranked { fold, clue, .. } in ranked.iter().filter(|it| self.live && it.fold.count > 1) {
+        for Ranked { fold, clue, .. } in
+            ranked.iter().filter(|it| self.live.is_some() && it.fold.count > 1)
+        {
             let clue = clue.map_or(String::new(), |clue| format!(". {}", problem::clue(clue)));
             lines.push(format!("{}: {}{clue}", fold.example.rule().name(), problem::spread(fold)));
         }
@@ -118,23 +134,15 @@ impl CheckOutput {
     }
 
     fn fold(&mut self, session: &Session, finding: &Finding) {
-        let (fold, is_new_to_session) = self.problems.add(session, finding);
-        if !self.live || !is_new_to_session || finding.explained_by.is_some() {
-            return;
-        }
-        if fold.sessions == finding.sessions {
-            let place = place_and_time(session, finding);
-            push_finding(&mut self.out.buffer, finding, Some(&place), "", self.screen);
-            self.out.push("\n");
-        } else {
-            let title = format!("{}[{}]", finding.severity.name(), finding.rule().name());
-            let title = self.screen.paint(style::of_severity(finding.severity), &title);
-            let line = format!(
-                "{title} again at {}: {}",
-                finding.time.time_of_day(),
-                place(session, finding)
-            );
-            self.screen.paragraph(&mut self.out.buffer, "", "    ", &line);
+        let (fold, _) = self.problems.add(session, finding);
+        let Some(now) = self.live else { return };
+        match self.repeats.is_new(fold, now) {
+            _ if finding.explained_by.is_some() => {}
+            true => {
+                let alone = Ranked { fold, effects: Vec::new(), clue: None };
+                problem::push(&mut self.out.buffer, &alone, self.screen);
+            }
+            false => self.repeats.add(fold, session, finding),
         }
     }
 }
@@ -144,7 +152,7 @@ impl Sink for CheckOutput {
         match event {
             Event::Packet(_) => self.packets += 1,
             Event::Opened => self.sessions += 1,
-            Event::Ended(ending) if self.format.is_none() => {
+            Event::Ended(ending) if self.format == Format::Text => {
                 self.problems.session(session);
                 self.completeness.add(session, ending);
             }
@@ -154,7 +162,7 @@ impl Sink for CheckOutput {
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
         self.worst = self.worst.max(Some(finding.severity));
-        let Some(format) = self.format else { return self.fold(session, finding) };
+        let Format::Rows(format) = self.format else { return self.fold(session, finding) };
         format.push(&mut self.out, &CheckRow::new(session, finding));
     }
 
@@ -163,8 +171,12 @@ impl Sink for CheckOutput {
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {
-        if clock.live && !std::mem::replace(&mut self.live, true) {
-            self.print_problems();
+        if clock.live && self.format == Format::Text {
+            if self.live.replace(clock.now).is_none() {
+                self.print_problems();
+                self.problems.folds().iter().for_each(|it| _ = self.repeats.is_new(it, clock.now));
+            }
+            self.repeats.push_due(&mut self.out.buffer, &self.problems, clock.now, self.screen);
         }
         self.out.pause(clock.live)
     }
