@@ -15,11 +15,14 @@ pub fn verdict(
 ) -> Option<Verdict> {
     let hangup =
         evidence.link.hangup.filter(|it| it.origin.time - session.started < HEALTH_CHECK)?;
+    // Without a byte of its own in the capture, only the hang-up's number shows that none is missing.
+    let end = &evidence.link.ends[hangup.by];
+    let is_in_sequence = end.sent.or(end.acked).is_none_or(|next| hangup.origin.sent - next <= 1);
     let is_empty = connection.activity.latest.0.iter().all(Option::is_none)
         && connection.offence.is_none()
         && connection.layer_failure.is_none()
         && evidence.is_whole()
-        && evidence.lacks_nothing_from_sender(&hangup);
+        && is_in_sequence;
     if !is_empty
         || !has_idle_layers(session, connection, &hangup)
         || evidence.forged_reset(session).is_some()

@@ -14,6 +14,7 @@ mod explain;
 mod filters;
 mod fleets;
 mod garbage;
+mod junit;
 mod kit;
 mod latency;
 mod logs;

@@ -103,6 +103,7 @@ fn a_malformed_packet_is_forwarded_shown_and_saved() {
     assert_eq!(saved.accusations()[0]["rule"], "reserved-flags");
     let session = &saved.sessions()[0];
     assert_eq!(session["client"], device.local_addr().unwrap().to_string());
+    assert_eq!(session["server"], listener.local_addr().unwrap().to_string());
     assert!(session["ip_bytes"].is_null());
 }
 
@@ -173,6 +174,14 @@ fn unsafe_or_senseless_options_are_refused_before_it_listens() {
         (format!("--listen 0 --to mqtts://{to} --ca Cargo.toml"), "no certificate"),
         (format!("--listen {to} --to mqtt://{to}"), "cannot listen"),
         ("--listen 0".to_owned(), "--to"),
+        (format!("--listen 0 --to mqtt://{to} --metrics {to}"), "cannot serve"),
+        (format!("--listen 0 --to mqtt://{to} --disk-budget 1MB"), "--write"),
+        (format!("--listen 0 --to mqtt://{to} --write a --rotate-time 1h"), "--disk-budget"),
+        (
+            format!("--listen 0 --to mqtt://{to} --write a --disk-budget 1MB --rotate-size 1MB"),
+            "two files",
+        ),
+        ("captures/first-look.pcap --metrics 0".to_owned(), "--metrics"),
     ] {
         let outcome = Outcome::of(&mut mqttscope(&arguments));
         assert!(outcome.status == Some(2) && outcome.stderr.contains(expected), "{outcome:?}");

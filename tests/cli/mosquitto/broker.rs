@@ -47,24 +47,31 @@ impl Broker {
     }
 
     pub fn socket(&self) -> Socket {
-        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Socket(stream)
+        Socket::to(self.port)
     }
 
-    /// A socket whose CONNECT the broker has accepted.
     pub fn session(&self, version: Version, client_id: &str, keep_alive: u16) -> Socket {
-        let mut socket = self.socket();
-        assert!(socket.send(version.connect(client_id).keep_alive(keep_alive)));
-        assert_eq!(socket.receive().unwrap()[3], 0, "refused");
-        socket
+        self.socket().accepted(version, client_id, keep_alive)
     }
 }
 
 pub struct Socket(TcpStream);
 
 impl Socket {
+    pub fn to(port: u16) -> Self {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(stream)
+    }
+
+    /// The socket once the broker has accepted its CONNECT.
+    pub fn accepted(mut self, version: Version, client_id: &str, keep_alive: u16) -> Self {
+        assert!(self.send(version.connect(client_id).keep_alive(keep_alive)));
+        assert_eq!(self.receive().unwrap()[3], 0, "refused");
+        self
+    }
+
     /// False if the broker has hung up.
     pub fn send(&mut self, bytes: impl Encode) -> bool {
         self.0.write_all(&bytes.bytes()).is_ok()

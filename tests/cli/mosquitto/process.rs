@@ -44,7 +44,7 @@ impl Drop for Process {
 
 pub struct Lines {
     incoming: Receiver<String>,
-    seen: String,
+    pub seen: String,
 }
 
 impl Lines {

@@ -7,6 +7,7 @@ mod case;
 mod causes;
 mod conversations;
 mod ends;
+mod health_checks;
 mod layers;
 mod legal;
 mod limits;
@@ -34,6 +35,7 @@ fn every_rule_has_a_case_and_a_near_miss() {
         messages::cases,
         peers::cases,
         sparkplug::cases,
+        health_checks::cases,
         layers::cases,
         limits::cases,
         without_keys::cases,
