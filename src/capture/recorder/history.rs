@@ -64,6 +64,8 @@ impl History {
             return self.save(self.frames, frame, ring);
         }
         let (start, len) = (self.forgotten_bytes + self.bytes.len() as u64, bytes.len() as u32);
+        reserve(&mut self.held, 1);
+        reserve(&mut self.bytes, bytes.len());
         self.held.push_back(Held {
             number: self.frames,
             time,
@@ -132,5 +134,12 @@ impl History {
             ring.rotate(frame.time)?;
         }
         ring.push(frame)
+    }
+}
+
+/// Grows a queue in small steps. It goes round all its room in time, so doubling would double the memory in use.
+fn reserve<T>(queue: &mut VecDeque<T>, more: usize) {
+    if queue.capacity() - queue.len() < more {
+        queue.reserve_exact(more + queue.len() / 8);
     }
 }

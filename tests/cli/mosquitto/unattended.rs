@@ -74,7 +74,8 @@ fn the_ring_keeps_its_budget_and_its_owner_through_restarts() {
             assert_eq!(Outcome::of(Command::new("tcpdump").arg("-nr").arg(&file)).status, Some(0));
             size += metadata.len();
         }
-        let kept: Vec<u32> = payloads(&folder, &broker).iter().map(|it| it.parse().unwrap()).collect();
+        let kept: Vec<u32> =
+            payloads(&folder, &broker).iter().map(|it| it.parse().unwrap()).collect();
         assert!((89_000..=100_000).contains(&size), "{size}");
         assert!(kept.len() > 60 && kept.iter().copied().eq(kept[0]..=next), "{kept:?}");
     }
