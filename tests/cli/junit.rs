@@ -34,7 +34,7 @@ fn with_an_error_and_a_warning(text: &str) -> CaptureFile {
     capture.connect().client(V311.connect(text)).server(V311.connack(5)).close(Server);
     let mut device = capture.connect();
     device.client(V311.connect("pump")).server(V311.connack(0));
-    device.client(V311.publish(&format!("{text}/#"), text)).close(Server);
+    device.client(V311.publish(format!("{text}/#"), text)).close(Server);
     capture.save()
 }
 
