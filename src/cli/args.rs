@@ -21,6 +21,17 @@ use crate::pipeline::{Around, ClientId, Host, KeyLog, Moment, Options, Selection
 use crate::rules::{Rule, Severity};
 use crate::sink::End;
 
+/// The options of every command that reads a capture and prints.
+#[derive(clap::Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub input: Input,
+    #[command(flatten)]
+    pub filter: Filter,
+    #[command(flatten)]
+    pub printing: Printing,
+}
+
 /// Where frames come from, and how they are read.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]

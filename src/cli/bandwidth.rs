@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 use clap::builder::RangedU64ValueParser;
 
-use super::args::{Filter, Input, Printing};
+use super::args::{Common, Input};
 use super::billing::{Billing, Verdict};
 use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
@@ -53,11 +53,7 @@ pub struct Args {
     #[command(flatten)]
     billing: Billing,
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 fn interval(text: &str) -> Result<Elapsed, String> {
@@ -88,7 +84,7 @@ impl Args {
             .by
             .or(self.interval.map(|_| Grouping::Time))
             .or(has_patterns.then_some(Grouping::Pattern))
-            .or(self.printing.rows().map(|_| for_programs));
+            .or(self.common.printing.rows().map(|_| for_programs));
         ensure!(
             self.interval.is_none() || by == Some(Grouping::Time),
             "--interval needs --by time"
@@ -108,18 +104,18 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let selection = args.filter.clone().selection();
+    let selection = args.common.filter.clone().selection();
     let request = Request {
         by: args.grouping()?,
-        format: args.printing.rows(),
+        format: args.common.printing.rows(),
         basis: basis(&selection),
         depth: args.depth,
         interval: args.interval,
         top: args.top.map(|top| top.min(TEXT_ROWS)),
         sort: args.sort,
         tariff: args.billing.tariff()?,
-        screen: args.printing.screen(),
-        may_be_live: args.input.source().may_be_live(),
+        screen: args.common.printing.screen(),
+        may_be_live: args.common.input.source().may_be_live(),
     };
     let mut verdict = None;
     let outcome = match args.against.is_empty() {
@@ -143,9 +139,9 @@ fn list(
     verdict: &mut Option<Verdict>,
 ) -> Result<()> {
     let prints = if request.may_be_live { Prints::AsItGoes } else { Prints::AtTheEnd };
-    let mut output = Bandwidth::new(request, args.printing.out());
+    let mut output = Bandwidth::new(request, args.common.printing.out());
     output.meter.scope.clients |= args.billing.budgets().any(|budget| budget.is_for_each);
-    let finished = run::run(&args.input, selection, prints, &mut output);
+    let finished = run::run(&args.common.input, selection, prints, &mut output);
     // Even a failure must be told on the ordinary screen.
     printed(output.leave_view())?;
     let finished = finished?;
@@ -165,9 +161,14 @@ fn compare(
     verdict: &mut Option<Verdict>,
 ) -> Result<()> {
     let (scope, mut notes) = (Scope { clients: true, topics: true, ..request.scope() }, Vec::new());
-    let mut new = measure(&args.input, selection, scope, "new", &mut notes)?;
-    let mut old =
-        measure(&args.input.with_captures(args.against), selection, scope, "old", &mut notes)?;
+    let mut new = measure(&args.common.input, selection, scope, "new", &mut notes)?;
+    let mut old = measure(
+        &args.common.input.with_captures(args.against),
+        selection,
+        scope,
+        "old",
+        &mut notes,
+    )?;
     let basis = new.scope.basis;
     ensure!(
         old.scope.basis == basis,
@@ -178,7 +179,7 @@ fn compare(
     let growth = comparison::growth(comparison.rates(|counts| counts.bytes(basis) as f64));
     args.billing.judge_growth(growth.unwrap_or_default(), verdict);
     printed(comparison::print(
-        &mut args.printing.out(),
+        &mut args.common.printing.out(),
         &comparison,
         &Request { basis, ..request },
         &notes,

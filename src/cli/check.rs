@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ValueEnum};
 
-use super::args::{Filter, Format, Input, Printing};
+use super::args::{Common, Format};
 use super::run::{self, Finished, Prints, printed};
 use super::{Status, is_closed_pipe, values};
 use crate::output::check::{self, CheckOutput, Gate};
@@ -25,11 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "SEVERITY", default_value = "error", value_parser = values::severity())]
     fail_on: Severity,
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 /// Adds JUnit to the formats.
@@ -38,7 +34,8 @@ fn with_junit(format: Arg) -> Arg {
     format.value_parser(names.map(|name| Format::from_str(&name, false).unwrap_or(Format::Junit)))
 }
 
-pub fn run(Args { fail_on, input, filter, printing }: Args) -> Result<Status> {
+pub fn run(Args { fail_on, common }: Args) -> Result<Status> {
+    let Common { input, filter, printing } = common;
     let (format, prints) = match printing.rows() {
         Some(format) => (check::Format::Rows(format), Prints::AsItGoes),
         None if printing.format == Format::Junit => (check::Format::Junit, Prints::AtTheEnd),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::args::{Filter, Input, Printing};
+use super::args::Common;
 use super::run::{self, Prints, printed};
 use super::{Status, tell};
 use crate::output::latency::LatencyOutput;
@@ -32,23 +32,20 @@ pub struct Args {
     #[arg(long)]
     wireshark: bool,
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (printing, mut selection) = (&args.printing, args.filter.selection());
+    let Common { input, filter, printing } = args.common;
+    let mut selection = filter.selection();
     if args.latency {
         let mut output = LatencyOutput::default();
-        let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut output)?;
+        let finished = run::run(&input, &selection, Prints::AtTheEnd, &mut output)?;
         let left_out = printed(output.finish(printing.out(), printing.rows(), printing.screen()))?;
         left_out.into_iter().for_each(|text| tell(Severity::Warning, &text));
         return finished.conclude().map(|()| Status::Done);
     }
-    let may_be_live = args.input.source().may_be_live();
+    let may_be_live = input.source().may_be_live();
     let ends = if may_be_live { std::mem::take(&mut selection.ends) } else { Vec::new() };
     let request = Request { sort: args.sort, by: args.by, display_filters: args.wireshark, ends };
     let mut output = SessionsOutput::new(
@@ -58,7 +55,7 @@ pub fn run(args: Args) -> Result<Status> {
         request,
         may_be_live,
     );
-    let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut output)?;
+    let finished = run::run(&input, &selection, Prints::AtTheEnd, &mut output)?;
     printed(output.finish())?;
     finished.conclude().map(|()| Status::Done)
 }

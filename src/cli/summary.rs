@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _, Command};
 
 use super::Status;
-use super::args::{Filter, Input, Printing};
+use super::args::{Common, Filter, Input};
 use super::run::{self, Prints, printed};
 use crate::output::capture_summary::{Invocation, Layout, push_rows, push_text};
 use crate::report::CaptureSummary;
@@ -23,23 +23,20 @@ pub const READING: [&str; 6] = ["port", "keylog", "mqtt-version", "duration", "c
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 /// `given` is what `args` was made from.
 pub fn run(args: Args, given: &ArgMatches) -> Result<Status> {
-    let (mut summary, selection) = (CaptureSummary::default(), args.filter.selection());
-    let finished = run::run(&args.input, &selection, Prints::AtTheEnd, &mut summary)?;
-    let (mut out, screen) = (args.printing.out(), args.printing.screen());
-    match args.printing.rows() {
+    let Common { input, filter, printing } = args.common;
+    let (mut summary, selection) = (CaptureSummary::default(), filter.selection());
+    let finished = run::run(&input, &selection, Prints::AtTheEnd, &mut summary)?;
+    let (mut out, screen) = (printing.out(), printing.screen());
+    match printing.rows() {
         Some(format) => push_rows(&mut out, &summary, format),
         None if summary.sessions == 0 => {}
         None => {
-            let invocation = &invocation(&args.input, given);
+            let invocation = &invocation(&input, given);
             let layout = Layout {
                 screen,
                 invocation,

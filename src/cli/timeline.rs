@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, bail};
 use clap::{ArgMatches, ValueEnum};
 
-use super::args::{Filter, Input, Printing};
+use super::args::Common;
 use super::run::{self, Prints, printed};
 use super::{Status, bare};
 use crate::output::timeline::{Detail, Order, TimelineRows, TimelineText};
@@ -29,11 +29,7 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -47,40 +43,42 @@ pub fn run_unnamed(args: Args, given: &ArgMatches) -> Result<Status> {
     let asks_for_timeline = args.order.is_some()
         || args.hex
         || args.full
-        || args.printing.rows().is_some()
-        || !args.filter.clone().selection().allows_everything();
-    if asks_for_timeline || args.input.source().may_be_live() || !io::stdout().is_terminal() {
+        || args.common.printing.rows().is_some()
+        || !args.common.filter.clone().selection().allows_everything();
+    if asks_for_timeline || args.common.input.source().may_be_live() || !io::stdout().is_terminal()
+    {
         run(args)
     } else {
-        bare::run(&args.input, &args.printing, given)
+        bare::run(&args.common.input, &args.common.printing, given)
     }
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (selection, out) = (args.filter.selection(), args.printing.out());
-    let finished = if let Some(format) = args.printing.rows() {
+    let Common { input, filter, printing } = args.common;
+    let (selection, out) = (filter.selection(), printing.out());
+    let finished = if let Some(format) = printing.rows() {
         if args.order == Some(OrderName::Session) {
             bail!(
                 "JSON and CSV come in time order. Sort them by `session`, or pick one with --session"
             );
         }
         let mut rows = TimelineRows::new(out, format);
-        let finished = run::run(&args.input, &selection, Prints::AsItGoes, &mut rows)?;
+        let finished = run::run(&input, &selection, Prints::AsItGoes, &mut rows)?;
         printed(rows.finish()).map(|()| finished)
     } else {
         let (order, prints) = match args.order {
             Some(OrderName::Time) => (Order::Time, Prints::AsItGoes),
-            None if args.input.captures().is_empty() => (Order::Time, Prints::AsItGoes),
-            None if args.input.source().may_be_live() => (Order::Fitting, Prints::AtTheEnd),
+            None if input.captures().is_empty() => (Order::Time, Prints::AsItGoes),
+            None if input.source().may_be_live() => (Order::Fitting, Prints::AtTheEnd),
             _ => (Order::Session, Prints::AtTheEnd),
         };
         let mut text = TimelineText::new(
             out,
-            args.printing.screen(),
+            printing.screen(),
             order,
             Detail { hex: args.hex, whole_payloads: args.full },
         );
-        let finished = run::run(&args.input, &selection, prints, &mut text)?;
+        let finished = run::run(&input, &selection, prints, &mut text)?;
         printed(text.finish()).map(|()| finished)
     };
     finished?.conclude().map(|()| Status::Done)

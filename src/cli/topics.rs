@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::args::{Filter, Input, Printing};
+use super::args::Common;
 use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
 use super::{Status, tell};
@@ -24,20 +24,17 @@ pub struct Args {
     #[command(flatten)]
     patterns: OwnPatterns,
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let Common { input, filter, printing } = args.common;
     let named = &args.patterns.named;
     let by = args.by.or((!named.is_empty()).then_some(Grouping::Pattern));
     ensure!(named.is_empty() || by == Some(Grouping::Pattern), "--pattern needs --by pattern");
-    let (printing, decoder) = (&args.printing, args.input.decoding.decoder()?);
+    let decoder = input.decoding.decoder()?;
     let mut output = TopicsOutput::new(printing.rows());
-    let finished = run::run(&args.input, &args.filter.selection(), Prints::AtTheEnd, &mut output)?;
+    let finished = run::run(&input, &filter.selection(), Prints::AtTheEnd, &mut output)?;
     let omitted = printed(output.finish(printing.out(), printing.screen(), decoder, by, named))?;
     if omitted.nameless > 0 {
         let messages = counted(omitted.nameless, "message");

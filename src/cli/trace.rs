@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Status;
-use super::args::{Filter, Input, Printing};
+use super::args::Common;
 use super::run::{self, Prints, printed};
 use crate::output::trace::TraceOutput;
 
@@ -18,17 +18,13 @@ A filter on sessions shows what they published, and what they were sent or due."
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    printing: Printing,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let printing = &args.printing;
+    let Common { input, filter, printing } = args.common;
     let mut output = TraceOutput::new(printing.out(), printing.rows(), printing.screen());
-    let finished = run::run(&args.input, &args.filter.selection(), Prints::AsItGoes, &mut output)?;
+    let finished = run::run(&input, &filter.selection(), Prints::AsItGoes, &mut output)?;
     printed(output.finish())?;
     finished.conclude().map(|()| Status::Done)
 }

@@ -55,7 +55,7 @@ impl Ring {
         let is_full = self.current.size() + Pcapng::frame_size(frame.bytes.len()) > size;
         // The clock may also step back.
         let is_old = (self.began.zip(period))
-            .is_some_and(|(began, period)| (frame.time - began).0.abs() >= period.0);
+            .is_some_and(|(began, period)| (frame.time - began).0.saturating_abs() >= period.0);
         if is_full || is_old {
             self.rotate(frame.time)?;
         }

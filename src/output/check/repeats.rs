@@ -46,7 +46,7 @@ impl Repeats {
     pub fn push_due(&mut self, out: &mut Vec<u8>, problems: &Problems, now: Time, screen: Screen) {
         for (told, fold) in self.0.iter_mut().zip(problems.folds()) {
             // The clock may also step back.
-            let is_due = (now - told.at).0.abs() >= told.interval.0;
+            let is_due = (now - told.at).0.saturating_abs() >= told.interval.0;
             let Some(latest) = told.latest.take_if(|_| is_due) else { continue };
             let line = format!(
                 "{} {} more by {}, {} in all. The latest: {latest}",

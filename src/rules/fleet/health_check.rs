@@ -55,7 +55,7 @@ impl FleetRule for HealthChecks {
         let (session, latest) = (cx.session, cx.session.started);
         let key = (session.client.ip(), session.server);
         if let Some(checks) = self.untold.get_mut(&key) {
-            return (checks.count, checks.latest) = (checks.count + 1, latest);
+            return (checks.count, checks.latest) = (checks.count + 1, checks.latest.max(latest));
         }
         let (check, when, doubt) = match session.tls() {
             None => (&PLAIN, "before any packet", "it gives up before CONNECT"),
