@@ -32,45 +32,47 @@ pub struct Common {
     pub printing: Printing,
 }
 
+const LIVE: &str = "Live";
+
 /// Where frames come from, and how they are read.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// pcap or pcapng files or logs of bytes, plain or compressed, read as one capture; - for standard input
+    /// Captures or logs of bytes, read as one; - for standard input
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::FilePath, required_unless_present = "live", help_heading = None::<&str>)]
     captures: Vec<PathBuf>,
     /// `captures` with their patterns expanded.
     #[arg(skip)]
     expanded: OnceCell<Vec<PathBuf>>,
-    /// Capture live on this interface
-    #[arg(short, long, conflicts_with = "captures", group = "live")]
-    pub interface: Option<String>,
-    /// A capture filter for -i, as tcpdump takes it
-    #[arg(long, value_name = "EXPRESSION", requires = "interface", conflicts_with_all = ["captures", "listen"])]
-    bpf: Option<String>,
-    /// Save the frames of -i or --listen in a new file
-    #[arg(long, value_name = "FILE.pcapng", requires = "live", conflicts_with = "captures")]
-    write: Option<PathBuf>,
-    /// Leave the interface out of promiscuous mode
-    #[arg(long, requires = "interface", conflicts_with_all = ["captures", "listen"])]
-    no_promiscuous: bool,
-    /// Stop after this long, such as 30s or 5m
-    #[arg(long, value_name = "TIME", value_parser = values::duration)]
-    duration: Option<Elapsed>,
-    /// Stop after this many frames
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    count: Option<u64>,
-    /// A further MQTT port. Only needed where the capture lacks CONNECT, or the keys to TLS
+    /// A further MQTT port, for TLS or a late start
     #[arg(long = "port", value_name = "N", value_delimiter = ',')]
     ports: Vec<u16>,
-    /// TLS keys, in the format of SSLKEYLOGFILE [default: the file that it names]
+    /// TLS keys [default: $SSLKEYLOGFILE]
     #[arg(long, value_name = "FILE")]
     keylog: Option<PathBuf>,
-    /// The time zone of text, --since and --until: local, Europe/Berlin, +05:30 [default: UTC]
+    /// The time zone: local, Europe/Berlin or +05:30 [default: UTC]
     #[arg(long, env = "MQTTSCOPE_ZONE", hide_env_values = true, allow_hyphen_values = true, value_parser = values::zone)]
     pub zone: Option<TimeZone>,
     #[command(flatten)]
     pub decoding: Decoding,
+    /// Capture live on this interface
+    #[arg(short, long, conflicts_with = "captures", group = "live", help_heading = LIVE)]
+    pub interface: Option<String>,
+    /// A capture filter, as tcpdump takes it
+    #[arg(long, value_name = "EXPRESSION", requires = "interface", conflicts_with_all = ["captures", "listen"], help_heading = LIVE)]
+    bpf: Option<String>,
+    /// Save the frames of -i or --listen
+    #[arg(long, value_name = "FILE.pcapng", requires = "live", conflicts_with = "captures", help_heading = LIVE)]
+    write: Option<PathBuf>,
+    /// Keep the interface out of promiscuous mode
+    #[arg(long, requires = "interface", conflicts_with_all = ["captures", "listen"], help_heading = LIVE)]
+    no_promiscuous: bool,
+    /// Stop after this long, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = LIVE)]
+    duration: Option<Elapsed>,
+    /// Stop after this many frames
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = LIVE)]
+    count: Option<u64>,
     #[command(flatten)]
     relay: RelayArgs,
     #[command(flatten)]
@@ -80,7 +82,7 @@ pub struct Input {
 /// How packets are read.
 #[derive(clap::Args)]
 pub struct Decoding {
-    /// The version to assume where there is no CONNECT [default: as the packets suggest]
+    /// The version where CONNECT is missing
     #[arg(long, value_name = "VERSION", value_parser = values::version())]
     pub mqtt_version: Option<Version>,
     /// Show passwords, tokens and other credentials
@@ -167,46 +169,46 @@ pub struct Filter {
     /// Only this session
     #[arg(long = "session", value_name = "N", value_delimiter = ',')]
     sessions: Vec<u64>,
-    /// Only this client. * and ? are wildcards, as in 'pump-*'
+    /// Only this client, or those such as 'pump-*'
     #[arg(long = "client-id", value_name = "ID")]
     client_ids: Vec<ClientId>,
-    /// Only sessions with this IP address, address:port or subnet at either end
+    /// Only this address, address:port or subnet
     #[arg(long = "host", value_name = "ADDRESS", value_delimiter = ',', value_parser = values::host)]
     hosts: Vec<Host>,
-    /// Leave out sessions with this address, address:port or subnet at either end
+    /// All but this address, address:port or subnet
     #[arg(long = "exclude-host", value_name = "ADDRESS", value_delimiter = ',', value_parser = values::host)]
     excluded_hosts: Vec<Host>,
-    /// Only sessions that ended so, such as keep-alive-timeout
+    /// Only sessions that ended so, such as takeover
     #[arg(long = "end", value_name = "VERDICT", value_delimiter = ',', hide_possible_values = true, value_parser = values::end())]
     ends: Vec<End>,
-    /// Only the findings of this rule, and the sessions that it hurts
+    /// Only this rule's findings, and their sessions
     #[arg(long = "rule", value_name = "RULE", value_delimiter = ',', hide_possible_values = true, value_parser = values::rule())]
     rules: Vec<Rule>,
-    /// Only findings of this severity or worse, and the sessions that have one
+    /// Only findings this grave, and their sessions
     #[arg(long, value_parser = values::severity())]
     severity: Option<Severity>,
-    /// Only from this time: of day (14:20), after the first frame (90s, 5m), or with a date (2025-03-01T12:30)
+    /// From 14:20, 90s in, or 2025-03-01T12:30
     #[arg(long, value_name = "TIME", value_parser = values::moment)]
     since: Option<Moment>,
-    /// Only up to this time
+    /// Up to such a time
     #[arg(long, value_name = "TIME", value_parser = values::moment)]
     until: Option<Moment>,
     /// Only the time around this frame
     #[arg(long, value_name = "FRAME", conflicts_with_all = ["since", "until"], value_parser = clap::value_parser!(u64).range(1..))]
     around: Option<u64>,
-    /// How far --around reaches to each side
+    /// How far --around reaches
     #[arg(long, value_name = "TIME", default_value = "30s", requires = "around", value_parser = values::duration)]
     margin: Elapsed,
-    /// Only messages that match this MQTT filter, such as 'plant/+/kw'
+    /// Only messages on topics such as 'plant/+/kw'
     #[arg(long = "topic", value_name = "FILTER", value_parser = values::topic_filter)]
     topics: Vec<String>,
-    /// Only messages whose topic or payload, decoded or not, matches this regular expression
+    /// Only messages that match a regular expression
     #[arg(long = "grep", value_name = "PATTERN", value_parser = Regex::new)]
     patterns: Vec<Regex>,
     /// Only packets of this type, such as PUBLISH
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', ignore_case = true, hide_possible_values = true, value_parser = values::packet_type())]
     types: Vec<PacketType>,
-    /// Leave out the findings of this rule
+    /// All but this rule's findings
     #[arg(long = "ignore", value_name = "RULE", value_delimiter = ',', hide_possible_values = true, value_parser = values::rule())]
     ignored: Vec<Rule>,
 }
@@ -248,10 +250,10 @@ pub enum Format {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Printing {
-    /// Text for people; JSON Lines and CSV list every row
+    /// JSON Lines and CSV list every row
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
-    /// When to use colour. auto follows the terminal and NO_COLOR
+    /// When to use colour
     #[arg(long, value_name = "WHEN", value_enum, default_value_t)]
     color: ColorChoice,
 }

@@ -30,24 +30,24 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Print one table [default: an overview in text, and by client in JSON and CSV]
+    /// Print one table in place of the overview
     #[arg(long, value_name = "GROUPING")]
     by: Option<Grouping>,
     #[command(flatten)]
     patterns: OwnPatterns,
-    /// Compare with an older capture, for each device and hour
+    /// Compare with an older capture, per device and hour
     #[arg(long, value_name = "OLD", value_hint = ValueHint::FilePath, conflicts_with_all = ["live", "depth", "interval", "sort"])]
     against: Vec<PathBuf>,
     /// Roll topics up to their first N levels
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     depth: Option<usize>,
-    /// The step of --by time, such as 100ms or 5m [default: a round one that gives up to 60 rows]
+    /// The step of --by time, such as 100ms or 5m
     #[arg(long, value_name = "TIME", value_parser = interval)]
     interval: Option<Elapsed>,
-    /// Show the first N rows of text, and the rest as one [default: 50, or 5 in the overview]
+    /// Rows of text [default: 50, or 5 in the overview]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     top: Option<usize>,
-    /// The order of rows [default: bytes, or key by time]
+    /// The order of rows
     #[arg(long, value_name = "ORDER")]
     sort: Option<Sort>,
     #[command(flatten)]

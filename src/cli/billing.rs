@@ -12,13 +12,13 @@ use crate::rules::Severity;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Billing")]
 pub struct Billing {
-    /// Count messages in steps of this size, as clouds do: 5KiB at AWS, 4KiB at Azure
+    /// Message steps: 5KiB at AWS, 4KiB at Azure
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     meter: Option<u64>,
-    /// What bytes or messages cost, such as 0.05/MB or 1.20/million
+    /// A price, such as 0.05/MB or 1.20/million
     #[arg(long = "price", value_name = "AMOUNT/UNIT", value_parser = price)]
     prices: Vec<Price>,
-    /// Exit with status 1 over this many bytes: 200kB, 5MB/device/month, or +10% with --against
+    /// Exit with 1 over 200kB, 5MB/device/month or +10%
     #[arg(long = "budget", value_name = "LIMIT", value_parser = limit)]
     limits: Vec<Limit>,
 }

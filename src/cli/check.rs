@@ -21,7 +21,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("format", with_junit))]
 pub struct Args {
-    /// Exit with status 1 on a finding of this severity or worse
+    /// Exit with 1 on a finding this grave
     #[arg(long, value_name = "SEVERITY", default_value = "error", value_parser = values::severity())]
     fail_on: Severity,
     #[command(flatten)]

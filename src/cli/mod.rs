@@ -37,6 +37,17 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::output::{Screen, escape, style};
 use crate::rules::Severity;
 
+/// Leaves out the default command's options, which `timeline --help` lists.
+const OVERVIEW: &str = "\
+{about-with-newline}
+{usage-heading} {usage}
+
+Commands:
+{subcommands}
+
+For a command's options: mqttscope COMMAND --help
+For the version: mqttscope --version{after-help}";
+
 const EXAMPLES: &str = "\
 Examples:
   mqttscope device.pcapng                  what was said, session by session
@@ -49,12 +60,12 @@ Examples:
   mqttscope check serial.log               a log of bytes, in place of a capture
   mqttscope --listen 1884 --to mqtts://b   or as a relay, without root or keys
 
-Exit status: 0 done, 1 check or decode found an error, 2 wrong usage, bad input,
-or no session for check.";
+Exit status: 0 done; 1 check or decode found an error, or a budget is exceeded;
+2 wrong usage, bad input, or no session for check.";
 
 /// Explains MQTT packet captures: what was said, the sender's mistakes, and where the bytes go
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, max_term_width = 80)]
+#[command(version, help_template = OVERVIEW, after_help = EXAMPLES, max_term_width = 80)]
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,

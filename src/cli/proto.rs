@@ -12,11 +12,11 @@ use crate::payload::MessageTypes;
 
 #[derive(clap::Args)]
 pub struct Proto {
-    /// Name the fields of protobuf payloads by this file. Imports are found in its folder and those above it
+    /// Name the fields of protobuf by this file
     #[arg(long = "proto", value_name = "FILE.proto", value_hint = ValueHint::FilePath)]
     files: Vec<PathBuf>,
-    /// The message type on some topics, such as 'plant/+/kw=Reading' [default: the file's only type, on all]
-    #[arg(long = "proto-type", value_name = "[FILTER=]TYPE", requires = "files", value_parser = binding)]
+    /// Its message type, or 'plant/+/kw=Reading'
+    #[arg(long = "proto-type", value_name = "TYPE", requires = "files", value_parser = binding)]
     bindings: Vec<Binding>,
     #[arg(skip)]
     compiled: OnceCell<MessageTypes>,

@@ -13,13 +13,13 @@ use crate::rules::Severity;
 #[command(next_help_heading = "Relay")]
 #[group(conflicts_with_all = ["captures", "interface"])]
 pub struct RelayArgs {
-    /// Relay the devices that connect here, on loopback unless an address is given
+    /// Listen for devices; a bare port is loopback
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = values::listener, requires = "to", group = "live")]
     listen: Option<SocketAddr>,
-    /// The broker to relay to: mqtt://HOST[:PORT] or mqtts://HOST[:PORT]
+    /// The broker: mqtt://HOST[:PORT] or mqtts://
     #[arg(long, value_name = "URL", requires = "listen")]
     to: Option<Upstream>,
-    /// The authority that signed the broker's certificate [default: the system's]
+    /// Trust this authority, not the system's
     #[arg(long, value_name = "FILE.pem", requires = "listen")]
     ca: Option<PathBuf>,
     /// A certificate to show to the broker
@@ -28,16 +28,16 @@ pub struct RelayArgs {
     /// Its private key
     #[arg(long, value_name = "FILE.pem", requires = "client_cert")]
     client_key: Option<PathBuf>,
-    /// An application protocol to offer to the broker, such as x-amzn-mqtt-ca
+    /// A protocol to offer, such as x-amzn-mqtt-ca
     #[arg(long, value_name = "NAME", requires = "listen", value_parser = protocol)]
     alpn: Vec<String>,
-    /// Accept TLS from devices, with this certificate
+    /// Accept TLS from devices with this certificate
     #[arg(long, value_name = "FILE.pem", requires_all = ["listen", "key"])]
     cert: Option<PathBuf>,
     /// Its private key
     #[arg(long, value_name = "FILE.pem", requires = "cert")]
     key: Option<PathBuf>,
-    /// Accept only devices in this subnet, such as 192.168.1.0/24
+    /// Accept only devices in this subnet
     #[arg(long, value_name = "SUBNET", value_delimiter = ',', value_parser = subnet, requires = "listen")]
     allow: Vec<IpNet>,
 }

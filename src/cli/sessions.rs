@@ -19,16 +19,16 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// List how long answers take for each client, in place of the sessions
+    /// List how long answers take for each client
     #[arg(long, conflicts_with_all = ["sort", "by", "wireshark"])]
     latency: bool,
-    /// The order: times and names upwards, amounts downwards [default: by number]
+    /// The order of rows
     #[arg(long, value_enum)]
     sort: Option<Sort>,
-    /// Add the sessions up in groups, with the most drops first
+    /// Print groups, the most drops first
     #[arg(long, value_enum, conflicts_with_all = ["sort", "wireshark"])]
     by: Option<Grouping>,
-    /// Show a Wireshark display filter for each session, as JSON and CSV always do
+    /// Show each session's display filter
     #[arg(long)]
     wireshark: bool,
     #[command(flatten)]

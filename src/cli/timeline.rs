@@ -19,13 +19,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Group by session, or interleave and print at once [default: session; time for a live source, JSON and CSV]
+    /// Group by session, or print at once as live sources do
     #[arg(long, value_enum)]
     order: Option<OrderName>,
     /// Take each packet apart, byte by byte
     #[arg(long)]
     hex: bool,
-    /// Show whole payloads in text, as JSON and CSV always do
+    /// Show whole payloads
     #[arg(long)]
     full: bool,
     #[command(flatten)]

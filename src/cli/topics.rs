@@ -18,7 +18,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// List topics, or fold the levels that vary by device [default: pattern in text where topics are many]
+    /// List topics, or fold the levels that vary by device
     #[arg(long, value_name = "GROUPING")]
     by: Option<Grouping>,
     #[command(flatten)]

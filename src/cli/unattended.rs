@@ -19,19 +19,19 @@ const FILES: u64 = 10;
 #[command(next_help_heading = "Unattended")]
 #[group(conflicts_with = "captures")]
 pub struct Unattended {
-    /// Serve Prometheus metrics at /metrics, on loopback unless an address is given
+    /// Serve /metrics; a bare port is loopback
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = values::listener, requires = "live")]
     metrics: Option<SocketAddr>,
-    /// Make --write rotate its files, and delete the oldest beyond this size, such as 2GB
+    /// Rotate --write, and delete files beyond this
     #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "write")]
     disk_budget: Option<u64>,
-    /// Begin a new file at this size [default: a tenth of the budget]
+    /// Begin a new file at this size
     #[arg(long, value_name = "SIZE", value_parser = values::size, requires = "disk_budget")]
     rotate_size: Option<u64>,
     /// Begin a new file after this long
     #[arg(long, value_name = "TIME", value_parser = values::duration, requires = "disk_budget")]
     rotate_time: Option<Elapsed>,
-    /// Save only the frames within this time of an error or a warning
+    /// Save only this long around each problem
     #[arg(long, value_name = "TIME", value_parser = values::duration, requires = "disk_budget")]
     around_findings: Option<Elapsed>,
 }

@@ -14,6 +14,7 @@ mod explain;
 mod filters;
 mod fleets;
 mod garbage;
+mod help;
 mod junit;
 mod kit;
 mod latency;

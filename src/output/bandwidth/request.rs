@@ -7,36 +7,23 @@ use crate::report::{Basis, Order, Scope, Tariff};
 /// What the rows of a table are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Grouping {
-    /// Client ids, across reconnects
     Client,
-    /// TCP connections
     Session,
-    /// The topics of PUBLISH
     Topic,
-    /// Topics, with + for the levels that vary by device
     Pattern,
-    /// Packet types
     Type,
-    /// Intervals of time
     Time,
-    /// Payload, topic names, keep-alive, headers and so on
     Part,
-    /// The addresses and ports that clients connect to
     Listener,
-    /// All devices together, with the median and outliers
     Fleet,
 }
 
 /// What rows are sorted by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Sort {
-    /// The most bytes first
     Bytes,
-    /// The most packets first
     Packets,
-    /// The most payload first
     Payload,
-    /// By name, number or time
     #[value(alias = "name", alias = "time")]
     Key,
 }
