@@ -60,11 +60,19 @@ pub struct Needs {
     pub findings: bool,
     /// [`Sink::hop`] and [`Sent::forwarded_after`].
     pub hops: bool,
+    /// [`Event::Traffic`].
+    pub traffic: bool,
 }
 
 impl Default for Needs {
     fn default() -> Self {
-        Self { payloads: Payloads::Start, decoded: false, findings: true, hops: false }
+        Self {
+            payloads: Payloads::Start,
+            decoded: false,
+            findings: true,
+            hops: false,
+            traffic: true,
+        }
     }
 }
 
@@ -75,8 +83,13 @@ impl Needs {
     }
 
     /// For a sink that only counts.
-    pub(crate) const TOTALS: Self =
-        Self { payloads: Payloads::Unread, decoded: false, findings: false, hops: false };
+    pub(crate) const TOTALS: Self = Self {
+        payloads: Payloads::Unread,
+        decoded: false,
+        findings: false,
+        hops: false,
+        traffic: true,
+    };
 
     pub(crate) fn held_payloads(self) -> Payloads {
         match self.payloads {

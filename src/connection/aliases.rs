@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use crate::limits::connection::ALIAS_BYTES;
 
@@ -11,7 +11,7 @@ const ENTRY: usize = 64;
 
 #[derive(Default)]
 pub struct Aliases {
-    topics: AHashMap<u16, Rc<[u8]>>,
+    topics: HashMap<u16, Rc<[u8]>>,
     bytes: usize,
     /// A definition was not kept, so an unknown alias proves nothing.
     pub incomplete: bool,

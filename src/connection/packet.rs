@@ -2,14 +2,14 @@
 
 use std::hash::{BuildHasher, Hasher};
 
+use foldhash::quality::FixedState;
+
 use super::evidence::Span;
 use crate::model::{Origin, Side};
 use crate::mqtt::{Framed, Health, Packet, PacketType};
 
 /// How much of a payload tells one message from another, with its length and topic.
 const HASHED_BYTES: usize = 64;
-/// Fixed keys, so that two runs agree.
-const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
 
 /// Equal for a request and its copies, on any connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -21,14 +21,11 @@ pub struct Fingerprint {
 impl Fingerprint {
     #[inline(always)]
     pub fn of_message(topic: &[u8], payload: &[u8], payload_size: usize) -> Self {
-        let mut content = HASHER.build_hasher();
-        content.write(&payload[..payload.len().min(HASHED_BYTES)]);
-        content.write_usize(payload_size);
-        let mut name = HASHER.build_hasher();
-        name.write(topic);
-        Self { topic: name.finish() as u32, content: content.finish() as u32 }
+        let start = &payload[..payload.len().min(HASHED_BYTES)];
+        Self { topic: hash(topic, 0), content: hash(start, payload_size) }
     }
 
+    #[inline(always)]
     fn of(packet: &Packet<'_>, topic: Option<&[u8]>) -> Self {
         match packet.kind {
             PacketType::Publish => Self::of_message(
@@ -38,11 +35,19 @@ impl Fingerprint {
             ),
             // The first byte is left out, for its DUP flag.
             PacketType::Subscribe | PacketType::Unsubscribe => {
-                Self { topic: 0, content: HASHER.hash_one(&packet.bytes[1..]) as u32 }
+                Self { topic: 0, content: hash(&packet.bytes[1..], 0) }
             }
             _ => Self::default(),
         }
     }
+}
+
+/// The same in every run, so that results are too.
+#[inline(always)]
+fn hash(bytes: &[u8], seed: usize) -> u32 {
+    let mut hasher = FixedState::with_seed(seed as u64).build_hasher();
+    hasher.write(bytes);
+    hasher.finish() as u32
 }
 
 pub struct PacketContext<'a> {
@@ -58,7 +63,7 @@ pub struct PacketContext<'a> {
 
 impl<'a> PacketContext<'a> {
     /// Unless it `is_judged` by the rules, only a packet that may be sent again needs a fingerprint.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         sender: Side,
         framed: &'a Framed<'a>,

@@ -83,6 +83,7 @@ pub struct Connection {
 
 impl Connection {
     /// Takes a PUBLISH that has an alias. Returns the topic that the alias stands for, if it has none of its own.
+    #[inline]
     pub fn resolve_alias(&mut self, sender: Side, publish: &Packet<'_>) -> Option<Rc<[u8]>> {
         let (alias, topic) = (publish.alias?, publish.topic?);
         if topic.is_empty() {
@@ -96,6 +97,7 @@ impl Connection {
     }
 
     /// Takes a packet, and says in `transition` what it did. Returning that would copy 140 bytes for each packet.
+    #[inline(always)]
     pub fn packet(
         &mut self,
         context: &PacketContext<'_>,
@@ -121,6 +123,7 @@ impl Connection {
         self.activity.packet(context.sender, latest, self.dropped_at(evidence).is_some());
     }
 
+    #[inline(always)]
     fn advance(
         &mut self,
         context: &PacketContext<'_>,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::packet::PacketContext;
 use crate::limits::connection::{FILTERS, IDENTIFIERS, WILDCARD_FILTERS};
@@ -54,10 +54,10 @@ pub struct FilterAnswer {
 #[derive(Default)]
 pub struct Subscriptions {
     /// Those that match only their own spelling, by that.
-    literal: AHashMap<Rc<[u8]>, Subscription>,
+    literal: HashMap<Rc<[u8]>, Subscription>,
     /// Those with a wildcard or a shared group. Each delivery tries them all.
     patterns: Vec<Subscription>,
-    asked: AHashMap<u16, Asked>,
+    asked: HashMap<u16, Asked>,
     /// Some are unknown, so deliveries cannot be judged.
     pub incomplete: bool,
     bytes: usize,

@@ -3,10 +3,11 @@
 //! All who left with one filter share its count, so a message costs the same however many have missed it.
 
 use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use ahash::RandomState;
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::filter_index::FilterIndex;

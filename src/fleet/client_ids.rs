@@ -1,9 +1,9 @@
 //! Which connection holds each client id, and which one has asked to take it over.
 
-use std::collections::hash_map::Entry;
 use std::net::IpAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use super::client_map::ClientKey;
 use crate::connection::Session;
@@ -23,9 +23,9 @@ pub struct Successor {
 #[derive(Default)]
 pub struct ClientIds {
     /// The session that holds each.
-    holders: AHashMap<ClientKey, u64>,
+    holders: HashMap<ClientKey, u64>,
     /// By the number of the session that they would evict.
-    successors: AHashMap<u64, Successor>,
+    successors: HashMap<u64, Successor>,
 }
 
 impl ClientIds {

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use crate::connection::Session;
 use crate::limits::fleet::REMEMBERED_CLIENTS;
@@ -32,7 +32,7 @@ impl ClientKey {
 /// A value for each client, until it expires.
 pub struct ClientMap<V, K = ClientKey> {
     /// With when each expires.
-    values: AHashMap<K, (V, Time)>,
+    values: HashMap<K, (V, Time)>,
     /// Expired values are dropped when there are this many, so that the cost for each insertion stays constant.
     purge_at: usize,
     has_overflowed: bool,
@@ -40,7 +40,7 @@ pub struct ClientMap<V, K = ClientKey> {
 
 impl<V, K> Default for ClientMap<V, K> {
     fn default() -> Self {
-        Self { values: AHashMap::default(), purge_at: 0, has_overflowed: false }
+        Self { values: HashMap::default(), purge_at: 0, has_overflowed: false }
     }
 }
 

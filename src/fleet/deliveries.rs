@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 
 use super::filter_index::{FilterIndex, nearly_matches};
 use super::subscriber::{Message, Subscriber};
@@ -32,7 +32,7 @@ pub struct Deliveries {
     owed: usize,
     serial: u64,
     /// The listeners that have been seen to forward a message.
-    forwarders: AHashSet<SocketAddr>,
+    forwarders: HashSet<SocketAddr>,
     /// The slots of subscribers that have begun to be owed something.
     pub(super) to_wake: Vec<usize>,
     /// The filter that the latest publication missed only by its spelling, and some of its subscribers' slots.

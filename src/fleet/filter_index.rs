@@ -7,7 +7,8 @@ use std::hash::{BuildHasher, Hasher};
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
-use ahash::{AHashMap, RandomState};
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
 
 use crate::limits::fleet::{FILTER_FORMS, SPELLINGS};
 use crate::mqtt::topic;
@@ -32,7 +33,7 @@ struct Form {
 
 #[derive(Default)]
 pub struct FilterIndex {
-    groups: AHashMap<u64, Vec<Group>>,
+    groups: HashMap<u64, Vec<Group>>,
     /// With how many groups have each.
     forms: Vec<(Form, usize)>,
     state: RandomState,

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use crate::limits::fleet::WATCHED_LISTENERS;
 
@@ -12,7 +12,7 @@ pub struct ListenerId(Option<u32>);
 
 #[derive(Default)]
 pub struct Listeners<T> {
-    ids: AHashMap<SocketAddr, u32>,
+    ids: HashMap<SocketAddr, u32>,
     values: Vec<T>,
     /// The one that was looked up last.
     latest: Option<(SocketAddr, u32)>,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::arrivals::Arrivals;
 use super::client_ids::{ClientIds, Successor};
@@ -38,7 +38,7 @@ pub struct Member {
     holds_id: bool,
     is_unnamed: bool,
     /// Its messages that subscribers are owed and that the broker has not answered, by their identifiers.
-    unanswered: Option<Box<AHashMap<u16, Rc<Message>>>>,
+    unanswered: Option<Box<HashMap<u16, Rc<Message>>>>,
 }
 
 impl Fleet {
@@ -70,6 +70,7 @@ impl Fleet {
     }
 
     /// Takes a packet, after its connection has.
+    #[inline(always)]
     pub fn packet(
         &mut self,
         member: &mut Member,

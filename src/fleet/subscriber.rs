@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use ahash::{AHashMap, AHashSet};
+use hashbrown::{HashMap, HashSet};
 
 use crate::connection::{Fingerprint, PacketContext, SKEW, Session};
 use crate::limits::fleet::{ARRIVED_TOPICS, COMPARED_MESSAGES, EARLY_DELIVERIES};
@@ -43,9 +43,9 @@ struct Arrival {
 #[derive(Default)]
 pub struct Subscriber {
     pub number: u64,
-    pub(super) filters: AHashSet<Rc<[u8]>>,
+    pub(super) filters: HashSet<Rc<[u8]>>,
     /// Those of them that are shared. Any one member of a group gets each message, so none is owed it.
-    pub(super) shared: AHashSet<Rc<[u8]>>,
+    pub(super) shared: HashSet<Rc<[u8]>>,
     /// It has other filters too, or has asked for a change that is not answered yet.
     pub(super) is_uncertain: bool,
     pub(super) has_unwatched_filters: bool,
@@ -56,7 +56,7 @@ pub struct Subscriber {
     /// By the hash of their topic, and then in order.
     pub(super) owed: BTreeMap<(u32, u64), Rc<Message>>,
     /// By the hash of the topic.
-    arrived: AHashMap<u32, Arrival>,
+    arrived: HashMap<u32, Arrival>,
     /// Up to then, topics may have reached it that `arrived` lacks.
     forgot: Option<Time>,
     /// Deliveries that no publication has explained.

@@ -19,7 +19,7 @@ mod wrapping;
 
 pub use bytes::all_bytes;
 pub use cache::prefetch;
-pub use hash::widened;
+pub use hash::{digest, widened};
 pub use health::{Backlog, Health, Hole, Reset, Sending, ShutWindow, Trouble, Unanswered};
 pub use icmp::{IcmpError, IcmpKind};
 pub use link::{Goodbye, Hangup, Link};

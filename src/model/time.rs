@@ -102,24 +102,39 @@ impl Elapsed {
     }
 }
 
+/// Where a sum or a difference that overflows ends up. Out of line, each of them takes two instructions and not eight.
+#[cold]
+#[inline(never)]
+fn saturated(first: i64) -> i64 {
+    if first < 0 { i64::MIN } else { i64::MAX }
+}
+
+fn sum(first: i64, second: i64) -> i64 {
+    first.checked_add(second).unwrap_or_else(|| saturated(first))
+}
+
+fn difference(first: i64, second: i64) -> i64 {
+    first.checked_sub(second).unwrap_or_else(|| saturated(first))
+}
+
 impl Add<Elapsed> for Time {
     type Output = Self;
     fn add(self, elapsed: Elapsed) -> Self {
-        Self(self.0.saturating_add(elapsed.0))
+        Self(sum(self.0, elapsed.0))
     }
 }
 
 impl Sub for Time {
     type Output = Elapsed;
     fn sub(self, earlier: Self) -> Elapsed {
-        Elapsed(self.0.saturating_sub(earlier.0))
+        Elapsed(difference(self.0, earlier.0))
     }
 }
 
 impl Add for Elapsed {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
+        Self(sum(self.0, other.0))
     }
 }
 
@@ -133,7 +148,7 @@ impl Neg for Elapsed {
 impl Sub for Elapsed {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
+        Self(difference(self.0, other.0))
     }
 }
 
@@ -170,6 +185,15 @@ impl fmt::Display for Elapsed {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn arithmetic_saturates() {
+        let edges = [i64::MIN, i64::MIN + 1, -1, 0, 1, i64::MAX];
+        for (first, second) in edges.into_iter().flat_map(|first| edges.map(|it| (first, it))) {
+            assert_eq!(sum(first, second), first.saturating_add(second));
+            assert_eq!(difference(first, second), first.saturating_sub(second));
+        }
+    }
 
     #[test]
     fn elapsed_reads_as_a_person_would_say_it() {

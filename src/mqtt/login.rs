@@ -1,14 +1,15 @@
 //! What rules may know of a login, without seeing its secrets.
 
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
-use ahash::RandomState;
+use foldhash::quality::RandomState;
 
 use crate::model::credential::{jwts, may_hold_jwt, names_credential, parameters};
 use crate::mqtt::{FieldName, Health, Packet, PacketType, Property, Value, flags};
 
 /// Random for each run, so that a fingerprint cannot be matched against guesses.
-static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
 /// Authentication methods whose data proves a secret without giving it away.
 const CHALLENGE_METHODS: [&str; 6] = ["SCRAM", "CRAM", "DIGEST", "GS2", "GSSAPI", "KERBEROS"];

@@ -45,7 +45,7 @@ impl Reading {
     }
 
     /// The same in place. Says whether there is a packet.
-    #[inline]
+    #[inline(always)]
     pub fn decode_into<'a>(
         self,
         packet: &mut Packet<'a>,
@@ -64,10 +64,13 @@ impl Reading {
     }
 
     /// Takes note of a packet that is really there. Returns whether that changed anything.
-    #[inline]
+    #[inline(always)]
     pub fn learn(&mut self, packet: &Packet<'_>) -> bool {
+        !matches!(self, Self::Known(_)) && self.weigh(packet)
+    }
+
+    fn weigh(&mut self, packet: &Packet<'_>) -> bool {
         let after = match *self {
-            Self::Known(_) => return false,
             _ if packet.kind == PacketType::Connect => {
                 let is_whole = packet.health == Health::Clean && packet.bytes.len() == packet.size;
                 if !is_whole && packet.field(FieldName::ProtocolLevel).is_none() {

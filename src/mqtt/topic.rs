@@ -25,8 +25,9 @@ pub fn matches(filter: &[u8], topic: &[u8]) -> bool {
     if topic.first() == Some(&b'$') && matches!(filter.first(), Some(b'+' | b'#')) {
         return false;
     }
-    let mut at = 0;
-    for (index, &byte) in filter.iter().enumerate() {
+    // Both wildcards sort before letters, digits and the slash.
+    let mut at = filter.iter().zip(topic).take_while(|&(a, b)| a == b && *a > b'+').count();
+    for (index, &byte) in filter.iter().enumerate().skip(at) {
         match byte {
             b'#' => return true,
             b'+' => {

@@ -77,7 +77,7 @@ impl<'a> Window<'a> {
     }
 
     /// What follows the first `count` bytes, and the hole.
-    #[inline]
+    #[inline(always)]
     pub fn after(&self, count: usize) -> Self {
         let base = self.base + count;
         let (mut marks, mut opens_write) = (self.marks, count == 0 && self.opens_write);
@@ -115,7 +115,7 @@ impl<'a> Window<'a> {
     }
 
     /// Whether a write ended inside the first `end` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn splits_write_before(&self, end: usize) -> bool {
         self.marks.iter().take_while(|mark| mark.end < self.base + end).any(|mark| mark.ends_write)
     }

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::net::IpAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 use simple_dns::{OPCODE, Packet, PacketFlag, RCODE, header_buffer};
 
 use super::frame::Frame;
-use super::layer::digest;
 use crate::limits::net::{COPY_WITHIN, DNS_WAIT, LOOKUPS};
 use crate::model::Time;
+use crate::model::digest;
 
 const HEADER: usize = 12;
 const LONGEST_NAME: usize = 255;
@@ -80,7 +80,7 @@ struct Lookup {
 #[derive(Default)]
 pub struct Lookups {
     /// By asker and a digest of the name.
-    lookups: AHashMap<(IpAddr, u64), Lookup>,
+    lookups: HashMap<(IpAddr, u64), Lookup>,
     spare: Vec<Vec<u8>>,
 }
 

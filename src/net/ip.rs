@@ -9,7 +9,8 @@ use etherparse::{
 
 use super::frame::Kind;
 use super::key::Hosts;
-use super::layer::{Bottom, Datagram, Fragment, Layer, Path, Peeled, digest};
+use super::layer::{Bottom, Datagram, Fragment, Layer, Path, Peeled};
+use crate::model::digest;
 
 /// Goes by the version in the header, not by what the link says.
 #[inline(always)]
@@ -23,20 +24,12 @@ pub fn datagram<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
 #[inline(always)]
 fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let header = Ipv4HeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
-    let (source, destination, id) = (
-        header.source_addr().to_bits(),
-        header.destination_addr().to_bits(),
-        header.identification(),
-    );
+    let (source, destination, id) =
+        (header.source_addr(), header.destination_addr(), header.identification());
     let (len, payload) = measure(bytes, header.slice().len(), header.total_len().into(), path)?;
-    let addresses = u64::from(source) << 32 | u64::from(destination);
-    path.datagram = Datagram {
-        hosts: Hosts::new(source.into(), destination.into(), false),
-        addresses,
-        id,
-        ttl: header.ttl(),
-        len,
-    };
+    let addresses = u64::from(source.to_bits()) << 32 | u64::from(destination.to_bits());
+    path.datagram =
+        Datagram { hosts: Hosts::v4(source, destination), addresses, id, ttl: header.ttl(), len };
     path.vantage ^= u32::from(header.ttl());
     let protocol = header.protocol();
     if header.is_fragmenting_payload() {
@@ -53,16 +46,15 @@ fn v4<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
 
 fn v6<'a>(bytes: &'a [u8], path: &mut Path) -> Peeled<'a> {
     let header = Ipv6HeaderSlice::from_slice(bytes).map_err(|_| Kind::Damaged)?;
-    let (source, destination) =
-        (header.source_addr().to_bits(), header.destination_addr().to_bits());
+    let (source, destination) = (header.source_addr(), header.destination_addr());
     let declared = match header.payload_length() {
         0 if header.next_header() != IpNumber::IPV6_NO_NEXT_HEADER => 0,
         len => u32::from(len) + header.header_len() as u32,
     };
     let (len, payload) = measure(bytes, header.header_len(), declared, path)?;
-    let addresses = digest((source, destination));
+    let addresses = digest((source.to_bits(), destination.to_bits()));
     path.datagram = Datagram {
-        hosts: Hosts::new(source, destination, true),
+        hosts: Hosts::v6(source, destination),
         addresses,
         id: 0,
         ttl: header.hop_limit(),

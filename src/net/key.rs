@@ -1,47 +1,44 @@
 //! What tells one connection from another.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-
-use ahash::RandomState;
 
 /// What both directions of a connection have in common: two addresses, two ports and the tunnel.
 ///
 /// Separate words compare in line. An array would call `memcmp`, which took 2% of the benchmark's churn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConnectionKey {
     low_halves: (u64, u64),
     ports_and_tunnel: u64,
     high_halves: (u64, u64),
 }
 
-impl ConnectionKey {
-    /// The key, and whether the source is the end that the key lists first.
+impl Hash for ConnectionKey {
     #[inline(always)]
-    fn new(
-        source: ([u64; 2], u16),
-        destination: ([u64; 2], u16),
-        is_v6: bool,
-        tunnel: u32,
-    ) -> (Self, bool) {
-        let order = |([low, high], port): ([u64; 2], u16)| (low, high, port);
-        let forward = order(source) <= order(destination);
-        let (first, second) = if forward { (source, destination) } else { (destination, source) };
-        let ports_and_tunnel =
-            u64::from(first.1) << 48 | u64::from(second.1) << 32 | u64::from(tunnel);
-        // IPv4 addresses take their IPv4-mapped form, so that they equal no IPv6 address.
-        let mapped = if is_v6 { 0 } else { 0xffff << 32 };
-        let low_halves = (first.0[0] | mapped, second.0[0] | mapped);
-        (Self { low_halves, ports_and_tunnel, high_halves: (first.0[1], second.0[1]) }, forward)
-    }
-
-    pub fn hash(&self, state: &RandomState) -> u32 {
-        let mut hasher = state.build_hasher();
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
         for (first, second) in [self.low_halves, self.high_halves] {
             hasher.write_u128(u128::from(first) << 64 | u128::from(second));
         }
         hasher.write_u64(self.ports_and_tunnel);
-        hasher.finish() as u32
+    }
+}
+
+impl ConnectionKey {
+    /// Tells apart equal addresses in different tunnels. It is 0 outside any.
+    pub(super) fn tunnel(&self) -> u32 {
+        self.ports_and_tunnel as u32
+    }
+
+    pub(super) fn set_tunnel(&mut self, tunnel: u32) {
+        self.ports_and_tunnel ^= u64::from(self.tunnel() ^ tunnel);
+    }
+
+    /// The source and the destination of one direction.
+    pub(super) fn hosts(&self, forward: bool, is_v6: bool) -> Hosts {
+        let (first, second) =
+            ([self.low_halves.0, self.high_halves.0], [self.low_halves.1, self.high_halves.1]);
+        let (source, destination) = if forward { (first, second) } else { (second, first) };
+        Hosts { source, destination, is_v6 }
     }
 }
 
@@ -50,27 +47,38 @@ impl ConnectionKey {
 pub struct Hosts {
     source: [u64; 2],
     destination: [u64; 2],
-    is_v6: bool,
+    pub is_v6: bool,
 }
 
 impl Hosts {
-    pub fn new(source: u128, destination: u128, is_v6: bool) -> Self {
-        let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
-        Self { source: words(source), destination: words(destination), is_v6 }
+    /// IPv4 addresses take their IPv4-mapped form, so that they equal no IPv6 address.
+    pub fn v4(source: Ipv4Addr, destination: Ipv4Addr) -> Self {
+        let words = |address: Ipv4Addr| [0xffff << 32 | u64::from(address.to_bits()), 0];
+        Self { source: words(source), destination: words(destination), is_v6: false }
     }
 
+    pub fn v6(source: Ipv6Addr, destination: Ipv6Addr) -> Self {
+        let words = |bits: u128| [bits as u64, (bits >> 64) as u64];
+        Self {
+            source: words(source.to_bits()),
+            destination: words(destination.to_bits()),
+            is_v6: true,
+        }
+    }
+
+    /// The key outside any tunnel, and whether the source is the end that the key lists first.
     #[inline(always)]
-    pub fn connection_key(
-        &self,
-        [source, destination]: [u16; 2],
-        tunnel: u32,
-    ) -> (ConnectionKey, bool) {
-        ConnectionKey::new(
-            (self.source, source),
-            (self.destination, destination),
-            self.is_v6,
-            tunnel,
-        )
+    pub fn connection_key(&self, ports: [u16; 2]) -> (ConnectionKey, bool) {
+        let end = |[low, high]: [u64; 2], port| (low, high, port);
+        let (source, destination) = (end(self.source, ports[0]), end(self.destination, ports[1]));
+        let forward = source <= destination;
+        let (first, second) = if forward { (source, destination) } else { (destination, source) };
+        let key = ConnectionKey {
+            low_halves: (first.0, second.0),
+            ports_and_tunnel: u64::from(first.2) << 48 | u64::from(second.2) << 32,
+            high_halves: (first.1, second.1),
+        };
+        (key, forward)
     }
 
     /// The source and the destination.

@@ -6,6 +6,7 @@ use etherparse::{EtherType, IpFragOffset, IpNumber};
 
 use super::frame::{Frame, Kind};
 use super::key::Hosts;
+use crate::model::digest;
 
 pub const MPLS: EtherType = EtherType(0x8847);
 
@@ -150,12 +151,6 @@ impl Path {
             may_change: may_change || self.tunnel.is_some_and(|outer| outer.may_change),
         });
     }
-}
-
-/// A hash that is the same in every run, so that results are too.
-pub fn digest(value: impl Hash) -> u64 {
-    const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
-    HASHER.hash_one(value)
 }
 
 /// A header of `N` bytes, and what follows it.

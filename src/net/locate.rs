@@ -37,9 +37,9 @@ impl Located {
             let (_, tcp) = walk::peel(Layer::Ip, message.get(ICMP_HEADER..)?, path).ok()?;
             (payload, icmp) = (&[], frame.bytes.element_offset(&message[0]));
             if let Some((quoted, bytes, _)) = Headers::parse(tcp, path, frame) {
-                let tunnel = headers.tunnel;
+                let tunnel = headers.tunnel();
                 (headers, payload) = (quoted, bytes);
-                headers.tunnel = tunnel;
+                headers.set_tunnel(tunnel);
             }
         }
         let start = payload.first().map_or(Some(0), |first| frame.bytes.element_offset(first));

@@ -32,7 +32,6 @@ use fragments::Fragments;
 pub use frame::{Frame, Kind};
 pub use icmp::icmp_error;
 pub use key::ConnectionKey;
-pub use layer::digest;
 use layer::{Bottom, Layer, Path};
 pub use link::supports;
 pub use locate::{Located, mend_frame_check};
@@ -41,7 +40,7 @@ pub use tcp::Headers;
 use udp::Udp;
 pub use udp::{UdpProtocol, Unread};
 
-use crate::model::{TcpFlags, Time};
+use crate::model::{TcpFlags, Time, digest};
 
 /// Finds the TCP segments in frames, and counts what else they hold.
 #[derive(Default)]
@@ -72,14 +71,15 @@ impl Dissector {
 
     /// Gives `sink` the headers and payload of each segment that `frame` holds or completes, except copies.
     /// An ICMP error comes as the headers that it quotes, for [`icmp_error`] to read.
-    pub fn dissect(&mut self, frame: &Frame<'_>, sink: &mut impl FnMut(&Headers, &[u8])) -> Kind {
+    #[inline(always)]
+    pub fn dissect(&mut self, frame: &Frame<'_>, mut sink: impl FnMut(&Headers, &[u8])) -> Kind {
         self.now = frame.time;
         if self.link.is_none_or(|(link, _)| link != frame.link) {
             self.link = link::first_layer(frame.link).map(|layer| (frame.link, layer));
         }
         let kind = match self.link {
             Some((_, layer)) => {
-                self.descend(layer, frame.bytes, &mut Path::new(frame), frame, sink)
+                self.descend(layer, frame.bytes, &mut Path::new(frame), frame, &mut sink)
             }
             None => {
                 *self.census.unsupported_links.entry(frame.link).or_default() += 1;
@@ -145,8 +145,9 @@ impl Dissector {
             Headers::parse(bytes, path, frame).ok_or(Kind::Damaged)?;
         if path.tunnel.is_some() || !self.overlay.is_empty() {
             let seen_bare = self.duplicates.has_seen(fingerprint, frame.time);
-            headers.tunnel = self.overlay.number(&headers, path.tunnel, seen_bare);
-            fingerprint ^= u64::from(headers.tunnel);
+            let tunnel = self.overlay.number(headers, path.tunnel, seen_bare);
+            headers.set_tunnel(tunnel);
+            fingerprint ^= u64::from(tunnel);
         }
         let is_syn = headers.flags().has(TcpFlags::SYN);
         let sighting = Sighting {
@@ -185,7 +186,7 @@ impl Dissector {
             has_data: false,
         };
         if !self.duplicates.is_copy(sighting) {
-            headers.tunnel = self.overlay.number_of_quoted(&headers);
+            headers.set_tunnel(self.overlay.number_of_quoted(&headers));
             sink(&headers, error.as_flattened());
         }
     }

@@ -5,14 +5,15 @@
 
 use std::mem;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
-use super::layer::{Label, digest};
+use super::layer::Label;
 use super::tcp::Headers;
 use crate::limits::net::{
     IDLE_TUNNELLED_CONNECTIONS, SYN_DATA_BYTES, TUNNEL_CHANGE_BYTES, TUNNEL_IDLE,
     TUNNELLED_CONNECTIONS, TUNNELS_PER_ADDRESS,
 };
+use crate::model::digest;
 use crate::model::{Segment, Seq, TcpFlags, Time};
 
 /// The number of nearly every tunnelled connection, so forgetting an idle one changes nothing.
@@ -73,8 +74,8 @@ impl Connection {
 /// The connections by their addresses and ports. From time to time `recent` replaces `older`, so idle ones are forgotten.
 #[derive(Default)]
 pub struct Overlay {
-    recent: AHashMap<u64, Vec<Connection>>,
-    older: AHashMap<u64, Vec<Connection>>,
+    recent: HashMap<u64, Vec<Connection>>,
+    older: HashMap<u64, Vec<Connection>>,
     recent_count: usize,
     recent_since: Time,
     /// Connections that were forgotten because too many others had their addresses and ports.
@@ -95,10 +96,10 @@ impl Overlay {
         near.min().map_or(0, |(_, number)| number)
     }
 
-    /// The number for `Headers::tunnel`. `seen_bare` says that this very datagram has just passed outside
+    /// The number of the segment's tunnel. `seen_bare` says that this very datagram has just passed outside
     /// any tunnel, as on the host where one begins.
-    pub fn number(&mut self, headers: &Headers, label: Option<Label>, seen_bare: bool) -> u32 {
-        let ((key, direction), segment) = (key_of(headers), &headers.segment(&[]));
+    pub fn number(&mut self, headers: Headers, label: Option<Label>, seen_bare: bool) -> u32 {
+        let ((key, direction), segment) = (key_of(&headers), &headers.segment(&[]));
         if label.is_none() && !self.recent.contains_key(&key) && !self.older.contains_key(&key) {
             return 0;
         }

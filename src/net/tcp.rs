@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use super::frame::Frame;
 use super::key::{ConnectionKey, Hosts};
-use super::layer::{Path, digest};
-use crate::model::{Provenance, Segment, Seq, TcpFlags, TcpOptions, Time};
+use super::layer::Path;
+use crate::model::{Provenance, Segment, Seq, TcpFlags, TcpOptions, Time, digest};
 
 const FIXED_HEADER: usize = 20;
 
@@ -20,8 +20,11 @@ const TIMESTAMPS: u8 = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Headers {
     frame: u64,
-    time: Time,
-    hosts: Hosts,
+    pub time: Time,
+    key: ConnectionKey,
+    /// It travels in the direction that the key lists first.
+    is_forward: bool,
+    is_v6: bool,
     /// The TCP header, up to the checksum.
     tcp: [u8; 16],
     options: TcpOptions,
@@ -30,9 +33,7 @@ pub struct Headers {
     /// It was seen at a place that has shown copies of another. It may be one too, delayed by a queue or cut anew.
     pub is_downstream: bool,
     /// An ICMP error quoted these headers, and takes the place of their payload.
-    pub(super) is_quoted: bool,
-    /// Tells apart equal addresses in different tunnels. The same in both directions; 0 outside any tunnel.
-    pub(super) tunnel: u32,
+    pub is_quoted: bool,
     ip_len: u32,
     pub(super) payload_len: u32,
 }
@@ -63,17 +64,19 @@ impl Headers {
             None if header_len == FIXED_HEADER => TcpOptions::None,
             None => TcpOptions::Cut,
         };
+        let (key, is_forward) = hosts.connection_key(ports_of(&tcp));
         let headers = Self {
             frame: frame.number,
             time: frame.time,
-            hosts,
+            key,
+            is_forward,
+            is_v6: hosts.is_v6,
             tcp,
             options,
             ttl: datagram.ttl,
             ip_id: datagram.id,
             is_quoted: false,
             is_downstream: false,
-            tunnel: 0,
             ip_len,
             payload_len,
         };
@@ -98,17 +101,19 @@ impl Headers {
     pub(super) fn quoted(bytes: &[u8], hosts: Hosts, frame: &Frame<'_>) -> Option<Self> {
         let mut tcp = [0; 16];
         tcp[..8].copy_from_slice(bytes.get(..8)?);
+        let (key, is_forward) = hosts.connection_key(ports_of(&tcp));
         Some(Self {
             frame: frame.number,
             time: frame.time,
-            hosts,
+            key,
+            is_forward,
+            is_v6: hosts.is_v6,
             tcp,
             options: TcpOptions::Cut,
             ttl: 0,
             ip_id: 0,
             is_quoted: true,
             is_downstream: false,
-            tunnel: 0,
             ip_len: 0,
             payload_len: 0,
         })
@@ -116,8 +121,15 @@ impl Headers {
 
     /// The source port and the destination port.
     pub fn ports(&self) -> [u16; 2] {
-        let [s0, s1, d0, d1, ..] = self.tcp;
-        [[s0, s1], [d0, d1]].map(u16::from_be_bytes)
+        ports_of(&self.tcp)
+    }
+
+    pub(super) fn tunnel(&self) -> u32 {
+        self.key.tunnel()
+    }
+
+    pub(super) fn set_tunnel(&mut self, tunnel: u32) {
+        self.key.set_tunnel(tunnel);
     }
 
     pub(super) fn header_len(&self) -> usize {
@@ -131,17 +143,18 @@ impl Headers {
     /// The source and the destination.
     pub fn addresses(&self) -> (SocketAddr, SocketAddr) {
         let ([source_port, destination_port], (source, destination)) =
-            (self.ports(), self.hosts.addresses());
+            (self.ports(), self.key.hosts(self.is_forward, self.is_v6).addresses());
         (SocketAddr::new(source, source_port), SocketAddr::new(destination, destination_port))
     }
 
     /// Its connection, and whether it travels in the direction that the key lists first.
     #[inline(always)]
     pub fn connection_key(&self) -> (ConnectionKey, bool) {
-        self.hosts.connection_key(self.ports(), self.tunnel)
+        (self.key, self.is_forward)
     }
 
     /// The segment with these headers.
+    #[inline(always)]
     pub fn segment<'a>(&self, payload: &'a [u8]) -> Segment<'a> {
         let [_, _, _, _, q0, q1, q2, q3, a0, a1, a2, a3, _, _, w0, w1] = self.tcp;
         Segment {
@@ -159,6 +172,10 @@ impl Headers {
             payload,
         }
     }
+}
+
+fn ports_of(&[s0, s1, d0, d1, ..]: &[u8; 16]) -> [u16; 2] {
+    [u16::from_be_bytes([s0, s1]), u16::from_be_bytes([d0, d1])]
 }
 
 /// The value of the first option of this kind.

@@ -84,6 +84,7 @@ impl<'s> Analysis<'s> {
     }
 
     /// Tells the traced messages that are settled by `now`.
+    #[inline(always)]
     pub fn tell_hops(&mut self, now: Time) {
         let Some(tracer) = &mut self.tracer else { return };
         tracer.tell(now, |hop| self.sink.hop(hop));

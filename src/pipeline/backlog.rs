@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::feed::Stored;
 use crate::limits::pipeline::{BACKLOG_BYTES, BACKLOG_DOUBT_BYTES};
@@ -45,9 +45,9 @@ impl Kept {
 
 #[derive(Default)]
 pub struct Backlog {
-    connections: AHashMap<ConnectionKey, Kept>,
+    connections: HashMap<ConnectionKey, Kept>,
     /// Each connection is under both of its ends, since either may be the broker.
-    by_end: AHashMap<SocketAddr, Vec<ConnectionKey>>,
+    by_end: HashMap<SocketAddr, Vec<ConnectionKey>>,
     bytes: usize,
     /// The ports of connections that were dropped for lack of room.
     dropped: BTreeSet<u16>,

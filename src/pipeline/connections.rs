@@ -76,18 +76,18 @@ impl<'s> Connections<'s> {
     }
 
     /// Deals with what a frame has changed in its connection.
+    #[inline(always)]
     pub fn after_frame(&mut self, slot: usize, frame: u64) {
         let Some(entry) = self.table.get(slot) else { return };
-        let now = self.timers.now();
         let routine = !(entry.stages.is_waiting() || entry.stages.is_foreign() || entry.held > 0);
         // Requests in flight grow slowly, so a look now and then is enough to count them.
         if routine && !frame.is_multiple_of(64) {
-            self.timers.set(slot, now + entry.stages.analyzer().tick_interval());
+            self.timers.set_after(slot, entry.stages.analyzer().tick_interval());
         } else {
             self.attend_to(slot, Time::NEVER);
         }
         while let Some(slot) = self.shared.analysis.fleet.next_to_wake() {
-            self.timers.set(slot, now + OWED_TICK);
+            self.timers.set_after(slot, OWED_TICK);
         }
     }
 
@@ -192,6 +192,10 @@ impl<'s> Connections<'s> {
             }
             let silence = link.map(|link| self.timers.now() - link.latest().time);
             self.closed.pop_front();
+            self.closed
+                .get(1)
+                .into_iter()
+                .for_each(|(_, next)| self.table.prefetch(next.0 as usize));
             match silence {
                 // One side may go on sending long after the other has closed.
                 Some(silence)
@@ -273,6 +277,7 @@ impl<'s> Connections<'s> {
     }
 
     /// Lets capture time pass.
+    #[inline(always)]
     pub fn advance(&mut self, time: Time) {
         if (time - self.timers.now()).0.unsigned_abs() > PAUSE.0.unsigned_abs() {
             self.resumed = time;

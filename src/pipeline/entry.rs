@@ -53,6 +53,13 @@ impl Entry {
         if self.client_is_forward == forward { Side::Client } else { Side::Server }
     }
 
+    /// Whether a segment under its key is simply its next: neither its first payload nor a later connection's.
+    #[inline(always)]
+    pub fn goes_on_with(&self, forward: bool, segment: &Segment<'_>) -> bool {
+        (self.has_payload || segment.payload_len == 0)
+            && !self.stages.tcp.is_superseded_by(self.sender(forward), segment)
+    }
+
     /// Gives it the session number that its resemblance to another held back.
     pub fn stand_alone(&mut self, shared: &mut Shared<'_>) {
         let resemblance = std::mem::replace(&mut self.resemblance, Resemblance::None);
@@ -70,8 +77,8 @@ impl Entry {
     }
 
     /// Takes a segment while the port is unknown. Returns the listener, once it is sure to serve MQTT and nothing else.
-    pub fn prove_port(&mut self, segment: &Segment<'_>) -> Option<SocketAddr> {
-        self.ip_bytes = self.ip_bytes.saturating_add(segment.ip_len);
+    pub fn prove_port(&mut self, ip_len: u32) -> Option<SocketAddr> {
+        self.ip_bytes = self.ip_bytes.saturating_add(ip_len);
         self.on_unknown_port = !self.stages.analyzer().is_accepted();
         let session = self.stages.analyzer().session();
         // A proxy, or a port with TLS or WebSocket, may serve other things too.

@@ -10,6 +10,7 @@ mod entry;
 pub mod feed;
 mod grep;
 mod keys;
+mod lookahead;
 mod nat;
 mod ports;
 mod queue;

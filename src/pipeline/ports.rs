@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 
 use crate::limits::pipeline::LISTENERS;
 use crate::model::{Provenance, Segment, Side, TcpFlags, TcpOptions};
@@ -13,12 +13,12 @@ use crate::transport::{self, Context, Port};
 pub struct Ports {
     named: Vec<u16>,
     /// Listeners on other ports that have accepted a CONNECT.
-    learnt: AHashSet<SocketAddr>,
+    learnt: HashSet<SocketAddr>,
 }
 
 impl Ports {
     pub fn new(named: &[u16]) -> Self {
-        Self { named: named.to_vec(), learnt: AHashSet::new() }
+        Self { named: named.to_vec(), learnt: HashSet::new() }
     }
 
     /// Returns whether there was room to remember it.

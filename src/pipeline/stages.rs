@@ -55,8 +55,17 @@ impl Stages {
         self.analyzer().is_recognised() && self.tcp.link().established
     }
 
-    #[inline]
+    /// Each side has its own copy of the code, in which the places of its fields are constants.
+    #[inline(always)]
     pub fn segment(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
+        match sender {
+            Side::Client => self.segment_from(Side::Client, segment, shared),
+            Side::Server => self.segment_from(Side::Server, segment, shared),
+        }
+    }
+
+    #[inline(always)]
+    fn segment_from(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
         let began_late = !self.analyzer().session().from_start;
         self.upper.analyzer.segment(sender, segment, self.tcp.link(), &mut shared.analysis);
         let retransmitted = self.tcp.take(
@@ -89,7 +98,7 @@ impl Stages {
     }
 
     /// Whether it holds something that must be looked at soon.
-    #[inline]
+    #[inline(always)]
     pub fn is_waiting(&self) -> bool {
         self.tcp.holds_segments()
             || self.tcp.link().hangup.is_some()

@@ -5,6 +5,9 @@ use hashbrown::HashTable;
 use crate::model::{prefetch, widened};
 use crate::net::ConnectionKey;
 
+/// A slot that no value has.
+pub const NO_SLOT: u32 = u32::MAX;
+
 /// Values under connection keys. A slot is reused once its value is removed.
 pub struct Table<T> {
     /// Hashes and slots. Equal hashes are rare, so a slot can be guessed without reading it.
@@ -33,26 +36,24 @@ impl<T> Table<T> {
         self.slots.len()
     }
 
-    /// The slot that holds `key`. A right `guess` at it spares the search.
-    #[inline(always)]
-    pub fn find(&self, key: &ConnectionKey, hash: u32, guess: usize) -> Option<usize> {
-        if self.holds(guess, key) { Some(guess) } else { self.search(key, hash) }
-    }
-
-    #[inline(always)]
-    fn holds(&self, slot: usize, key: &ConnectionKey) -> bool {
-        matches!(self.slots.get(slot), Some(Some(it)) if it.key == *key)
-    }
-
-    fn search(&self, key: &ConnectionKey, hash: u32) -> Option<usize> {
-        let holds_key =
-            |&(other, slot): &(u32, u32)| other == hash && self.holds(slot as usize, key);
+    /// The slot that holds `key`.
+    pub fn find(&self, key: &ConnectionKey, hash: u32) -> Option<usize> {
+        let holds_key = |&(other, slot): &(u32, u32)| {
+            other == hash && self.get_under(slot as usize, key).is_some()
+        };
         self.index.find(widened(hash), holds_key).map(|&(_, slot)| slot as usize)
     }
 
+    /// The value in a slot, if that holds `key`.
+    #[inline(always)]
+    pub fn get_under(&self, slot: usize, key: &ConnectionKey) -> Option<&T> {
+        self.slots.get(slot)?.as_ref().filter(|it| it.key == *key).map(|it| &it.value)
+    }
+
     /// The slot that a key with this hash probably has.
-    pub fn guess(&self, hash: u32) -> Option<usize> {
-        self.index.find(widened(hash), |&(other, _)| other == hash).map(|&(_, slot)| slot as usize)
+    #[inline]
+    pub fn guess(&self, hash: u32) -> u32 {
+        self.index.find(widened(hash), |&(other, _)| other == hash).map_or(NO_SLOT, |it| it.1)
     }
 
     /// Starts to load a slot, if there is such a one.

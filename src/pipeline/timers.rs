@@ -52,10 +52,17 @@ impl Timers {
     }
 
     /// Sets the connection in `slot` to be woken at `time`, unless it is set earlier already.
-    #[inline(always)]
     pub fn set(&mut self, slot: usize, time: Time) {
-        let due = self.stepped_from.max(self.running + (time - self.now));
-        if due < self.due[slot] && time != Time::NEVER {
+        if time != Time::NEVER {
+            self.set_after(slot, (time - self.now).max(self.stepped_from - self.running));
+        }
+    }
+
+    /// The same for a time that is `wait` from now.
+    #[inline(always)]
+    pub fn set_after(&mut self, slot: usize, wait: Elapsed) {
+        let due = self.running + wait;
+        if due < self.due[slot] {
             self.due[slot] = due;
             self.queue.push((due, slot as u32));
         }

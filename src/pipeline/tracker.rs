@@ -7,21 +7,16 @@ use super::budget::Limit;
 use super::connections::Connections;
 use super::entry::Entry;
 use super::feed::{Batch, Stored, Summary};
+use super::lookahead::Lookahead;
 use super::nat::{DOWNSTREAM, Original, Resemblance, Translations};
 use super::ports::{Ports, is_tls};
 use super::stages::Stages;
 use super::wiring::Shared;
-use crate::model::{IcmpError, Segment, Side, TcpFlags, prefetch};
+use crate::model::{Segment, Side, TcpFlags};
 use crate::mqtt::{Reading, looks_like_mqtt};
 use crate::net::{ConnectionKey, icmp_error};
 use crate::sink::Session;
 use crate::transport::Port;
-
-/// How many segments ahead a connection's state is loaded: first its slot, and half-way what that points to.
-/// Without this, the benchmark's fleet takes 14% more processor time, and its crowd 9%.
-const LOOKAHEAD: usize = 8;
-/// How many slots are guessed in one loop, so that their waits for the index overlap.
-const GUESSED: usize = 32;
 
 /// Where a segment belongs. It fits a register: copying it through memory took 2% of the benchmark's fleet.
 #[derive(Clone, Copy)]
@@ -49,6 +44,7 @@ pub struct Tracker<'s> {
     reading: Reading,
     translations: Translations,
     backlog: Backlog,
+    lookahead: Lookahead,
 }
 
 impl<'s> Tracker<'s> {
@@ -59,52 +55,34 @@ impl<'s> Tracker<'s> {
             reading,
             translations: Translations::default(),
             backlog: Backlog::default(),
+            lookahead: Lookahead::default(),
         }
     }
 
     /// Takes a batch's segments.
     pub fn take(&mut self, batch: &Batch) {
-        let (all, mut guesses) = (batch.stored(), [usize::MAX; 2 * GUESSED]);
-        let place = |index: usize| index % (2 * GUESSED);
-        for (index, stored) in all.iter().enumerate() {
-            let table = &self.connections.table;
-            // The reading thread wrote these, so they are in another core's cache.
-            all.get(index + 2 * GUESSED).into_iter().for_each(prefetch);
-            if index % GUESSED == 0 {
-                for (index, later) in all.iter().enumerate().skip(index + LOOKAHEAD).take(GUESSED) {
-                    guesses[place(index)] = table.guess(later.hash).unwrap_or(usize::MAX);
-                }
-            }
-            if let Some(later) = all.get(index + LOOKAHEAD) {
-                batch.prefetch(later);
-                if later.hash != all[index + LOOKAHEAD - 1].hash {
-                    table.prefetch(guesses[place(index + LOOKAHEAD)]);
-                }
-                let half_way = index + LOOKAHEAD / 2;
-                if all[half_way].has_payload()
-                    && let Some(entry) = table.get(guesses[place(half_way)])
-                {
-                    entry.stages.analyzer().prefetch();
-                }
-            }
-            let segment = batch.segment(stored);
-            self.connections.advance(segment.time);
-            match icmp_error(&stored.headers, segment.payload) {
-                None => self.segment(stored, &segment, guesses[place(index)]),
-                Some(error) => self.icmp(stored, &error),
+        for (index, stored) in batch.stored().iter().enumerate() {
+            let guess = self.lookahead.step(batch, index, &self.connections.table);
+            self.connections.advance(stored.headers.time);
+            match stored.headers.is_quoted {
+                false => self.segment(stored, batch.payload(stored), guess),
+                true => self.icmp(stored, batch.payload(stored)),
             }
         }
     }
 
     /// `guess` is the slot that its connection probably has.
-    fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
-        let Some(mut route) = self.route(stored, segment, guess) else { return };
-        if segment.payload_len > 0
-            && self.connections.table.get(route.slot()).is_some_and(|it| !it.has_payload)
-        {
-            let Some(joined) = self.first_payload(route, stored, segment) else { return };
-            route = joined;
-        }
+    #[inline(never)]
+    fn segment(&mut self, stored: &Stored, payload: &[u8], guess: usize) {
+        let (segment, (key, forward)) =
+            (&stored.headers.segment(payload), stored.headers.connection_key());
+        let route = match self.connections.table.get_under(guess, &key) {
+            Some(entry) if entry.goes_on_with(forward, segment) => Route::new(guess, forward, 0),
+            _ => match self.route(stored, payload) {
+                Some(route) => route,
+                None => return,
+            },
+        };
         let (slot, Route { forward, leg, .. }) = (route.slot(), route);
         let Some(entry) = self.connections.table.get_mut(slot) else { return };
         let sender = entry.sender(forward);
@@ -116,14 +94,15 @@ impl<'s> Tracker<'s> {
             return;
         }
         entry.stages.segment(sender, segment, &mut self.connections.shared);
-        let listener = entry.on_unknown_port.then(|| entry.prove_port(segment)).flatten();
+        let listener = entry.on_unknown_port.then(|| entry.prove_port(segment.ip_len)).flatten();
         self.connections.after_frame(slot, segment.frame);
         listener.into_iter().for_each(|listener| self.learn(listener));
     }
 
     #[cold]
-    fn icmp(&mut self, stored: &Stored, error: &IcmpError) {
-        if let Some(route) = self.find(stored, usize::MAX)
+    fn icmp(&mut self, stored: &Stored, payload: &[u8]) {
+        if let Some(error) = &icmp_error(&stored.headers, payload)
+            && let Some(route) = self.find(stored)
             && let Some(entry) = self.connections.table.get_mut(route.slot())
         {
             if let Some(tap) = &mut self.connections.shared.analysis.tap {
@@ -135,9 +114,9 @@ impl<'s> Tracker<'s> {
 
     /// The connection that is followed under these addresses, or under those of another leg.
     #[inline(always)]
-    fn find(&mut self, stored: &Stored, guess: usize) -> Option<Route> {
+    fn find(&mut self, stored: &Stored) -> Option<Route> {
         let (key, forward) = stored.headers.connection_key();
-        if let Some(slot) = self.connections.table.find(&key, stored.hash, guess) {
+        if let Some(slot) = self.connections.table.find(&key, stored.hash) {
             return Some(Route::new(slot, forward, 0));
         }
         let leg = self.translations.leg(&key, self.connections.shared.analysis.now)?;
@@ -146,13 +125,23 @@ impl<'s> Tracker<'s> {
     }
 
     fn slot_of(&self, original: &Original) -> Option<usize> {
-        self.connections.table.find(&original.key, original.hash, usize::MAX)
+        self.connections.table.find(&original.key, original.hash)
     }
 
     /// The segment's connection, which may be new.
-    #[inline(always)]
-    fn route(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) -> Option<Route> {
-        if let Some(route) = self.find(stored, guess) {
+    #[inline(never)]
+    fn route(&mut self, stored: &Stored, payload: &[u8]) -> Option<Route> {
+        let segment = &stored.headers.segment(payload);
+        let route = self.find_or_admit(stored, segment)?;
+        self.lookahead.correct(stored.hash, route.slot());
+        if segment.payload_len > 0 && !self.connections.table.get(route.slot())?.has_payload {
+            return self.first_payload(route, stored, segment);
+        }
+        Some(route)
+    }
+
+    fn find_or_admit(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<Route> {
+        if let Some(route) = self.find(stored) {
             let entry = self.connections.table.get(route.slot())?;
             if !entry.stages.tcp.is_superseded_by(entry.sender(route.forward), segment) {
                 return Some(route);
@@ -216,7 +205,7 @@ impl<'s> Tracker<'s> {
             if entry.map_or(on_unknown_port, |it| it.is_as_promising(on_unknown_port)) {
                 self.connections.discard(route.slot());
                 self.translations.join(key, other, segment.time);
-                return self.find(stored, usize::MAX);
+                return self.find(stored);
             }
             slot.into_iter().for_each(|slot| self.connections.discard(slot));
             self.backlog.remove(&other.key);
@@ -288,20 +277,20 @@ impl<'s> Tracker<'s> {
         }
         let mut connections = self.backlog.take(listener);
         // A new connection may have taken the addresses since.
-        connections.retain(|kept| {
-            kept.segments().take(1).all(|(first, _)| self.find(first, usize::MAX).is_none())
-        });
+        connections
+            .retain(|kept| kept.segments().take(1).all(|(first, _)| self.find(first).is_none()));
         let mut segments: Vec<_> = connections.iter().flat_map(|kept| kept.segments()).collect();
         segments.sort_by_key(|(_, segment)| segment.frame);
-        segments.iter().for_each(|(stored, segment)| self.segment(stored, segment, usize::MAX));
+        segments
+            .iter()
+            .for_each(|(stored, segment)| self.segment(stored, segment.payload, usize::MAX));
     }
 
     /// Does what need only be done between batches.
     pub fn tidy(&mut self) {
         self.connections.tidy();
         let is_followed = |it: &Original| {
-            self.backlog.has(&it.key)
-                || self.connections.table.find(&it.key, it.hash, usize::MAX).is_some()
+            self.backlog.has(&it.key) || self.connections.table.find(&it.key, it.hash).is_some()
         };
         self.translations.tidy(self.connections.shared.analysis.now, is_followed);
     }

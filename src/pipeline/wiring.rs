@@ -34,7 +34,7 @@ pub struct FromTcp<'a, 's> {
 
 impl<'s> FromTcp<'_, 's> {
     /// Lends the transport, with somewhere for it to put what it unwraps.
-    #[inline]
+    #[inline(always)]
     pub fn through(
         &mut self,
         link: &Link,
@@ -50,9 +50,13 @@ impl<'s> FromTcp<'_, 's> {
 }
 
 impl Consumer for FromTcp<'_, '_> {
-    #[inline]
+    #[inline(never)]
     fn data(&mut self, side: Side, chunk: Chunk<'_>, link: &Link) {
-        self.through(link, |transport, context, out| transport.data(side, chunk, context, out));
+        self.through(
+            link,
+            #[inline(always)]
+            |transport, context, out| transport.data(side, chunk, context, out),
+        );
     }
 
     fn gap(&mut self, side: Side, gap: Gap, link: &Link) {
@@ -79,7 +83,7 @@ pub struct Unwrapped<'a, 's> {
 
 impl<'a> Unwrapped<'a, '_> {
     /// Lends the framer of `sender`, with somewhere for it to put its packets.
-    #[inline]
+    #[inline(always)]
     pub fn frame(&mut self, sender: Side, act: impl FnOnce(&mut Framer, &mut Framing<'_>)) {
         let Upper { framers, reading, analyzer, .. } = &mut *self.upper;
         let mut below = Below { link: self.link, unread: BySide::default() };
@@ -97,6 +101,7 @@ impl<'a> Unwrapped<'a, '_> {
     }
 
     /// Has the framer of `side` decide about what it holds.
+    #[inline(never)]
     pub fn press(&mut self, side: Side, urgency: Urgency) {
         if std::mem::replace(&mut self.upper.pressed[side], urgency) < urgency {
             self.frame(side, |framer, framing| framer.settle(urgency, framing));
@@ -115,7 +120,7 @@ impl Receiver for Unwrapped<'_, '_> {
         self.upper.analyzer.wrapping(wrapping);
     }
 
-    #[inline]
+    #[inline(always)]
     fn data(&mut self, side: Side, chunk: Chunk<'_>) {
         // Plain bytes are recognised by their CONNECT, even a broken one, so the stream starts with them.
         if std::mem::take(&mut self.greeted)
@@ -137,7 +142,11 @@ impl Receiver for Unwrapped<'_, '_> {
         if let Some(tap) = &mut self.analysis.tap {
             tap.data(self.upper.analyzer.session().slot, side, &chunk);
         }
-        self.frame(side, |framer, framing| framer.data(chunk, framing));
+        self.frame(
+            side,
+            #[inline(always)]
+            |framer, framing| framer.data(chunk, framing),
+        );
     }
 
     fn gap(&mut self, side: Side, gap: Gap) {
@@ -145,7 +154,7 @@ impl Receiver for Unwrapped<'_, '_> {
         self.upper.analyzer.gap(side, gap, self.below(), self.analysis);
     }
 
-    #[inline]
+    #[inline(always)]
     fn overhead(&mut self, side: Side, kind: Overhead, bytes: u32) {
         self.upper.analyzer.overhead(side, kind, bytes, self.link, self.analysis);
     }
@@ -174,7 +183,7 @@ struct Packets<'a, 'b> {
 }
 
 impl Packets<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn tap<'e>(&mut self, examined: impl FnOnce() -> Option<Examined<'e>>) {
         if let Some(tap) = &mut self.analysis.tap
             && let Some(examined) = examined()

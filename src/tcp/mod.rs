@@ -16,7 +16,7 @@ use crate::limits::tcp::{
 };
 use crate::model::{
     BySide, Chunk, Elapsed, Gap, GapCause, Goodbye, Hangup, IcmpError, Link, Moment, Origin, Place,
-    Segment, Seq, Side, TcpEvent, TcpFlags, Time,
+    Segment, Seq, Side, TcpEvent, TcpFlags, TcpOptions, Time,
 };
 
 /// No window is this large, so a segment this far from the rest belongs to another connection.
@@ -74,7 +74,7 @@ impl Connection {
     }
 
     /// Whether both sides have closed or one has reset, and all their bytes are passed on.
-    #[inline]
+    #[inline(always)]
     pub fn is_over(&self) -> bool {
         let goodbyes = self.link.ends.0.each_ref().map(|end| end.goodbye);
         self.link.hangup.is_some()
@@ -96,7 +96,7 @@ impl Connection {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds_segments(&self) -> bool {
         self.halves.0.iter().any(|half| half.held.is_some())
     }
@@ -123,13 +123,13 @@ impl Connection {
     }
 
     /// The heap in use.
-    #[inline]
+    #[inline(always)]
     pub fn held_bytes(&self) -> usize {
         self.halves.0.iter().flat_map(|half| &half.held).map(|held| held.heap_size()).sum()
     }
 
     /// Whether this segment opens, or belongs to, a later connection between the same ports.
-    #[inline]
+    #[inline(always)]
     pub fn is_superseded_by(&self, side: Side, segment: &Segment<'_>) -> bool {
         let half = &self.halves[side];
         let Some(next) = half.next else {
@@ -151,8 +151,53 @@ impl Connection {
     }
 
     /// Takes a segment that `side` sent. Returns how much of its payload was seen before.
-    #[inline]
+    ///
+    /// This is header prediction, done by the compiler: in the copies of `process` for an expected segment, it drops
+    /// the tests whose outcome it knows.
+    #[inline(always)]
     pub fn take(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
+        match self.expected(side, segment) {
+            Some(segment @ Segment { payload_len: 0, .. }) => {
+                self.process(side, &segment, consumer)
+            }
+            Some(segment) => self.process(side, &segment, consumer),
+            None => self.process_any(side, *segment, consumer),
+        }
+    }
+
+    /// The segment with its known fields as constants, if it is the next of a connection that has had no trouble.
+    #[inline(always)]
+    fn expected<'a>(&self, side: Side, segment: &Segment<'a>) -> Option<Segment<'a>> {
+        let flags = TcpFlags(TcpFlags::ACK.0 | segment.flags.0 & TcpFlags::PSH.0);
+        let is_plain = segment.flags == flags
+            && matches!(segment.options, TcpOptions::None)
+            && segment.window != 0
+            && segment.payload.len() == segment.payload_len as usize;
+        let is_calm = self.link.established
+            && !self.holds_segments()
+            && self.link.health.0.iter().all(|health| health.trouble().is_none());
+        let is_next = self.halves[side].next == Some(segment.seq)
+            && self.monitor.next(side) == Some(segment.seq)
+            && self.halves[side.peer()].next.is_some_and(|next| !is_beyond(segment.ack, next));
+        (is_plain && is_calm && is_next).then_some(Segment {
+            flags,
+            options: TcpOptions::None,
+            ..*segment
+        })
+    }
+
+    #[inline(never)]
+    fn process_any(
+        &mut self,
+        side: Side,
+        segment: Segment<'_>,
+        consumer: &mut impl Consumer,
+    ) -> u32 {
+        self.process(side, &segment, consumer)
+    }
+
+    #[inline(always)]
+    fn process(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
         self.link.provenance = segment.provenance();
         if segment.flags.has(TcpFlags::RST) {
             self.reset(side, segment);
@@ -223,7 +268,7 @@ impl Connection {
         piece.len - self.receive(side, &piece, consumer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn origin(&self, side: Side, segment: &Segment<'_>, sent: Seq) -> Origin {
         let heard =
             if segment.flags.has(TcpFlags::ACK) { segment.ack } else { self.last_heard_by(side) };
@@ -274,7 +319,7 @@ impl Connection {
         *goodbye = if how == Goodbye::Reset { Some(how) } else { goodbye.or(Some(how)) };
     }
 
-    #[inline]
+    #[inline(always)]
     fn acknowledge(&mut self, sender: Side, ack: Seq, consumer: &mut impl Consumer) {
         let acked = self.link.ends[sender].acked;
         if acked.is_none_or(|acked| ack - acked > 0) {
@@ -286,11 +331,11 @@ impl Connection {
     }
 
     /// Returns how much of the piece is new.
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) -> u32 {
         let next = match self.halves[side].next {
             Some(next) => next,
-            None => self.anchor(side, piece, consumer),
+            None => self.anchor(side, piece.seq, piece.origin, consumer),
         };
         let old = (next - piece.seq).max(0).unsigned_abs();
         if old > piece.len || (old == piece.len && !piece.fin) {
@@ -313,15 +358,17 @@ impl Connection {
     }
 
     #[cold]
-    fn anchor(&mut self, side: Side, piece: &Piece<&[u8]>, consumer: &mut impl Consumer) -> Seq {
+    fn anchor(
+        &mut self,
+        side: Side,
+        seq: Seq,
+        origin: Origin,
+        consumer: &mut impl Consumer,
+    ) -> Seq {
         if self.halves[side.peer()].start.is_some() {
-            consumer.gap(
-                side,
-                Gap { len: None, cause: GapCause::Missed, origin: piece.origin },
-                &self.link,
-            );
+            consumer.gap(side, Gap { len: None, cause: GapCause::Missed, origin }, &self.link);
         }
-        *self.halves[side].next.insert(piece.seq)
+        *self.halves[side].next.insert(seq)
     }
 
     #[inline(never)]
@@ -337,7 +384,7 @@ impl Connection {
     }
 
     /// Whether a segment acknowledges bytes that are not yet passed on, and are worth waiting for.
-    #[inline]
+    #[inline(always)]
     fn is_ahead_of_peer(&self, side: Side, origin: &Origin) -> bool {
         let peer = &self.halves[side.peer()];
         let is_past = |seq| is_beyond(origin.heard, seq);
@@ -482,7 +529,7 @@ impl Connection {
 }
 
 /// Whether `seq` is later than `other`, and of the same connection.
-#[inline]
+#[inline(always)]
 fn is_beyond(seq: Seq, other: Seq) -> bool {
     (1..FOREIGN_DISTANCE.cast_signed()).contains(&(seq - other))
 }

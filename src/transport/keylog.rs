@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use ahash::{AHashMap, RandomState};
+use hashbrown::HashMap;
 
 use crate::limits::transport::{RESUMABLE_SESSIONS, SECRETS};
 use crate::model::Side;
+use crate::model::digest;
 
 /// The 32 bytes of a hello that make a connection unique.
 pub type Random = [u8; 32];
@@ -118,16 +119,16 @@ pub struct SessionKey(u64);
 impl SessionKey {
     /// Nothing for an empty id or ticket, which names no session.
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        (!bytes.is_empty()).then(|| Self(RandomState::with_seeds(1, 2, 3, 4).hash_one(bytes)))
+        (!bytes.is_empty()).then(|| Self(digest(bytes)))
     }
 }
 
 /// Every secret that has been added.
 #[derive(Default)]
 pub struct KeyLog {
-    secrets: AHashMap<(Random, Label), Secret>,
+    secrets: HashMap<(Random, Label), Secret>,
     /// The master secrets of TLS 1.2 sessions that a later connection may resume.
-    resumable: AHashMap<SessionKey, Secret>,
+    resumable: HashMap<SessionKey, Secret>,
 }
 
 impl KeyLog {

@@ -70,7 +70,7 @@ impl Transport {
     }
 
     /// Takes the next bytes that `side` sent.
-    #[inline]
+    #[inline(always)]
     pub fn data(
         &mut self,
         side: Side,
@@ -81,7 +81,8 @@ impl Transport {
         if let State::Plain(_) = self.0 {
             receiver.data(side, chunk);
         } else {
-            self.drive(context, receiver, |layer, out| layer.take(side, Event::Data(chunk), out));
+            let event = Event::Data(chunk);
+            self.drive(context, receiver, move |layer, out| layer.take(side, event, out));
         }
     }
 

@@ -7,7 +7,7 @@ use super::hop::Passage;
 use super::party::Party;
 use crate::connection::PacketContext;
 use crate::limits::fleet::TRACED_MESSAGES;
-use crate::net::digest;
+use crate::model::digest;
 
 /// How much of a payload tells messages apart. Every copy is held that far, whatever the length of its topic.
 const COMPARED_BYTES: usize = 1024;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::hop::{Fate, Hop, Passage};
 use super::party::Party;
@@ -26,7 +26,7 @@ pub struct Tracer {
     /// Those of all recent messages.
     recipients: usize,
     /// Each topic's retained message.
-    retained: AHashMap<u64, (Identity, Source)>,
+    retained: HashMap<u64, (Identity, Source)>,
     /// Older publications above QoS 0, which may wait in the session of an absent subscriber. Any may displace another.
     older: Vec<Option<(Identity, Source)>>,
     /// A told message, for its memory.

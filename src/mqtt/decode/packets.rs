@@ -160,6 +160,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         if self.is_done() { Ok(()) } else { self.properties(Owner::Packet).map(drop) }
     }
 
+    #[inline(never)]
     fn auth(&mut self) -> Read<()> {
         if self.is_done() {
             return Ok(());
@@ -177,6 +178,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         Ok(())
     }
 
+    #[inline(never)]
     fn filters(&mut self) -> Read<()> {
         self.packet_id()?;
         self.properties(Owner::Packet)?;
@@ -227,6 +229,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         Ok(())
     }
 
+    #[inline(never)]
     fn filter_codes(&mut self) -> Read<()> {
         self.packet_id()?;
         self.properties(Owner::Packet)?;

@@ -21,7 +21,7 @@ pub struct Listed {
 
 impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
     /// Reads the property length and the properties, in MQTT 5.
-    #[inline]
+    #[inline(always)]
     pub fn properties(&mut self, owner: Owner) -> Read<Listed> {
         if !self.packet.version.has_properties() {
             return Ok(Listed::default());
@@ -38,6 +38,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         if len == 0 { Ok(Listed::default()) } else { self.property_list(owner, name, len) }
     }
 
+    #[inline(never)]
     fn property_list(&mut self, owner: Owner, list: FieldName, len: usize) -> Read<Listed> {
         let packet_end = std::mem::replace(&mut self.end, self.at + len);
         let mut listed = Listed::default();

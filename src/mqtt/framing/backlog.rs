@@ -1,7 +1,7 @@
 //! The bytes that a framer holds between chunks.
 
 use crate::limits::mqtt::{DIAGNOSIS_WINDOW, KEPT_BYTES, MARKS};
-use crate::model::{Chunk, GapCause, Origin};
+use crate::model::{Chunk, GapCause, Origin, Time};
 use crate::mqtt::Header;
 use crate::mqtt::window::{Hole, Mark, Window};
 
@@ -52,8 +52,18 @@ impl Backlog {
         size_of::<Self>() + self.bytes.capacity() + self.marks.capacity() * size_of::<Mark>()
     }
 
+    /// When the last byte came, if it holds any that is not passed on.
+    #[inline(never)]
+    pub fn waiting_since(&self) -> Option<Time> {
+        let window = self.window();
+        let passed_on = self.wait == Wait::Successor
+            && Header::parse(window.bytes)
+                .is_ok_and(|header| window.end_of(header.size()) == Some(window.len()));
+        (!window.is_empty() && !passed_on).then(|| window.origin_before(window.len()).time)
+    }
+
     /// Holds `window`, which is borrowed from a chunk, in place of what it held.
-    pub fn hold(&mut self, window: &Window<'_>) {
+    pub fn hold(&mut self, window: Window<'_>) {
         self.keep_last(0);
         self.marks.clear();
         self.bytes.extend_from_slice(window.bytes);

@@ -38,28 +38,33 @@ impl Framer {
     }
 
     /// Takes the next bytes.
-    #[inline]
+    #[inline(always)]
     pub fn data(&mut self, chunk: Chunk<'_>, framing: &mut Framing<'_>) {
         self.state.earn(chunk.bytes.len());
         self.state.given = self.state.given.wrapping_add(chunk.bytes.len() as u32);
         match (&self.backlog, self.state.alignment) {
-            (None, Alignment::Known | Alignment::Start) => self.scan_in_place(chunk, framing),
+            (None, Alignment::Known | Alignment::Start) => self.scan_chunk(chunk, framing),
             _ => self.resume(chunk, framing),
         }
     }
 
-    /// Frames a chunk that begins between packets, and copies only what is left of it.
-    #[inline]
+    #[inline(never)]
     fn scan_in_place(&mut self, chunk: Chunk<'_>, framing: &mut Framing<'_>) {
+        self.scan_chunk(chunk, framing);
+    }
+
+    /// Frames a chunk that begins between packets, and copies only what is left of it.
+    #[inline(always)]
+    fn scan_chunk(&mut self, chunk: Chunk<'_>, framing: &mut Framing<'_>) {
         let mark = Mark::of(&chunk, chunk.bytes.len());
         let opens_write = std::mem::replace(&mut self.state.opens_write, chunk.ends_write);
         let mut scan = Scan::new(&mut self.state, framing, Urgency::Open);
-        let rest = scan.run(Window::of_chunk(chunk.bytes, &mark, opens_write));
+        let rest = scan.run_inline(Window::of_chunk(chunk.bytes, &mark, opens_write));
         if rest.is_empty() && scan.skipped.is_none() {
             self.backlog = None;
         } else {
             let backlog = self.backlog.get_or_insert_default();
-            backlog.hold(&rest);
+            backlog.hold(rest);
             (backlog.wait, backlog.skipped) = (scan.wait, scan.skipped);
             self.state.held_from = self.state.position_of(&rest);
         }
@@ -226,13 +231,9 @@ impl Framer {
     }
 
     /// When the last byte came, if it holds any that it has not passed on.
-    #[inline]
+    #[inline(always)]
     pub fn waiting_since(&self) -> Option<Time> {
-        let window = self.backlog.as_ref()?.window();
-        let passed_on = self.wait() == Some(Wait::Successor)
-            && Header::parse(window.bytes)
-                .is_ok_and(|header| window.end_of(header.size()) == Some(window.len()));
-        (!window.is_empty() && !passed_on).then(|| window.origin_before(window.len()).time)
+        self.backlog.as_ref()?.waiting_since()
     }
 
     /// The heap in use.

@@ -46,8 +46,14 @@ impl<'s, 'f> Scan<'s, 'f> {
     }
 
     /// Returns what is left of the window.
-    #[inline]
-    pub fn run<'a>(&mut self, mut window: Window<'a>) -> Window<'a> {
+    #[inline(never)]
+    pub fn run<'a>(&mut self, window: Window<'a>) -> Window<'a> {
+        self.run_inline(window)
+    }
+
+    /// The same for the usual caller, whose window then stays in registers.
+    #[inline(always)]
+    pub fn run_inline<'a>(&mut self, mut window: Window<'a>) -> Window<'a> {
         loop {
             if self.state.alignment != Alignment::Lost
                 && self.wait != Wait::Successor
@@ -72,7 +78,7 @@ impl<'s, 'f> Scan<'s, 'f> {
     }
 
     /// The fast path: a packet is passed on once it and the start of the next are clean.
-    #[inline]
+    #[inline(always)]
     fn pass_sound_packets<'a>(&mut self, mut window: Window<'a>) -> Window<'a> {
         let mut places = [Framed::BLANK; 2];
         let [mut this, mut next] = places.each_mut();
@@ -94,7 +100,7 @@ impl<'s, 'f> Scan<'s, 'f> {
             let in_doubt = !confirmed
                 || (window.splits_write_before(packet.size)
                     && (!found
-                        || repair::may_hide_packets(&window, self.framing.decoder(), packet.size)))
+                        || repair::may_hide_packets(window, self.framing.decoder(), packet.size)))
                 || (self.state.is_probable() && bounds_a_session(packet))
                 || self.state.history.is_suspicious(packet);
             if in_doubt {

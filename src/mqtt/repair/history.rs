@@ -69,7 +69,7 @@ impl History {
     }
 
     /// Takes note of a packet with nothing odd about it.
-    #[inline]
+    #[inline(always)]
     pub fn note_ordinary(&mut self, packet: &Packet<'_>) {
         if packet.kind == PacketType::Publish {
             self.last_id = packet.id.unwrap_or(self.last_id);
@@ -84,11 +84,14 @@ impl History {
 
     /// Whether a legal PUBLISH looks as if its payload began a few bytes too early or too late.
     /// Every packet is asked, so this must turn down healthy traffic cheaply.
-    #[inline]
+    #[inline(always)]
     pub fn is_suspicious(&self, packet: &Packet<'_>) -> bool {
-        let Some(topic) = packet.topic else { return false };
+        !packet.payload.starts_with(b"{\"")
+            && packet.topic.is_some_and(|topic| self.begins_oddly(packet, topic))
+    }
+
+    fn begins_oddly(&self, packet: &Packet<'_>, topic: &[u8]) -> bool {
         match *packet.payload {
-            [b'{', b'"', ..] => false,
             _ if self.id_looks_like_text(packet) => true,
             [first, second, third, ..] if first < b' ' || second < b' ' => {
                 (is_printable(third) || third == 0) && self.is_text_behind_a_field(packet.payload)

@@ -32,7 +32,7 @@ impl Signs {
             || evidence.next == Next::Garbage
             || (stopped && (end.is_none() || evidence.next == Next::Unclear))
             || (evidence.payload_start().is_some()
-                && may_hide_packets(&window, decoder, end.unwrap_or(window.len())))
+                && may_hide_packets(window, decoder, end.unwrap_or(window.len())))
     }
 
     pub fn of(evidence: &Evidence<'_>) -> Self {
@@ -49,7 +49,8 @@ impl Signs {
 
 /// Whether a write within the first `end` bytes begins with a packet. That a write ends there is no sign
 /// by itself: relays, TLS and some stacks end one with every segment.
-pub fn may_hide_packets(window: &Window<'_>, decoder: Decoder, end: usize) -> bool {
+#[inline(never)]
+pub fn may_hide_packets(window: Window<'_>, decoder: Decoder, end: usize) -> bool {
     window.write_ends().take_while(|&at| at < end).any(|at| {
         decoder.could_open(&window.bytes[at..]) && {
             let chain = Chain::walk(decoder, window.after(at), 0);

@@ -40,9 +40,8 @@ impl Tap {
             self.now = self.now + self.step;
             let (wire_len, bytes) = (whole.len() as u32, &whole[..whole.len().min(self.snaplen)]);
             let frame = Frame { number: 1, time: self.now, link, interface: 0, wire_len, bytes };
-            self.dissector.dissect(&frame, &mut |headers, payload| {
-                self.seen.push((*headers, payload.to_vec()))
-            });
+            self.dissector
+                .dissect(&frame, |headers, payload| self.seen.push((*headers, payload.to_vec())));
         }
         self
     }
@@ -58,7 +57,7 @@ impl Tap {
     }
 
     fn tunnels(&self) -> Vec<u32> {
-        self.seen.iter().map(|(headers, _)| headers.tunnel).collect()
+        self.seen.iter().map(|(headers, _)| headers.tunnel()).collect()
     }
 
     fn census(self) -> String {

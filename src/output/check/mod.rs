@@ -167,7 +167,7 @@ impl Sink for CheckOutput {
     }
 
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Unread, ..Needs::default() }
+        Needs { payloads: Payloads::Unread, traffic: false, ..Needs::default() }
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {

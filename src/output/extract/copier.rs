@@ -13,9 +13,10 @@ use super::survey::Survey;
 use crate::capture::Pcapng;
 use crate::limits::output::{EXTRACT_FRAGMENTS, WRITE_BUFFER};
 use crate::limits::pipeline::{LINGER, RECENT_STARTS};
+use crate::model::digest;
 use crate::model::{Elapsed, TcpFlags, Time};
 use crate::mqtt::Secrets;
-use crate::net::{Dissector, Frame, Kind, Located, digest, mend_frame_check};
+use crate::net::{Dissector, Frame, Kind, Located, mend_frame_check};
 use crate::pipeline::feed::Source;
 
 /// What was written.
@@ -123,7 +124,7 @@ impl<'a> Copier<'a> {
 
     fn frame(&mut self, frame: &Frame<'_>) -> io::Result<()> {
         self.segments.clear();
-        let kind = self.dissector.dissect(frame, &mut |headers, payload| {
+        let kind = self.dissector.dissect(frame, |headers, payload| {
             self.segments.extend(Located::new(frame, headers, payload))
         });
         let datagram = self.dissector.take_fragmented_datagram();

@@ -175,6 +175,6 @@ impl Sink for TimelineRows {
     }
 
     fn needs(&self) -> Needs {
-        Needs { payloads: Payloads::Whole, decoded: true, ..Needs::default() }
+        Needs { payloads: Payloads::Whole, decoded: true, traffic: false, ..Needs::default() }
     }
 }

@@ -219,6 +219,7 @@ impl Sink for TimelineText {
                 Payloads::Start
             },
             decoded: true,
+            traffic: false,
             ..Needs::default()
         }
     }

@@ -1,8 +1,9 @@
 //! What birth messages declare, so that later messages can leave it out.
 
+use std::hash::BuildHasher;
 use std::net::IpAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::datatype::DataType;
 use super::message::{Metric, Value};
@@ -15,9 +16,9 @@ const ENTRY_BYTES: usize = 96;
 /// The names and types of one node's or one device's metrics.
 #[derive(Default)]
 pub struct Declarations {
-    names: AHashMap<u64, Box<str>>,
+    names: HashMap<u64, Box<str>>,
     /// By [`path`].
-    types: AHashMap<Box<str>, DataType>,
+    types: HashMap<Box<str>, DataType>,
     bytes: usize,
 }
 
@@ -56,7 +57,7 @@ struct Node {
     /// The hash of its birth message. The broker forwards that to each subscriber, and a copy is not a new birth.
     fingerprint: u64,
     /// The node's own are under the empty name.
-    devices: AHashMap<Box<[u8]>, Declarations>,
+    devices: HashMap<Box<[u8]>, Declarations>,
 }
 
 /// `GROUP/NODE`.
@@ -67,9 +68,9 @@ fn node_name(topic: &Topic<'_>) -> Vec<u8> {
 #[derive(Default)]
 pub struct Births {
     /// By broker and name.
-    nodes: AHashMap<(IpAddr, Vec<u8>), Node>,
+    nodes: HashMap<(IpAddr, Vec<u8>), Node>,
     /// The broker of each name's latest birth. In a cluster or over a bridge, its data also passes other brokers.
-    latest_broker: AHashMap<Vec<u8>, IpAddr>,
+    latest_broker: HashMap<Vec<u8>, IpAddr>,
     bytes: usize,
 }
 

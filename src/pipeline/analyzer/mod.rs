@@ -8,8 +8,8 @@ use crate::connection::{Connection, Coverage, Data, PacketContext, Transition};
 use crate::fleet::{Closing, Fleet, Member};
 use crate::limits::pipeline::TICK;
 use crate::model::{
-    BySide, Elapsed, Gap, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment, Side,
-    TcpEvent, Time, Wrapping, prefetch,
+    BySide, Elapsed, Gap, Goodbye, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment,
+    Side, TcpEvent, Time, Wrapping, prefetch,
 };
 use crate::mqtt::{Diagnosis, Framed, PacketType};
 use crate::payload::LazyPayload;
@@ -121,6 +121,7 @@ impl Analyzer {
     }
 
     /// Is told of a segment before its bytes are read.
+    #[inline(always)]
     pub fn segment(
         &mut self,
         sender: Side,
@@ -151,9 +152,12 @@ impl Analyzer {
         }
     }
 
+    #[inline(always)]
     pub fn traffic(&mut self, traffic: Traffic, analysis: &mut Analysis<'_>) {
         self.reporter.session.ip_bytes += u64::from(traffic.ip_bytes);
-        self.reporter.tell(Early::Traffic(traffic), analysis.sink);
+        if analysis.needs.traffic {
+            self.reporter.tell(Early::Traffic(traffic), analysis.sink);
+        }
     }
 
     pub fn tcp_event(
@@ -200,7 +204,28 @@ impl Analyzer {
         }
     }
 
+    /// The commonest packets have their own copies of the code, without the rules that pass them over.
+    #[inline(always)]
     pub fn packet(
+        &mut self,
+        sender: Side,
+        framed: &Framed<'_>,
+        below: Below<'_>,
+        analysis: &mut Analysis<'_>,
+    ) {
+        use PacketType::{Puback, Pubcomp, Publish, Pubrec, Pubrel};
+        match (framed.packet.kind, sender) {
+            (Publish, Side::Client) => self.take_packet(Side::Client, framed, below, analysis),
+            (Publish, Side::Server) => self.take_packet(Side::Server, framed, below, analysis),
+            (Puback | Pubrec | Pubrel | Pubcomp, _) => {
+                self.take_packet(sender, framed, below, analysis)
+            }
+            _ => self.take_packet(sender, framed, below, analysis),
+        }
+    }
+
+    #[inline(always)]
+    fn take_packet(
         &mut self,
         sender: Side,
         framed: &Framed<'_>,
@@ -412,6 +437,10 @@ impl Analyzer {
         self.leave_fleet(was_dropped, analysis);
         self.tell_findings(below, analysis);
         analysis.sink.event(&self.reporter.session, Event::Ended(&ending));
+        // No byte can follow two FINs. Freed now, the memory serves the next connection while it is in the cache.
+        if below.link.ends.0.iter().all(|end| end.goodbye == Some(Goodbye::Fin)) {
+            (self.state, self.judgement) = (None, None);
+        }
     }
 
     /// The last call.

@@ -1,9 +1,11 @@
 //! The segments of one block of frames, in the form that crosses between threads.
 
-use ahash::RandomState;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
 
 use crate::capture::{Block, Content, KernelCounts};
-use crate::model::{Segment, Time, prefetch};
+use crate::model::{Time, prefetch};
 use crate::net::Headers;
 
 /// Some segments in capture order. Their payloads stay where they were read.
@@ -39,12 +41,6 @@ pub struct Stored {
     len: u32,
 }
 
-impl Stored {
-    pub fn has_payload(&self) -> bool {
-        self.len > 0
-    }
-}
-
 impl Found {
     /// Moves everything to `other` in one copy. The analysis thread has `other` in its cache, so filling it
     /// field by field would wait for that core at every cache line.
@@ -55,7 +51,7 @@ impl Found {
         self.rebuilt.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, &headers: &Headers, payload: &[u8], block: &[u8]) {
         let start = payload
             .first()
@@ -64,7 +60,7 @@ impl Found {
                 self.rebuilt.extend_from_slice(payload);
                 block.len() + self.rebuilt.len() - payload.len()
             });
-        let hash = headers.connection_key().0.hash(&self.hasher);
+        let hash = self.hasher.hash_one(headers.connection_key().0) as u32;
         self.segments.push(Stored {
             headers,
             hash,
@@ -85,14 +81,14 @@ impl Batch {
         &self.found.segments
     }
 
-    /// One of them, with its payload.
+    /// The payload of one of them.
     #[inline]
-    pub fn segment(&self, stored: &Stored) -> Segment<'_> {
+    pub fn payload(&self, stored: &Stored) -> &[u8] {
         let (block, start) = (self.block.bytes(), stored.start as usize);
         let rest = start
             .checked_sub(block.len())
             .map_or_else(|| &block[start..], |at| &self.found.rebuilt[at..]);
-        stored.headers.segment(&rest[..stored.len as usize])
+        &rest[..stored.len as usize]
     }
 
     /// Starts to load the first bytes of a segment's payload.

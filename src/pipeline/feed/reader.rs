@@ -159,9 +159,11 @@ impl Reader {
                         wire_len,
                         bytes: &bytes[record.range.clone()],
                     };
-                    self.dissector.dissect(&frame, &mut |headers, payload| {
-                        self.found.push(headers, payload, bytes)
-                    });
+                    self.dissector.dissect(
+                        &frame,
+                        #[inline(always)]
+                        |headers, payload| self.found.push(headers, payload, bytes),
+                    );
                 }
                 Content::Event => {
                     self.frames += 1;

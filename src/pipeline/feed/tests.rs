@@ -22,7 +22,7 @@ fn drain(mut feed: Feed) -> (Vec<(u64, Vec<u8>)>, Summary) {
             batch
                 .stored()
                 .iter()
-                .map(|it| batch.segment(it))
+                .map(|it| it.headers.segment(batch.payload(it)))
                 .map(|segment| (segment.frame, segment.payload.to_vec())),
         );
     }
@@ -65,7 +65,7 @@ fn a_batch_holds_key_logs_and_joined_fragments_and_numbers_events() {
         batch
             .stored()
             .iter()
-            .map(|it| batch.segment(it))
+            .map(|it| it.headers.segment(batch.payload(it)))
             .map(|segment| (segment.frame, segment.payload))
             .eq([(3, HELLO.payload)])
     );

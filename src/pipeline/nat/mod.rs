@@ -6,15 +6,16 @@
 
 mod recent;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 use recent::Recent;
 
 use super::feed::Stored;
 
 use crate::limits::net::COPY_WITHIN;
 use crate::limits::pipeline::{CONNECTIONS, FORWARDED_WITHIN, LINGER, RECENT_STARTS, ROUTER_QUEUE};
-use crate::model::{BySide, Elapsed, Goodbye, Link, Segment, Seq, Side, TcpFlags, Time};
-use crate::net::{ConnectionKey, digest};
+use crate::model::digest;
+use crate::model::{BySide, Elapsed, Goodbye, Segment, Seq, Side, TcpFlags, Time};
+use crate::net::ConnectionKey;
 use crate::tcp::Connection;
 
 /// How much of two first payloads is compared. Offload cuts the legs differently, but never shorter than this.
@@ -101,7 +102,7 @@ pub struct Leg {
 #[derive(Default)]
 pub struct Translations {
     starts: Recent<Start, RECENT_STARTS>,
-    legs: AHashMap<ConnectionKey, Leg>,
+    legs: HashMap<ConnectionKey, Leg>,
     last_number: u8,
     tidy_at: usize,
 }
@@ -223,6 +224,7 @@ pub struct Leading(BySide<u8>);
 
 impl Leading {
     /// Whether a segment on this leg counts.
+    #[inline(always)]
     pub fn accepts(
         &mut self,
         leg: u8,
@@ -230,18 +232,21 @@ impl Leading {
         segment: &Segment<'_>,
         tcp: &Connection,
     ) -> bool {
-        if self.0[side] != leg && (tcp.awaits(side, segment) || is_new(side, segment, tcp.link())) {
+        if self.0[side] != leg && is_new(side, *segment, tcp) {
             self.0[side] = leg;
         }
         self.0[side] == leg
     }
 }
 
-fn is_new(side: Side, segment: &Segment<'_>, link: &Link) -> bool {
+#[inline(never)]
+fn is_new(side: Side, segment: Segment<'_>, tcp: &Connection) -> bool {
+    let link = tcp.link();
     let (own, peer, has) =
         (&link.ends[side], &link.ends[side.peer()], |flag| segment.flags.has(flag));
     let end = segment.seq + segment.payload_len;
-    segment.payload_len > 0 && own.sent.is_none_or(|sent| end - sent > 0)
+    tcp.awaits(side, &segment)
+        || segment.payload_len > 0 && own.sent.is_none_or(|sent| end - sent > 0)
         || has(TcpFlags::ACK) && !has(TcpFlags::RST) && !peer.got_through(segment.ack)
         || has(TcpFlags::FIN) && own.goodbye.is_none()
         || has(TcpFlags::RST) && own.goodbye != Some(Goodbye::Reset)

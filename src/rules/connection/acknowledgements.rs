@@ -48,6 +48,7 @@ rule! {
 pub struct Acknowledgements;
 
 impl ConnectionRule for Acknowledgements {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

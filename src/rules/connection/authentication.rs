@@ -27,6 +27,7 @@ rule! {
 pub struct Authentication;
 
 impl ConnectionRule for Authentication {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

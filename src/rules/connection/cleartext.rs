@@ -29,6 +29,7 @@ fn is_newly_exposed(sender: Side, cx: &Context<'_>) -> bool {
 }
 
 impl ConnectionRule for Cleartext {
+    #[inline(always)]
     fn packet(&mut self, packet: &PacketContext<'_>, _: &Transition, cx: &mut Context<'_>) {
         if let Some(credential) = packet.framed.login.and_then(|login| login.credential)
             && is_newly_exposed(packet.sender, cx)

@@ -93,6 +93,7 @@ pub struct ClosedOnPacket {
 }
 
 impl ConnectionRule for ClosedOnPacket {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,
@@ -114,6 +115,7 @@ impl ConnectionRule for ClosedOnPacket {
         }
     }
 
+    #[inline(always)]
     fn data(&mut self, data: &Data, cx: &mut Context<'_>) {
         if data.sender == Side::Client && !cx.connection.is_readable() {
             self.writes.take(data, cx.evidence.link.round_trip().unwrap_or_default());
@@ -164,6 +166,7 @@ impl ClosedOnPacket {
 
 impl Habits {
     /// Takes a packet. Returns what is new about it, if it is a request and anything is.
+    #[inline(always)]
     fn take(&mut self, context: &PacketContext<'_>, from_start: bool) -> Option<Novelty> {
         let (packet, by_client) = (context.packet, context.sender == Side::Client);
         let mut novelty = None;

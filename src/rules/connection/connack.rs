@@ -31,6 +31,7 @@ rule! {
 pub struct Connack;
 
 impl ConnectionRule for Connack {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -1,6 +1,8 @@
 //! Whether what is delivered to a client fits its subscriptions.
 
-use ahash::AHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashMap;
 
 use super::capture::limit_reached;
 use crate::connection::{PacketContext, Subscriptions, Transition};
@@ -35,10 +37,11 @@ pub struct Deliveries {
     /// The broker subscribes this client on its own, so nothing more can be judged.
     has_assigned_subscriptions: bool,
     /// By the hash of a topic: how often it has come with RETAIN set, and the hash of its latest payload.
-    retained: Option<Box<AHashMap<u64, (u8, u32)>>>,
+    retained: Option<Box<HashMap<u64, (u8, u32)>>>,
 }
 
 impl ConnectionRule for Deliveries {
+    #[inline(always)]
     fn packet(&mut self, packet: &PacketContext<'_>, _: &Transition, cx: &mut Context<'_>) {
         if packet.kind() == PacketType::Publish
             && packet.sender == Side::Server

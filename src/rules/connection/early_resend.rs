@@ -1,6 +1,6 @@
 //! Messages that are sent again while their answer is on its way.
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use crate::connection::{Acknowledgement, Effect, PacketContext, Request, Transition};
 use crate::fleet::Ending;
@@ -48,7 +48,7 @@ pub struct EarlyResends {
 #[derive(Default)]
 struct Copies {
     /// By identifier, those that are not known to be needless.
-    open: AHashMap<u16, Resent>,
+    open: HashMap<u16, Resent>,
     needless: u64,
     /// How many of those have been reported.
     counted: u64,
@@ -67,6 +67,7 @@ struct Resent {
 }
 
 impl ConnectionRule for EarlyResends {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -42,6 +42,7 @@ fn excessive(period: Elapsed) -> Elapsed {
 }
 
 impl ConnectionRule for KeepAlive {
+    #[inline(always)]
     fn packet(&mut self, packet: &PacketContext<'_>, _: &Transition, cx: &mut Context<'_>) {
         if packet.sender == Side::Client
             && let Some(since) = cx.connection.activity.client_spoke_before

@@ -65,6 +65,7 @@ fn is_behind_another(request: &Pending) -> bool {
 }
 
 impl ConnectionRule for OnePacketPerRead {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -35,6 +35,7 @@ pub struct Order {
 }
 
 impl ConnectionRule for Order {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -44,6 +44,7 @@ rule! {
 pub struct Limits;
 
 impl ConnectionRule for Limits {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

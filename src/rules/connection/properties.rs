@@ -44,6 +44,7 @@ rule! {
 pub struct Properties;
 
 impl ConnectionRule for Properties {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

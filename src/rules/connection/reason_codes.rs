@@ -39,6 +39,7 @@ rule! {
 pub struct ReasonCodes;
 
 impl ConnectionRule for ReasonCodes {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

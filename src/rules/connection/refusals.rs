@@ -31,6 +31,7 @@ const USUAL_KEEP_ALIVE: u16 = 60;
 pub struct Refusals;
 
 impl ConnectionRule for Refusals {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -56,6 +56,7 @@ pub struct Retries {
 }
 
 impl ConnectionRule for Retries {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -67,6 +67,7 @@ impl Open {
 }
 
 impl ConnectionRule for Unanswered {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

@@ -26,6 +26,7 @@ rule! {
 pub struct ViolationIgnored;
 
 impl ConnectionRule for ViolationIgnored {
+    #[inline(always)]
     fn packet(
         &mut self,
         packet: &PacketContext<'_>,

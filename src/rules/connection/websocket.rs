@@ -46,6 +46,7 @@ impl ConnectionRule for WebSocket {
         }
     }
 
+    #[inline(always)]
     fn packet(&mut self, _: &PacketContext<'_>, _: &Transition, cx: &mut Context<'_>) {
         if !self.without_subprotocol.is_empty() {
             self.report_subprotocol(cx);

@@ -27,6 +27,7 @@ pub struct Aliases(ClientMap<u64>);
 impl FleetRule for Aliases {
     type State = ();
 
+    #[inline(always)]
     fn packet(
         &mut self,
         _: &mut (),

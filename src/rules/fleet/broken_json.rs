@@ -104,7 +104,7 @@ impl FleetRule for BrokenJson {
     /// Each side's latest message, if it was broken. The bytes after it may yet show that its length was wrong.
     type State = BySide<Option<Box<Suspect>>>;
 
-    #[inline]
+    #[inline(always)]
     fn packet(
         &mut self,
         latest: &mut Self::State,

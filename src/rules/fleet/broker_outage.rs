@@ -1,6 +1,6 @@
 //! A broker that is gone for a time.
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 
 use super::connect_dropped::dropped_at;
 use crate::connection::Data;
@@ -81,9 +81,9 @@ struct Outage {
     last_hangup: Time,
     refused: u32,
     dropped: u32,
-    clients: AHashSet<ClientKey>,
+    clients: HashSet<ClientKey>,
     /// The addresses of failed attempts, which have no client id.
-    addresses: AHashSet<ClientKey>,
+    addresses: HashSet<ClientKey>,
     finding: Postponed,
 }
 
@@ -96,6 +96,7 @@ pub struct Served {
 impl FleetRule for Outages {
     type State = Served;
 
+    #[inline(always)]
     fn data(&mut self, state: &mut Served, data: &Data, _: &mut Fleet, cx: &mut Context<'_>) {
         if data.sender == Side::Client {
             return;
@@ -228,8 +229,8 @@ impl Outage {
             last_hangup: began,
             refused: 0,
             dropped: 0,
-            clients: AHashSet::new(),
-            addresses: AHashSet::new(),
+            clients: HashSet::new(),
+            addresses: HashSet::new(),
             finding,
         }
     }

@@ -98,6 +98,7 @@ pub struct Waiting {
 impl FleetRule for Stalls {
     type State = Waiting;
 
+    #[inline(always)]
     fn data(&mut self, state: &mut Waiting, data: &Data, _: &mut Fleet, cx: &mut Context<'_>) {
         let follows =
             state.ends[data.sender].replace(data.span.end).is_none_or(|end| end == data.span.after);
@@ -117,6 +118,7 @@ impl FleetRule for Stalls {
         }
     }
 
+    #[inline(always)]
     fn packet(
         &mut self,
         state: &mut Waiting,

@@ -113,6 +113,7 @@ pub struct ConnectDropped(Listeners<Option<u16>>);
 impl FleetRule for ConnectDropped {
     type State = ();
 
+    #[inline(always)]
     fn packet(
         &mut self,
         _: &mut (),

@@ -23,6 +23,7 @@ pub struct NearMisses;
 impl FleetRule for NearMisses {
     type State = ();
 
+    #[inline(always)]
     fn packet(
         &mut self,
         _: &mut (),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use ahash::{AHashMap, AHashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::memory::{A_DAY, remember};
 use crate::connection::{Effect, PacketContext, Session, Transition};
@@ -72,10 +72,10 @@ struct Tally {
 /// The refused logins of one address.
 #[derive(Default)]
 struct Attempts {
-    tried: AHashSet<u64>,
+    tried: HashSet<u64>,
     /// Logins that worked before the guessing did, and so are a neighbour's.
-    accepted: AHashSet<u64>,
-    targets: AHashMap<Target, Tally>,
+    accepted: HashSet<u64>,
+    targets: HashMap<Target, Tally>,
     /// The refusals that may be guesses, and how many different credentials they had.
     suspect: Tally,
     /// How many of them have been reported.
@@ -109,6 +109,7 @@ impl Offer {
 impl FleetRule for PasswordGuessing {
     type State = Option<Offer>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         offer: &mut Self::State,

@@ -84,6 +84,7 @@ struct Suspect {
 impl FleetRule for PoisonMessages {
     type State = State;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         State { suspect, retained }: &mut State,

@@ -20,6 +20,7 @@ impl FleetRule for Resends {
     /// What the client is expected to send again. Each is marked as retried once it has come.
     type State = Option<Unanswered>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         owed: &mut Self::State,

@@ -64,6 +64,7 @@ struct Missed {
 impl FleetRule for SessionsNotKept {
     type State = State;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         state: &mut State,

@@ -1,6 +1,6 @@
 //! An edge node's births, deaths and sequence numbers, against Sparkplug 3.0.
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 
 use super::memory::{A_DAY, remember};
 use crate::connection::{Effect, PacketContext, Transition};
@@ -50,8 +50,8 @@ pub struct Node {
     has_had_birth: bool,
     is_born: bool,
     seq: Option<u64>,
-    devices: AHashSet<Box<[u8]>>,
-    aliases: AHashSet<u64>,
+    devices: HashSet<Box<[u8]>>,
+    aliases: HashSet<u64>,
     /// A birth could not be read, or there are too many names to keep.
     lacks_names: bool,
 }
@@ -59,6 +59,7 @@ pub struct Node {
 impl FleetRule for SparkplugState {
     type State = Option<Box<Node>>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         node: &mut Self::State,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::memory::{A_DAY, remember};
 use crate::connection::{Effect, PacketContext, Transition, shared_filter};
@@ -43,13 +43,14 @@ pub struct LostSubscriptions {
     /// The lost filters of the connections that have missed nothing yet, by slot.
     lost: FilterIndex,
     /// By slot, the first message that such a connection has missed, and its topic.
-    missed: AHashMap<u32, (Origin, Box<[u8]>)>,
+    missed: HashMap<u32, (Origin, Box<[u8]>)>,
 }
 
 impl FleetRule for LostSubscriptions {
     /// The filters that this connection has lost and not made again.
     type State = Option<Filters>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         lost: &mut Self::State,

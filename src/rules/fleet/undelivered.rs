@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use crate::connection::{PacketContext, SKEW, Transition};
 use crate::fleet::{End, Ending, Fleet, Message, Missing};
@@ -71,7 +71,7 @@ pub struct Undelivered;
 pub struct Losses {
     late: Option<Late>,
     /// By the hash of a topic that has never arrived, its lost messages at QoS 0.
-    unheard: AHashMap<u32, Unheard>,
+    unheard: HashMap<u32, Unheard>,
 }
 
 /// The messages that it got late.
@@ -91,6 +91,7 @@ struct Unheard {
 impl FleetRule for Undelivered {
     type State = Option<Box<Losses>>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         losses: &mut Self::State,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::memory::remember;
 use crate::connection::{Effect, Evidence, PacketContext, SKEW, Transition};
@@ -44,7 +44,7 @@ const WITH_WILL: u8 = 0x04;
 #[derive(Default)]
 pub struct Wills {
     /// By the number of each subscriber's session.
-    owed: AHashMap<u64, Vec<Rc<Due>>>,
+    owed: HashMap<u64, Vec<Rc<Due>>>,
     count: usize,
     /// Those that a reconnect would cancel.
     delayed: ClientMap<Rc<Due>>,
@@ -92,6 +92,7 @@ impl Will {
 impl FleetRule for Wills {
     type State = Option<Box<Will>>;
 
+    #[inline(always)]
     fn packet(
         &mut self,
         will: &mut Self::State,

@@ -43,8 +43,14 @@ struct Sender {
 }
 
 impl Monitor {
+    /// The sequence number after all that `side` was seen to send.
+    #[inline(always)]
+    pub fn next(&self, side: Side) -> Option<Seq> {
+        self.senders[side].next
+    }
+
     /// Reads what a segment says of its sender and acknowledges of the peer, before `link` has taken it in.
-    #[inline]
+    #[inline(always)]
     pub fn read_header(
         &mut self,
         side: Side,
@@ -61,11 +67,11 @@ impl Monitor {
             self.acknowledge(side.peer(), segment, link);
         }
         let concerns_window = segment.window == 0 || window::is_shut(&link.health[side]);
-        if concerns_window { window::advertise(side, segment, link) } else { None }
+        if concerns_window { window::advertise(side, *segment, link) } else { None }
     }
 
     /// How long neither side had sent anything. Zero unless the sequence numbers confirm that the capture missed nothing meanwhile.
-    #[inline]
+    #[inline(always)]
     pub fn silence_before(&self, side: Side, segment: &Segment<'_>, link: &Link) -> Elapsed {
         let skips = |side: Side, seq: Seq| self.senders[side].next.is_some_and(|it| seq - it > 0);
         let latest = link.latest();
@@ -90,10 +96,10 @@ impl Monitor {
     }
 
     /// Takes the peer's acknowledgement of what `side` sent.
-    #[inline]
+    #[inline(always)]
     fn acknowledge(&mut self, side: Side, ack: &Segment<'_>, link: &mut Link) {
         if link.health[side].trouble().is_some() || loss::is_selective(ack) {
-            loss::acknowledge(side, ack, link);
+            loss::acknowledge(side, *ack, link);
         }
         let sender = &mut self.senders[side];
         sender.nagle.forget_ack();
@@ -125,7 +131,7 @@ impl Monitor {
     }
 
     /// Reads what a segment sends. `is_repeat` says that reassembly has seen some of its payload before.
-    #[inline]
+    #[inline(always)]
     pub fn read_payload(
         &mut self,
         side: Side,
@@ -138,7 +144,7 @@ impl Monitor {
         let ahead = sender.next.map_or(0, |next| segment.seq - next);
         // One sequence number may be no more than a FIN.
         if ahead > 1 {
-            loss::open_hole(side, segment, ahead.unsigned_abs(), link);
+            loss::open_hole(side, *segment, ahead.unsigned_abs(), link);
         }
         let kind = kind_of(side, segment, ahead, link)?;
         let [syn, fin] = [TcpFlags::SYN, TcpFlags::FIN].map(|it| u32::from(segment.flags.has(it)));
@@ -168,7 +174,7 @@ impl Monitor {
             loss::repeat(side, segment.seq, sending, first, link);
             true
         } else {
-            health.trouble().is_some() && loss::first_sighting(side, segment, link)
+            health.trouble().is_some() && loss::first_sighting(side, *segment, link)
         };
         if is_resent {
             (sender.is_ambiguous, sender.largest) = (true, 0);
@@ -187,6 +193,7 @@ impl Monitor {
 }
 
 impl Sender {
+    #[cold]
     fn probe(&mut self, side: Side, seq: Seq, probe: Sending, link: &mut Link) {
         let probes = &mut link.health[side].probes;
         *probes = probes.saturating_add(1);
@@ -201,7 +208,7 @@ impl Sender {
 }
 
 /// Why a segment needs an answer. Nothing for a bare ACK.
-#[inline]
+#[inline(always)]
 fn kind_of(side: Side, segment: &Segment<'_>, ahead: i32, link: &Link) -> Option<SegmentKind> {
     let end = &link.ends[side];
     let repeats_last_byte = || end.acked == Some(segment.seq + 1) && end.goodbye.is_none();

@@ -30,13 +30,13 @@ pub struct Nagle {
 }
 
 impl Nagle {
-    #[inline]
+    #[inline(always)]
     pub fn forget_ack(&mut self) {
         self.ack_delay = Elapsed::ZERO;
     }
 
     /// Takes a bare ACK of everything in flight, which came `delay` later than the path requires.
-    #[inline]
+    #[inline(always)]
     pub fn acknowledged(&mut self, sent: &Sending, delay: Elapsed) {
         if sent.kind == SegmentKind::Data && sent.size < SMALL_SEGMENT && ACK_DELAY.contains(&delay)
         {
@@ -45,7 +45,7 @@ impl Nagle {
     }
 
     /// Takes the first segment after all were acknowledged.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, side: Side, sending: &Sending, link: &mut Link) {
         let delay = std::mem::take(&mut self.ack_delay);
         let is_released = delay > Elapsed::ZERO && sending.kind == SegmentKind::Data && {
