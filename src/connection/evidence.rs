@@ -64,6 +64,7 @@ impl Coverage {
         // A device may be the only one in its capture, and sleep for as long as its keep-alive allows.
         let longest = || keep_alive().map_or(LONGEST_SLEEP, |period| period.percent(200));
         if before - time > SKEW || (before < resumed && time - before > longest()) {
+            std::hint::cold_path();
             self.steady_since = time;
         }
     }

@@ -5,7 +5,7 @@ use super::packet::PacketContext;
 use super::peer_limits::PeerLimits;
 use super::session::Session;
 use crate::model::{BySide, Origin, Side};
-use crate::mqtt::{BRIDGE, FieldName, Property, Reason, Value, Version, flags};
+use crate::mqtt::{BRIDGE, FieldName, Header, Property, Reason, Value, Version, flags};
 
 /// What CONNECT asked for.
 #[derive(Clone, Debug, Default)]
@@ -132,7 +132,8 @@ impl Handshake {
             // An override may lie in what is missing.
             session.keep_alive = None;
         }
-        packet.field(FieldName::ReasonCode)?;
+        let body = packet.bytes.get(Header::parse(packet.bytes).ok()?.len..)?;
+        let &[acknowledge_flags, _code] = body.first_chunk()?;
         if let Some(Value::Text(id)) = packet.property(Property::AssignedClientId)
             && session.client_id.as_ref().is_none_or(|id| id.is_empty())
         {
@@ -142,8 +143,7 @@ impl Handshake {
             // MQTT 3.1 does not say, so a session may be there unless the client asked for a clean one.
             self.connect.as_ref().is_none_or(|connect| !connect.is_clean())
         } else {
-            let byte = packet.field(FieldName::AcknowledgeFlags).and_then(Value::number);
-            byte.is_some_and(|byte| flags::SESSION_PRESENT.is_set(byte as u8))
+            flags::SESSION_PRESENT.is_set(acknowledge_flags)
         };
         let limits = (packet.version.has_properties() && packet.code == 0 && context.is_complete())
             .then(|| PeerLimits::announced_in(packet));

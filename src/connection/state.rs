@@ -83,9 +83,13 @@ pub struct Connection {
 
 impl Connection {
     /// Takes a PUBLISH that has an alias. Returns the topic that the alias stands for, if it has none of its own.
-    #[inline]
+    #[inline(always)]
     pub fn resolve_alias(&mut self, sender: Side, publish: &Packet<'_>) -> Option<Rc<[u8]>> {
-        let (alias, topic) = (publish.alias?, publish.topic?);
+        self.take_alias(sender, publish.alias?, publish.topic?)
+    }
+
+    #[inline(never)]
+    fn take_alias(&mut self, sender: Side, alias: u16, topic: &[u8]) -> Option<Rc<[u8]>> {
         if topic.is_empty() {
             return self.aliases[sender].as_ref()?.topic(alias).cloned();
         }
@@ -262,6 +266,15 @@ impl Connection {
     /// Whether either side has an exchange in flight.
     pub fn has_requests(&self) -> bool {
         self.exchanges.0.iter().any(|exchanges| !exchanges.is_empty())
+    }
+
+    /// Whether it is accepted, and neither side awaits an answer or has said goodbye.
+    pub fn is_at_rest(&self) -> bool {
+        self.handshake.is_accepted()
+            && self.is_readable()
+            && !self.has_requests()
+            && self.activity.unanswered_ping().is_none()
+            && self.handshake.disconnects.0.iter().all(Option::is_none)
     }
 
     /// Forgets requests that have long had no answer. Returns when to call again.

@@ -91,7 +91,7 @@ impl Subscriptions {
     }
 
     /// Every subscription that it has had and that matches `topic`.
-    #[inline]
+    #[inline(always)]
     pub fn matching(&self, topic: &[u8]) -> impl Iterator<Item = &Subscription> {
         // Not every broker knows shared subscriptions, so such a filter may be read either way.
         let fits = |filter: &[u8]| {

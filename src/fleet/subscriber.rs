@@ -122,6 +122,7 @@ impl Subscriber {
         size + FORWARDING_BYTES <= self.largest_packet
     }
 
+    #[inline(always)]
     fn forget_early_before(&mut self, time: Time) {
         while self.early.pop_front_if(|(_, sent)| *sent < time).is_some() {}
     }

@@ -52,5 +52,7 @@ pub const STALL: [Elapsed; 2] = [Elapsed::seconds(10), Elapsed::millis(700)];
 pub const ABANDONED: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
 /// How soon after a segment its connection's rules look for what is missing, unless its keep-alive is shorter.
 pub const TICK: Elapsed = Elapsed::seconds(30);
+/// In a file, how long ticks may pass over a busy connection that awaits nothing and subscribes to nothing.
+pub const LONGEST_REST: Elapsed = Elapsed::seconds(300);
 /// How soon they look once the connection is owed a message.
 pub const OWED_TICK: Elapsed = Elapsed::seconds(11);

@@ -69,6 +69,7 @@ impl Reading {
         !matches!(self, Self::Known(_)) && self.weigh(packet)
     }
 
+    #[cold]
     fn weigh(&mut self, packet: &Packet<'_>) -> bool {
         let after = match *self {
             _ if packet.kind == PacketType::Connect => {
@@ -105,6 +106,7 @@ fn evidence(packet: &Packet<'_>) -> i8 {
     }
 }
 
+#[cold]
 fn choose(first_try: Packet<'_>, lean: i8) -> Packet<'_> {
     let order = match lean + evidence(&first_try) {
         1.. => [Version::V5, Version::V311, Version::V31],

@@ -87,6 +87,7 @@ impl<'s> Analysis<'s> {
     #[inline(always)]
     pub fn tell_hops(&mut self, now: Time) {
         let Some(tracer) = &mut self.tracer else { return };
+        std::hint::cold_path();
         tracer.tell(now, |hop| self.sink.hop(hop));
         if tracer.has_overflowed {
             self.limits_reached.insert(

@@ -77,6 +77,7 @@ impl Entry {
     }
 
     /// Takes a segment while the port is unknown. Returns the listener, once it is sure to serve MQTT and nothing else.
+    #[cold]
     pub fn prove_port(&mut self, ip_len: u32) -> Option<SocketAddr> {
         self.ip_bytes = self.ip_bytes.saturating_add(ip_len);
         self.on_unknown_port = !self.stages.analyzer().is_accepted();

@@ -54,6 +54,11 @@ impl Queue {
         }
     }
 
+    /// One of the next few alarms.
+    pub fn upcoming(&self) -> Option<Alarm> {
+        self.runs[0].get(1).copied()
+    }
+
     pub fn len(&self) -> usize {
         self.others.len() + self.runs.iter().map(VecDeque::len).sum::<usize>()
     }

@@ -97,7 +97,7 @@ impl Reporter {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn tell_opening(&mut self, sink: &mut dyn Sink) {
         sink.event(&self.session, Event::Opened);
         for event in self.early.take().iter().flatten() {

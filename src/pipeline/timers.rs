@@ -10,6 +10,9 @@ pub type Running = Elapsed;
 /// Later than any capture runs.
 const UNSET: Running = Elapsed(i64::MAX);
 
+/// Ticks fall on multiples of this, about a quarter of a second. Many then run in a row, with their code in the cache.
+const TICK_GRID: i64 = 1 << 28;
+
 #[derive(Default)]
 pub struct Timers {
     /// The latest capture time, since the last jump.
@@ -54,14 +57,18 @@ impl Timers {
     /// Sets the connection in `slot` to be woken at `time`, unless it is set earlier already.
     pub fn set(&mut self, slot: usize, time: Time) {
         if time != Time::NEVER {
-            self.set_after(slot, (time - self.now).max(self.stepped_from - self.running));
+            self.set_due(slot, self.stepped_from.max(self.running + (time - self.now)));
         }
     }
 
-    /// The same for a time that is `wait` from now.
+    /// The same for a tick that is at most `interval` from now.
     #[inline(always)]
-    pub fn set_after(&mut self, slot: usize, wait: Elapsed) {
-        let due = self.running + wait;
+    pub fn set_tick(&mut self, slot: usize, interval: Elapsed) {
+        self.set_due(slot, Elapsed((self.running + interval).0 & !(TICK_GRID - 1)));
+    }
+
+    #[inline(always)]
+    fn set_due(&mut self, slot: usize, due: Running) {
         if due < self.due[slot] {
             self.due[slot] = due;
             self.queue.push((due, slot as u32));
@@ -83,6 +90,11 @@ impl Timers {
                 return Some((slot as usize, due, at));
             }
         }
+    }
+
+    /// The slot of a connection that is due soon.
+    pub fn upcoming(&self) -> Option<usize> {
+        self.queue.upcoming().map(|(_, slot)| slot as usize)
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.

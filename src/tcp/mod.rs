@@ -371,7 +371,7 @@ impl Connection {
         *self.halves[side].next.insert(seq)
     }
 
-    #[inline(never)]
+    #[cold]
     fn hold(&mut self, side: Side, piece: Piece<&[u8]>, consumer: &mut impl Consumer) -> u32 {
         let held = self.halves[side].held.get_or_insert_default();
         let new = held.insert(piece);

@@ -114,7 +114,7 @@ impl<'a, O: Observer<'a>> Reader<'a, '_, O> {
         Ok(self.integer(1, field)? as u8)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self, field: FieldName) -> Read<usize> {
         match read_varint(self.rest()) {
             Ok((value, width)) => {

@@ -49,7 +49,7 @@ impl Signs {
 
 /// Whether a write within the first `end` bytes begins with a packet. That a write ends there is no sign
 /// by itself: relays, TLS and some stacks end one with every segment.
-#[inline(never)]
+#[cold]
 pub fn may_hide_packets(window: Window<'_>, decoder: Decoder, end: usize) -> bool {
     window.write_ends().take_while(|&at| at < end).any(|at| {
         decoder.could_open(&window.bytes[at..]) && {

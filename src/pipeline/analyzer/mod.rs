@@ -6,7 +6,7 @@ use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
 use crate::connection::{Connection, Coverage, Data, PacketContext, Transition};
 use crate::fleet::{Closing, Fleet, Member};
-use crate::limits::pipeline::TICK;
+use crate::limits::pipeline::{LONGEST_REST, TICK};
 use crate::model::{
     BySide, Elapsed, Gap, Goodbye, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment,
     Side, TcpEvent, Time, Wrapping, prefetch,
@@ -27,6 +27,8 @@ pub struct Analyzer {
     /// Nor does a sink without findings need this. Apart, each is under 1 kB, which `malloc` serves from a cache.
     judgement: Option<Box<Judgement>>,
     has_ended: bool,
+    /// No rule has asked for a tick before then.
+    rests_until: Time,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl Analyzer {
             state: None,
             judgement: None,
             has_ended: false,
+            rests_until: Time(i64::MIN),
         }
     }
 
@@ -362,6 +365,7 @@ impl Analyzer {
     }
 
     /// Says what a bound has cost this connection.
+    #[cold]
     pub fn limit_reached(&mut self, cost: &str, below: Below<'_>, analysis: &mut Analysis<'_>) {
         self.run_rules(below, analysis, |_, _, _, cx| rules::limit_reached(cost, cx));
     }
@@ -393,6 +397,17 @@ impl Analyzer {
         self.session().keep_alive_period().map_or(TICK, |period| period.min(TICK))
     }
 
+    /// Whether a tick can find nothing that cannot wait: the client is busy, and nothing is awaited or wrong.
+    pub fn skips_tick(&self, link: &Link, analysis: &Analysis<'_>) -> bool {
+        let interval = self.tick_interval();
+        !analysis.live
+            && analysis.now + interval <= self.rests_until
+            && analysis.now - link.ends[Side::Client].last_data < interval
+            && link.health.0.iter().all(|health| health.trouble().is_none())
+            && analysis.fleet.deliveries.subscriber(self.session().slot).is_none()
+            && self.connection().is_some_and(Connection::is_at_rest)
+    }
+
     /// Tells what has waited long enough, and looks for what should have happened. Returns when to call again.
     pub fn tick(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
         let (mut next, was_waiting) = (Time::NEVER, !self.reporter.held.is_empty());
@@ -403,6 +418,7 @@ impl Analyzer {
             next = self.show(Input::Tick, below, analysis);
             let connection = &mut self.state.get_or_insert_with(boxed).connection;
             next = next.min(connection.forget_old_requests(analysis.now));
+            self.rests_until = next.min(analysis.now + LONGEST_REST);
         }
         if self.reporter.deadline().is_some_and(|due| !was_waiting || due <= analysis.now) {
             self.tell_findings(below, analysis);

@@ -239,7 +239,7 @@ impl Leading {
     }
 }
 
-#[inline(never)]
+#[cold]
 fn is_new(side: Side, segment: Segment<'_>, tcp: &Connection) -> bool {
     let link = tcp.link();
     let (own, peer, has) =

@@ -78,6 +78,7 @@ impl ConnectionRule for Acknowledgements {
     }
 }
 
+#[cold]
 fn out_of_order(packet: &PacketContext<'_>, request: &Pending, cx: &mut Context<'_>) {
     let (kind, Pending { id, last, frame, .. }) = (packet.kind(), *request);
     let message =
@@ -85,6 +86,7 @@ fn out_of_order(packet: &PacketContext<'_>, request: &Pending, cx: &mut Context<
     cx.blame(&ACK_OUT_OF_ORDER, packet, message).fact("packet_id", id);
 }
 
+#[cold]
 fn judge_unawaited(
     context: &PacketContext<'_>,
     holder: Option<Pending>,
@@ -130,6 +132,7 @@ fn judge_unawaited(
 }
 
 /// Judges the codes of a SUBACK or UNSUBACK that answers the request in `frame`.
+#[cold]
 fn judge_codes(
     packet: &PacketContext<'_>,
     answer: &SubscriptionAnswer,

@@ -34,6 +34,7 @@ impl ConnectionRule for Cleartext {
         if let Some(credential) = packet.framed.login.and_then(|login| login.credential)
             && is_newly_exposed(packet.sender, cx)
         {
+            std::hint::cold_path();
             let message = format!("{} carries {} without TLS", packet.kind(), credential.noun());
             cx.blame(&CLEARTEXT_PASSWORD, packet, message).variant(credential.noun());
         }

@@ -143,6 +143,7 @@ impl ConnectionRule for ClosedOnPacket {
 }
 
 impl ClosedOnPacket {
+    #[cold]
     fn suspect(&mut self, packet: &PacketContext<'_>, novelty: Novelty) {
         // Of requests that are under way together, the strongest clue stays.
         if self.suspect.as_ref().is_some_and(|it| {

@@ -54,6 +54,7 @@ impl ConnectionRule for Deliveries {
 }
 
 impl Deliveries {
+    #[inline(always)]
     fn judge(&mut self, context: &PacketContext<'_>, topic: &[u8], cx: &mut Context<'_>) {
         let (packet, handshake) = (context.packet, &cx.connection.handshake);
         if packet.retain() && packet.payload_size == Some(0) && packet.version == Version::V311 {
@@ -102,6 +103,7 @@ impl Deliveries {
         }
     }
 
+    #[cold]
     fn unsubscribed(&mut self, context: &PacketContext<'_>, topic: &[u8], cx: &mut Context<'_>) {
         // Platforms answer on their reserved topics unasked.
         if !topic.starts_with(b"$") {
@@ -114,6 +116,7 @@ impl Deliveries {
         }
     }
 
+    #[cold]
     fn judge_retained(
         &mut self,
         context: &PacketContext<'_>,
@@ -157,6 +160,7 @@ impl Deliveries {
 
 const ASSIGNED: &str = "That is legal if the broker has subscribed the client on its own.";
 
+#[cold]
 fn judge_identifiers(
     context: &PacketContext<'_>,
     topic: &[u8],
@@ -179,6 +183,7 @@ fn judge_identifiers(
     }
 }
 
+#[cold]
 fn empty_retained(packet: &PacketContext<'_>, cx: &mut Context<'_>) {
     let message = "PUBLISH has RETAIN set and no payload, and a broker stores no such message";
     cx.blame(&DELIVERY_EMPTY_RETAINED, packet, message);

@@ -90,6 +90,7 @@ impl ConnectionRule for KeepAlive {
 
 impl KeepAlive {
     /// Takes the client's packet `at` the end of a silence.
+    #[cold]
     fn silence_ends(&self, since: Time, period: Elapsed, at: Origin, cx: &mut Context<'_>) {
         let silence = cx.evidence.elapsed(since, at.time);
         if silence > excessive(period)

@@ -116,6 +116,7 @@ impl Reader {
         })
     }
 
+    #[inline(never)]
     fn answer_from_behind(
         &mut self,
         answer: &PacketContext<'_>,

@@ -53,6 +53,7 @@ impl ConnectionRule for Order {
 }
 
 impl Order {
+    #[inline(never)]
     fn judge(&mut self, packet: &PacketContext<'_>, effect: Effect, cx: &mut Context<'_>) {
         let (sender, kind, handshake) = (packet.sender, packet.kind(), &cx.connection.handshake);
         let is_first = !self.begun[sender] && cx.evidence.has_all_packets_of(sender);

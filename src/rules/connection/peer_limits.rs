@@ -65,6 +65,7 @@ impl ConnectionRule for Limits {
             _ => {}
         }
         for finding in &mut cx.findings[earlier..] {
+            std::hint::cold_path();
             finding.detail(format!("The limit was announced in frame {}.", announced.frame));
             if !packet.origin.had_heard(announced) {
                 finding
@@ -75,6 +76,7 @@ impl ConnectionRule for Limits {
     }
 }
 
+#[cold]
 fn too_large(context: &PacketContext<'_>, limits: &PeerLimits, cx: &mut Context<'_>) {
     let (packet, peer, most) =
         (context.packet, context.sender.peer().noun(), limits.largest_packet);
@@ -87,6 +89,7 @@ fn too_large(context: &PacketContext<'_>, limits: &PeerLimits, cx: &mut Context<
     }
 }
 
+#[inline(always)]
 fn judge_publish(
     context: &PacketContext<'_>,
     effect: Effect,
@@ -126,6 +129,7 @@ fn judge_publish(
     }
 }
 
+#[cold]
 fn judge_subscribe(context: &PacketContext<'_>, limits: &PeerLimits, cx: &mut Context<'_>) {
     let (mut wildcard, mut shared) = (false, false);
     if !(limits.wildcards && limits.shared) {

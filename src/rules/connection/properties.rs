@@ -55,6 +55,7 @@ impl ConnectionRule for Properties {
         if packet.packet.properties.is_empty() || matches!(kind, Publish | Connack) {
             return;
         }
+        std::hint::cold_path();
         if kind != Disconnect
             && has_diagnostics(packet.packet)
             && let Some((limits, _)) = handshake.limits_binding(packet.sender)

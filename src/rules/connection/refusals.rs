@@ -80,6 +80,7 @@ fn refuse<'c>(
         .details(words.map(|it| format!("It says {}.", quoted(it))))
 }
 
+#[cold]
 fn judge_failure(packet: &PacketContext<'_>, effect: Effect, cx: &mut Context<'_>) {
     let (reason, connection) = (packet.packet.reason(), cx.connection);
     match effect {
@@ -115,6 +116,7 @@ fn judge_failure(packet: &PacketContext<'_>, effect: Effect, cx: &mut Context<'_
     }
 }
 
+#[cold]
 fn filter_refused(packet: &PacketContext<'_>, answer: &FilterAnswer, cx: &mut Context<'_>) {
     let (reason, subscribes) = (answer.reason, packet.kind() == PacketType::Suback);
     let limits = cx.connection.handshake.limits_binding(Side::Client);

@@ -98,6 +98,7 @@ impl ConnectionRule for Retries {
 }
 
 /// Whether the capture proves that `earlier` was still in flight for the sender of this packet.
+#[cold]
 fn is_certain(packet: &PacketContext<'_>, earlier: &Pending, cx: &Context<'_>) -> bool {
     cx.evidence.is_unbroken()
         && packet.is_intact()
@@ -106,6 +107,7 @@ fn is_certain(packet: &PacketContext<'_>, earlier: &Pending, cx: &Context<'_>) -
 }
 
 impl Retries {
+    #[cold]
     fn judge_retry(&mut self, packet: &PacketContext<'_>, earlier: &Pending, cx: &mut Context<'_>) {
         let Pending { id, frame, serial, .. } = *earlier;
         if packet.kind() == Publish && earlier.last == Pubrel {
@@ -125,6 +127,7 @@ impl Retries {
     }
 
     /// Judges a PUBLISH with DUP set whose first copy is not in flight.
+    #[cold]
     fn judge_lone_duplicate(
         &self,
         packet: &PacketContext<'_>,
@@ -152,6 +155,7 @@ pub fn retry_out_of_order(packet: &PacketContext<'_>, id: u16, newer: u16, cx: &
     cx.blame(&RETRY_OUT_OF_ORDER, packet, message).fact("packet_id", id);
 }
 
+#[cold]
 fn retry_while_connected(packet: &PacketContext<'_>, earlier: &Pending, cx: &mut Context<'_>) {
     let (kind, id) = (packet.kind(), earlier.id);
     // CONNACK is the signal to resend, and some clients include what they sent ahead of it.
@@ -165,6 +169,7 @@ fn retry_while_connected(packet: &PacketContext<'_>, earlier: &Pending, cx: &mut
     }
 }
 
+#[cold]
 fn identifier_in_use(context: &PacketContext<'_>, earlier: &Pending, cx: &mut Context<'_>) {
     let (packet, kind, is_copy) = (context.packet, context.kind(), earlier.is_copied_by(context));
     let (id, awaited, frame) = (earlier.id, earlier.awaits(), earlier.frame);

@@ -97,6 +97,7 @@ impl ConnectionRule for Unanswered {
 }
 
 impl Unanswered {
+    #[cold]
     fn late_answer(
         &self,
         answer: &PacketContext<'_>,

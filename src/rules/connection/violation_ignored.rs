@@ -43,6 +43,7 @@ impl ConnectionRule for ViolationIgnored {
     }
 }
 
+#[cold]
 fn judge(
     context: &PacketContext<'_>,
     answer: Answer,

@@ -59,6 +59,7 @@ impl ConnectionRule for WebSocket {
 }
 
 impl WebSocket {
+    #[cold]
     fn report_subprotocol(&mut self, cx: &mut Context<'_>) {
         let is_prescribed = cx.session.version > Some(Version::V31);
         for notice in self.without_subprotocol.drain(..) {

@@ -49,6 +49,7 @@ impl FleetRule for Aliases {
 }
 
 impl Aliases {
+    #[cold]
     fn judge(&self, packet: &PacketContext<'_>, alias: u16, cx: &mut Context<'_>) {
         let is_complete =
             cx.connection.aliases[packet.sender].as_ref().is_none_or(|it| !it.incomplete);

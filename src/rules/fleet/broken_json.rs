@@ -178,6 +178,7 @@ impl BrokenJson {
     }
 
     /// The topic carries more than JSON, such as the next piece of a long document.
+    #[cold]
     fn acquit(&mut self, topic: u32) {
         let first = Key { topic, session: 0, defect: Defect::CutOff };
         let last = Key { topic, session: u64::MAX, defect: Defect::EndsInNul };

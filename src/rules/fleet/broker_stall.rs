@@ -190,6 +190,7 @@ fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
 }
 
 /// Whether what the broker sends `now` is too late to be a prompt answer to the client's latest bytes.
+#[cold]
 fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
     let link = cx.evidence.link;
     let to_broker = link.health[Side::Server].round_trip.unwrap_or(PROMPT);
@@ -271,6 +272,7 @@ impl Stalls {
     }
 
     /// Takes an answer, `at` this place, to what was `asked` well before.
+    #[cold]
     fn late_answer(&mut self, state: &mut Waiting, asked: Time, at: Origin, cx: &mut Context<'_>) {
         if let Some(Listener { silence: Some((from, until)), .. }) =
             self.listeners.of(cx.session.server, &mut state.listener)

@@ -47,6 +47,7 @@ impl FleetRule for NearMisses {
     }
 }
 
+#[cold]
 fn report(
     packet: &PacketContext<'_>,
     topic: &[u8],

@@ -75,6 +75,7 @@ impl FleetRule for Resends {
 }
 
 /// Takes a client's PUBLISH above QoS 0. Returns whether more resends are to be expected.
+#[cold]
 fn judge(owed: &mut [Pending], packet: &PacketContext<'_>, cx: &mut Context<'_>) -> bool {
     let is_it = |it: &Pending| {
         !it.retried

@@ -135,6 +135,7 @@ impl LostSubscriptions {
         }
     }
 
+    #[cold]
     fn note_filters(&mut self, cx: &mut Context<'_>) {
         if let Some(subscriptions) = &cx.connection.subscriptions
             && cx.session.own_id().is_some()
@@ -149,6 +150,7 @@ impl LostSubscriptions {
     }
 
     /// Takes a CONNACK. Returns the filters that it says are gone.
+    #[cold]
     fn watch(&mut self, cx: &Context<'_>) -> Option<Filters> {
         let (session, connection) = (cx.session, cx.connection);
         let connack = connection.handshake.connack?;
@@ -176,6 +178,7 @@ impl LostSubscriptions {
         }
     }
 
+    #[cold]
     fn stop_watching(&mut self, lost: &mut Option<Filters>, cx: &Context<'_>) {
         let slot = cx.session.slot as u32;
         lost.take()

@@ -105,6 +105,7 @@ impl FleetRule for Undelivered {
             && let delay = cx.evidence.elapsed(message.origin.time, packet.origin.time)
             && delay > PATIENCE
         {
+            std::hint::cold_path();
             let late = &mut losses.get_or_insert_default().late;
             let (count, longest) =
                 late.as_ref().map_or((0, delay), |it| (it.count, it.longest.max(delay)));
