@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const WRITE_BUFFER: usize = 128 << 10;
 /// Such pieces that may wait for the thread that writes them.
 pub const BUFFERS_BEHIND: usize = 4;
+/// A longer packet is printed by the analysis itself, so that it is never in memory twice.
+pub const LARGEST_QUEUED_PACKET: usize = 1 << 20;
 /// Text that `decode` reads: a dump of a packet of some megabytes.
 pub const PASTED_TEXT: usize = 16 << 20;
 /// Rows that wait to be put in order go to a temporary file past this size. As many again are on their way there.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::decode::decode_into;
 use super::header::{Header, read_varint};
 use super::window::Window;
-use super::{Examined, Login, Packet, PacketType, Reading, Version};
+use super::{Dialect, Examined, Login, Packet, PacketType, Reading, Version};
 use crate::model::{Origin, Seq, Time};
 
 /// A packet, and what the capture holds of it.
@@ -59,7 +60,7 @@ pub struct PublishSizes {
 
 impl<'a> Framed<'a> {
     /// A place to decode into.
-    pub(super) const BLANK: Self = Self {
+    pub(crate) const BLANK: Self = Self {
         packet: Packet::BLANK,
         version: None,
         version_guessed: false,
@@ -80,6 +81,19 @@ impl<'a> Framed<'a> {
         let mut framed = Self { packet: *packet, ..Self::BLANK };
         framed.place(window, end);
         framed
+    }
+
+    /// Whether its bytes are whole, and neither corrected nor masked.
+    #[inline]
+    pub(crate) fn is_as_sent(&self) -> bool {
+        !self.partial && !self.repaired && self.masked.is_empty() && self.size == self.packet.size
+    }
+
+    /// Decodes a copy of the bytes of such a packet.
+    #[inline]
+    pub(crate) fn read_again(&mut self, bytes: &'a [u8], dialect: Dialect) {
+        decode_into(&mut self.packet, bytes, dialect);
+        self.size = self.packet.size;
     }
 
     /// Notes that its packet takes the first `end` bytes of a window.

@@ -37,9 +37,9 @@ impl Line<'_> {
     }
 
     #[inline]
-    fn numbered(&mut self, label: &str, number: impl itoa::Integer) {
+    fn numbered(&mut self, label: &str, number: impl Into<u64>) {
         self.word(label);
-        push_number(self.out, number);
+        push_number(self.out, number.into());
     }
 
     #[inline]

@@ -45,24 +45,43 @@ pub fn push_size(out: &mut Vec<u8>, bytes: u64) {
 }
 
 /// Appends a number.
-#[inline]
-pub fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
-    push_short(out, itoa::Buffer::new().format(number).as_bytes());
+#[inline(always)]
+pub fn push_number<N: itoa::Integer + TryInto<u64> + Copy>(out: &mut Vec<u8>, number: N) {
+    match number.try_into() {
+        Ok(number) => push_padded(out, number, 1, b'0'),
+        Err(_) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+    }
 }
 
 /// Appends a number, filled on the left up to `width`.
-#[inline]
+///
+/// Up to eight digits are made in one word and written at once. With `itoa` alone, and a copy of its varying length,
+/// numbers took a fifth of the time of a row of JSON.
+#[inline(always)]
 pub fn push_padded(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format(number).as_bytes();
-    (digits.len()..width).for_each(|_| out.push(fill));
-    push_short(out, digits);
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    if number >= 100_000_000 || width > 8 {
+        return push_long(out, number, width, fill);
+    }
+    // Each step halves the lanes: two of four digits, four of two, eight of one. The first digit is in the lowest.
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | ((twos - 10 * tens) << 8);
+    let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let filled = (EACH_BYTE * u64::from(fill ^ b'0')) & ((1 << (8 * zeros)) - 1);
+    let (text, left_out) = (digits ^ (EACH_BYTE * u64::from(b'0')) ^ filled, zeros.min(8 - width));
+    out.extend_from_slice(&(text >> (8 * left_out)).to_le_bytes());
+    out.truncate(out.len() - left_out);
 }
 
-/// Appends a few bytes, for less than a call to `memcpy` costs.
-#[inline(always)]
-fn push_short(out: &mut Vec<u8>, bytes: &[u8]) {
-    bytes.iter().for_each(|&byte| out.push(byte));
+#[inline(never)]
+fn push_long(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(number).as_bytes();
+    out.resize(out.len() + width.saturating_sub(digits.len()), fill);
+    out.extend_from_slice(digits);
 }
 
 /// Appends an instant in RFC 3339, in UTC: to the microsecond, or to the nanosecond where the capture has them.
@@ -80,9 +99,8 @@ pub fn push_time(out: &mut Vec<u8>, time: Time) {
         LAST_SECOND.set((second, text));
     }
     out.extend_from_slice(&text);
-    let micros = nanos / 1000;
-    let digit = |unit: u64| b'0' + (micros / unit % 10) as u8;
-    out.extend([b'.', digit(100_000), digit(10_000), digit(1000), digit(100), digit(10), digit(1)]);
+    out.push(b'.');
+    push_padded(out, nanos / 1000, 6, b'0');
     if nanos % 1000 != 0 {
         push_padded(out, nanos % 1000, 3, b'0');
     }
@@ -169,6 +187,20 @@ pub fn place(place: IpNet) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn numbers_are_written_as_the_standard_library_writes_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let edges = (0..11).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
+        for number in edges.chain((0..20_000).map(|_| random.u64(..) >> random.u32(30..64))) {
+            let (width, mut out) = ((number % 12) as usize, Vec::new());
+            push_padded(&mut out, number, width, b' ');
+            push_padded(&mut out, number, width, b'0');
+            push_number(&mut out, -number.cast_signed());
+            let expected = format!("{number:width$}{number:0width$}{}", -number.cast_signed());
+            assert_eq!(out, expected.as_bytes());
+        }
+    }
 
     #[test]
     fn sizes_keep_three_digits() {

@@ -42,11 +42,16 @@ impl<B: Default + Send + 'static> Worker<B> {
         _ = self.jobs.send(std::mem::replace(buffer, empty));
     }
 
-    /// Waits until all work is done, and tells of the first failure.
-    pub fn finish(&mut self) -> io::Result<()> {
+    /// Waits until all work is done.
+    pub fn wait(&mut self) {
         while self.busy > 0 {
             self.take_back();
         }
+    }
+
+    /// The same, and tells of the first failure.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.wait();
         self.check()
     }
 

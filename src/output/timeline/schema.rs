@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::queue::Label;
 use crate::model::{Elapsed, Origin, Side, Time};
 use crate::mqtt::{FieldName, Packet, PacketType};
 use crate::output::rows::{CsvOnly, Data, IfSome, PacketDecoded, PacketRow, row};
@@ -95,28 +96,28 @@ row! {
 impl<'a> RowStart<'a> {
     pub fn new(
         kind: &'static str,
-        session: &'a Session,
+        session: Label<'a>,
         frame: Option<u64>,
         time: Time,
         sender: Option<Side>,
     ) -> Self {
-        let (client_id, sender) = (CsvOnly(session.client_id.as_deref()), sender.map(Side::name));
+        let (client_id, sender) = (CsvOnly(session.client_id), sender.map(Side::name));
         Self { kind, session: session.number, client_id, frame, time, sender }
     }
 
     /// For something in a sender's stream.
-    pub fn at(kind: &'static str, session: &'a Session, origin: Origin, sender: Side) -> Self {
+    pub fn at(kind: &'static str, session: Label<'a>, origin: Origin, sender: Side) -> Self {
         Self::new(kind, session, Some(origin.frame), origin.time, Some(sender))
     }
 }
 
 impl<'a> Client<'a> {
-    pub fn new(session: &'a Session, packet: Option<&Packet<'_>>) -> Self {
+    pub fn new(session: Label<'a>, packet: Option<&Packet<'_>>) -> Self {
         let has_own_id = packet.is_some_and(|packet| {
             packet.kind == PacketType::Connect && packet.field(FieldName::ClientId).is_some()
         });
         Self {
-            client_id: IfSome((!has_own_id).then_some(session.client_id.as_deref())),
+            client_id: IfSome((!has_own_id).then_some(session.client_id)),
             client: session.client,
         }
     }
