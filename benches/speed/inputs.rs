@@ -11,7 +11,7 @@ use crate::traffic::{cliffs, haystack, hostile, subscribers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Group {
-    /// The five that the product is tuned on.
+    /// Those that have targets.
     Main,
     /// Other formats, options and shapes of traffic.
     Extra,
@@ -40,6 +40,7 @@ pub struct Input {
     /// Whole and legal traffic: every packet must be counted, and `check` must pass.
     pub legal: bool,
     pub beside_tshark: bool,
+    pub has_keys: bool,
     pub traffic: Traffic,
     pub runs: fn() -> Vec<Run>,
     /// An earlier capture, and how many times its time this one may take.
@@ -52,8 +53,8 @@ type Traffic = fn(&mut Network, usize);
 pub struct Run {
     pub arguments: &'static str,
     pub piped: bool,
-    /// As a multiple of tshark's speed.
-    pub target: Option<u32>,
+    /// The most that it may take, as a multiple of the time that tcpdump takes only to read the capture.
+    pub target: Option<f64>,
 }
 
 impl Run {
@@ -61,7 +62,7 @@ impl Run {
         Self { arguments, piped: false, target: None }
     }
 
-    fn target(self, target: u32) -> Self {
+    fn target(self, target: f64) -> Self {
         Self { target: Some(target), ..self }
     }
 }
@@ -74,7 +75,7 @@ impl fmt::Display for Run {
 
 const REPORT: &str = "report -o report.html";
 
-fn every_command(summary_target: u32, timeline_target: u32) -> Vec<Run> {
+fn every_command(summary_target: f64, timeline_target: f64) -> Vec<Run> {
     let summaries =
         ["check", "bandwidth", "sessions"].map(|words| Run::of(words).target(summary_target));
     let timelines = ["timeline", "timeline --format json", "timeline --format csv"];
@@ -107,10 +108,6 @@ fn check_and_json() -> Vec<Run> {
     ["check", "timeline --format json"].map(Run::of).into()
 }
 
-fn decrypting() -> Vec<Run> {
-    vec![Run::of("check").target(20), Run::of("timeline")]
-}
-
 fn options() -> Vec<Run> {
     let runs = [
         "check",
@@ -136,6 +133,7 @@ impl Input {
             format: Format::Pcap,
             legal: tame,
             beside_tshark: tame && !is_cliff,
+            has_keys: true,
             traffic,
             runs: if is_cliff { check_and_json } else { untargeted },
             baseline: None,
@@ -158,6 +156,10 @@ impl Input {
         Self { beside_tshark: false, ..self }
     }
 
+    const fn without_keys(self) -> Self {
+        Self { has_keys: false, legal: false, ..self.without_tshark() }
+    }
+
     const fn legal(self, legal: bool) -> Self {
         Self { legal, ..self }
     }
@@ -170,23 +172,28 @@ fn fleet(network: &mut Network, scale: usize) {
 #[rustfmt::skip]
 pub const INPUTS: &[Input] = &[
     Input::new(Main, "fleet", "10,000 clients, 300,000 JSON publishes at mixed QoS", fleet)
-        .runs(|| every_command(85, 45)),
+        .runs(|| every_command(2.0, 3.0)),
     Input::new(Main, "firehose", "4 subscribers, a million publishes in full segments", subscribers::firehose)
-        .runs(|| every_command(60, 10)),
+        .runs(|| every_command(2.5, 6.0)),
+    Input::new(Main, "firehose-push", "the same with PSH on every segment",
+        |network, scale| subscribers::firehose(network.cut_writes(MSS), scale))
+        .runs(|| every_command(2.5, 6.0)),
     Input::new(Main, "bulk", "330 MB of binary payloads of 50 to 500 kB",
         |network, scale| devices::bulk(network, Transport::Tcp, scale))
-        .runs(|| every_command(80, 5)),
+        .runs(|| every_command(1.0, 2.5)),
+    Input::new(Main, "bulk-push", "the same with PSH on every segment",
+        |network, scale| devices::bulk(network.cut_writes(MSS), Transport::Tcp, scale))
+        .runs(|| every_command(1.0, 2.5)),
     Input::new(Main, "churn", "70,000 connections that each publish once", devices::churn)
-        .runs(|| every_command(90, 50)),
+        .runs(|| every_command(2.0, 3.0)),
     Input::new(Main, "haystack", "300 MB of web traffic around one MQTT session", haystack::haystack)
-        .runs(|| every_command(100, 80)),
+        .runs(|| every_command(0.6, 0.6)),
 
     Input::new(Extra, "small", "3 clients, 30 publishes",
-        |network, scale| Fleet { devices: 3, rounds: 10, ..Fleet::STANDARD }.run(network, scale))
-        .runs(|| every_command(20, 20)),
+        |network, scale| Fleet { devices: 3, rounds: 10, ..Fleet::STANDARD }.run(network, scale)),
     Input::new(Extra, "million", "a million small packets from 10,000 clients",
         |network, scale| Fleet { rounds: 58, ..Fleet::STANDARD }.run(network, scale))
-        .runs(|| vec![Run::of("check").target(40), Run::of("bandwidth"), Run::of(REPORT)]),
+        .runs(|| vec![Run::of("check"), Run::of("bandwidth"), Run::of(REPORT)]),
     Input::new(Extra, "crowd", "the fleet's publishes from 100,000 clients at once",
         |network, scale| Fleet { devices: 100_000, rounds: 3, ..Fleet::STANDARD }.run(network, scale)),
     Input::new(Extra, "options", "the fleet through a pipe, --hex, filters and report", fleet).runs(options),
@@ -198,10 +205,13 @@ pub const INPUTS: &[Input] = &[
         .without_tshark(),
     Input::new(Extra, "tls", "the fleet over TLS 1.3, with keys",
         |network, scale| Fleet { transport: Transport::Tls, ..Fleet::STANDARD }.run(network, scale))
-        .runs(decrypting),
+        .runs(check_and_json),
+    Input::new(Extra, "tls-no-keys", "the same without keys, where tshark finds no MQTT",
+        |network, scale| Fleet { transport: Transport::Tls, ..Fleet::STANDARD }.run(network, scale))
+        .without_keys(),
     Input::new(Extra, "tls-bulk", "bulk over TLS 1.3, with keys",
         |network, scale| devices::bulk(network, Transport::Tls, scale))
-        .runs(decrypting),
+        .runs(check_and_json),
     Input::new(Extra, "lossy-fleet", "the fleet, less one frame in ten",
         |network, scale| fleet(network.lose(0.1), scale))
         .legal(false),

@@ -1,5 +1,5 @@
-//! Generates captures, checks what mqttscope counts in them, and times it beside tshark.
-//! Run `cargo bench -- --help`. It needs Linux, GNU time and tshark.
+//! Generates captures, checks what mqttscope counts in them, and times it beside tcpdump and tshark.
+//! Run `cargo bench -- --help`. It needs Linux, GNU time, tcpdump and tshark.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use file::Generated;
+use file::{Format, Generated};
 use inputs::{Group, INPUTS, Input, Run};
 use measure::{CAP_MEGABYTES, CAP_SECONDS, Measurement};
 use support::CaptureFile;
@@ -33,7 +33,7 @@ struct Options {
     /// Make each capture this many times as large
     #[arg(long, default_value_t = 1)]
     scale: usize,
-    /// Time mqttscope alone
+    /// Leave out tshark, which takes most of the time
     #[arg(long)]
     no_tshark: bool,
     /// Write the captures into this folder and time nothing
@@ -63,8 +63,10 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    println!("| Capture | Command | Seconds | Peak MB | Times tshark | Target | |");
-    println!("| --- | --- | ---: | ---: | ---: | ---: | --- |");
+    println!(
+        "| Capture | Command | Seconds | Peak MB | Times tcpdump | Target | Times faster than tshark | |"
+    );
+    println!("| --- | --- | ---: | ---: | ---: | ---: | ---: | --- |");
     let (mut all_correct, mut times) = (true, Times::new());
     for input in inputs {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
@@ -89,10 +91,11 @@ fn chosen(names: &[String]) -> Result<Vec<&'static Input>> {
 
 /// Prints the rows of one capture. Returns false for a wrong result; a missed target is only marked.
 fn benchmark(input: &Input, options: &Options, folder: &Path, times: &mut Times) -> Result<bool> {
-    let generated = file::generate(input, options.scale, folder)?;
+    let mut generated = file::generate(input, options.scale, folder)?;
+    generated.keylog.take_if(|_| !input.has_keys);
     let miscount = if input.legal { miscount(&generated) } else { None };
     println!(
-        "| **{}** | {} | | | | | {} |",
+        "| **{}** | {} | | | | | | {} |",
         input.name,
         generated.describe(),
         miscount.as_deref().unwrap_or_default()
@@ -100,14 +103,19 @@ fn benchmark(input: &Input, options: &Options, folder: &Path, times: &mut Times)
 
     let wanted = input.beside_tshark && !options.no_tshark;
     let tshark = wanted.then(|| measure::tshark(&generated, folder)).transpose()?;
-    if let Some(tshark) = &tshark {
-        println!("| | tshark | {:.3} | {:.0} | 1 | | |", tshark.seconds, tshark.megabytes);
+    let is_readable = matches!(input.format, Format::Pcap | Format::Pcapng);
+    let floor = is_readable.then(|| measure::tcpdump(&generated, folder)).transpose()?;
+    for (name, other) in [("tcpdump", &floor), ("tshark", &tshark)] {
+        if let Some(other) = other {
+            println!("| | {name} | {:.3} | {:.0} | | | | |", other.seconds, other.megabytes);
+        }
     }
 
     let mut correct = miscount.is_none();
     for run in (input.runs)() {
         let ours = measure::mqttscope(&run, &generated, folder, input.group == Group::Hostile)?;
-        let multiple = tshark.as_ref().map(|tshark| tshark.seconds / ours.seconds);
+        let multiple = floor.as_ref().map(|floor| ours.seconds / floor.seconds);
+        let lead = tshark.as_ref().map(|tshark| tshark.seconds / ours.seconds);
         times.insert((input.name, run.arguments), ours.seconds);
         let comparison = input.baseline.and_then(|(name, most)| {
             let ratio = ours.seconds / times.get(&(name, run.arguments))?;
@@ -119,11 +127,12 @@ fn benchmark(input: &Input, options: &Options, folder: &Path, times: &mut Times)
         let failure = failure(input, &ours);
         correct &= failure.is_none();
         println!(
-            "| | `{run}` | {:.3} | {:.0} | {} | {} | {} |",
+            "| | `{run}` | {:.3} | {:.0} | {} | {} | {} | {} |",
             ours.seconds,
             ours.megabytes,
             multiple.map(|multiple| format!("{multiple:.1}")).unwrap_or_default(),
             run.target.map(|target| target.to_string()).unwrap_or_default(),
+            lead.map(|lead| format!("{lead:.0}")).unwrap_or_default(),
             failure.or(comparison).unwrap_or_else(|| misses(&run, &ours, multiple, options.scale)),
         );
     }
@@ -156,12 +165,9 @@ fn failure(input: &Input, ours: &Measurement) -> Option<String> {
 
 fn misses(run: &Run, ours: &Measurement, multiple: Option<f64>, scale: usize) -> String {
     let memory_target = if scale == 1 { 64.0 } else { 128.0 };
-    let slow =
-        multiple.zip(run.target).is_some_and(|(multiple, target)| multiple < f64::from(target));
+    let slow = multiple.zip(run.target).is_some_and(|(multiple, target)| multiple > target);
     let large = ours.megabytes > memory_target;
-    let notes = [
-        slow.then(|| "below target".to_owned()),
-        large.then(|| format!("over {memory_target} MB")),
-    ];
+    let notes =
+        [slow.then(|| "over target".to_owned()), large.then(|| format!("over {memory_target} MB"))];
     notes.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

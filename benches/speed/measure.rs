@@ -1,4 +1,4 @@
-//! Wall time and peak memory of one command, with its output going to a file.
+//! Wall time and peak memory of one command, with its output discarded.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -26,13 +26,22 @@ pub struct Measurement {
     pub status: i32,
 }
 
+/// The floor: it reads every frame, and finds none that it wants.
+pub fn tcpdump(input: &Generated, folder: &Path) -> Result<Measurement> {
+    let mut words = split("tcpdump udp port 9 -nr");
+    words.push(input.capture.display().to_string());
+    let measurement = median(&words, None, "/dev/null", folder)?;
+    ensure!(measurement.status == 0, "tcpdump ended with {}", measurement.status);
+    Ok(measurement)
+}
+
 pub fn tshark(input: &Generated, folder: &Path) -> Result<Measurement> {
     let mut words = split("tshark -Y mqtt -T fields -e mqtt.msgtype -e mqtt.topic -e mqtt.len -nr");
     words.push(input.capture.display().to_string());
     if let Some(keylog) = &input.keylog {
         words.extend(["-o".into(), format!("tls.keylog_file:{}", keylog.display())]);
     }
-    let measurement = median(&words, None, folder)?;
+    let measurement = median(&words, None, "stdout", folder)?;
     ensure!(
         measurement.status == 0,
         "tshark ended with {}: install it, or pass --no-tshark",
@@ -59,27 +68,37 @@ pub fn mqttscope(run: &Run, input: &Generated, folder: &Path, capped: bool) -> R
     if let Some(keylog) = &input.keylog {
         words.extend(["--keylog".into(), keylog.display().to_string()]);
     }
-    median(&words, run.piped.then_some(&input.capture), folder)
+    median(&words, run.piped.then_some(&input.capture), "/dev/null", folder)
 }
 
 fn split(words: &str) -> Vec<String> {
     words.split_whitespace().map(String::from).collect()
 }
 
-fn median(words: &[String], piped: Option<&Path>, folder: &Path) -> Result<Measurement> {
+fn median(
+    words: &[String],
+    piped: Option<&Path>,
+    output: &str,
+    folder: &Path,
+) -> Result<Measurement> {
     let mut runs: Vec<Measurement> = Vec::new();
     while runs.len() < MOST_RUNS && runs.iter().map(|run| run.seconds).sum::<f64>() < ENOUGH_SECONDS
     {
-        runs.push(once(words, piped, folder)?);
+        runs.push(once(words, piped, output, folder)?);
     }
     runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     Ok(runs.swap_remove(runs.len() / 2))
 }
 
-fn once(words: &[String], piped: Option<&Path>, folder: &Path) -> Result<Measurement> {
+fn once(
+    words: &[String],
+    piped: Option<&Path>,
+    output: &str,
+    folder: &Path,
+) -> Result<Measurement> {
     let mut command = Command::new("/usr/bin/time");
     command.args(["--quiet", "--format=%M", "--output=memory"]).args(words).current_dir(folder);
-    command.stdout(File::create(folder.join("stdout"))?).stderr(Stdio::null());
+    command.stdout(File::create(folder.join(output))?).stderr(Stdio::null());
     let mut cat = piped
         .map(|path| Command::new("cat").arg(path).stdout(Stdio::piped()).spawn())
         .transpose()?;

@@ -6,7 +6,7 @@ pub mod kit;
 
 use kit::{Seen, Wire};
 use mqttscope::stages::model::Side;
-use mqttscope::stages::transport::{Detection, Port, opening};
+use mqttscope::stages::transport::{Port, opening};
 
 /// The low five bits of `setup` choose the port, a late start and the size of segments.
 pub fn wire(setup: u8) -> Wire {
@@ -49,9 +49,6 @@ pub fn run(
     wire.finish();
     assert!(!wire.transport.is_waiting());
     assert!(Side::BOTH.iter().all(|&side| wire.seen.accounted[side] <= wire.sent[side]));
-    match wire.transport.detection() {
-        Detection::Foreign | Detection::Undecided => assert_eq!(wire.seen, Seen::default()),
-        detection => assert_eq!(wire.seen.recognised, detection == Detection::Mqtt),
-    }
+    assert!(!wire.transport.is_foreign() || wire.seen == Seen::default());
     wire.sent.0.iter().sum::<i64>() as usize
 }

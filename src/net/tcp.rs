@@ -20,7 +20,7 @@ const TIMESTAMPS: u8 = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Headers {
     frame: u64,
-    pub time: Time,
+    time: Time,
     key: ConnectionKey,
     /// It travels in the direction that the key lists first.
     is_forward: bool,

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 
 use ipnet::IpNet;
 
@@ -55,8 +55,7 @@ pub fn push_number<N: itoa::Integer + TryInto<u64> + Copy>(out: &mut Vec<u8>, nu
 
 /// Appends a number, filled on the left up to `width`.
 ///
-/// Up to eight digits are made in one word and written at once. With `itoa` alone, and a copy of its varying length,
-/// numbers took a fifth of the time of a row of JSON.
+/// Up to eight digits are made in one word and written at once. `itoa` would need a copy of varying length.
 #[inline(always)]
 pub fn push_padded(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
     const EACH_BYTE: u64 = u64::MAX / 0xff;
@@ -86,25 +85,50 @@ fn push_long(out: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
 
 /// Appends an instant in RFC 3339, in UTC: to the microsecond, or to the nanosecond where the capture has them.
 pub fn push_time(out: &mut Vec<u8>, time: Time) {
-    thread_local! {
-        // Neighbouring rows nearly always share their second.
-        static LAST_SECOND: Cell<(i64, [u8; 19])> = const { Cell::new((i64::MIN, [0; 19])) };
-    }
+    thread_local!(static LAST: Memo<i64> = const { Memo::new() });
     let (second, nanos) =
         (time.0.div_euclid(1_000_000_000), time.0.rem_euclid(1_000_000_000).unsigned_abs());
-    let (cached, mut text) = LAST_SECOND.get();
-    if cached != second {
-        let civil = jiff::Timestamp::from_second(second).unwrap_or_default().to_string();
-        text.iter_mut().zip(civil.bytes()).for_each(|(slot, byte)| *slot = byte);
-        LAST_SECOND.set((second, text));
-    }
-    out.extend_from_slice(&text);
-    out.push(b'.');
+    LAST.with(|last| {
+        last.push(out, second, |out| {
+            _ = write!(out, "{}", jiff::Timestamp::from_second(second).unwrap_or_default());
+            out.pop();
+            out.push(b'.');
+        })
+    });
     push_padded(out, nanos / 1000, 6, b'0');
     if nanos % 1000 != 0 {
         push_padded(out, nanos % 1000, 3, b'0');
     }
     out.push(b'Z');
+}
+
+/// The text of the latest value. Neighbouring rows nearly always share their second, and often their client.
+struct Memo<K> {
+    key: Cell<Option<K>>,
+    text: Cell<[u8; 32]>,
+    len: Cell<usize>,
+}
+
+impl<K: Copy + PartialEq> Memo<K> {
+    const fn new() -> Self {
+        Self { key: Cell::new(None), text: Cell::new([0; _]), len: Cell::new(0) }
+    }
+
+    /// Appends the text of `key`, which `write` appends and which fits.
+    #[inline(always)]
+    fn push(&self, out: &mut Vec<u8>, key: K, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = out.len();
+        if self.key.get() == Some(key) {
+            out.extend_from_slice(&self.text.get());
+        } else {
+            write(out);
+            self.key.set(Some(key));
+            self.len.set(out.len() - start);
+            out.extend_from_slice(&[0; 32]);
+            self.text.set(out[start..].first_chunk().copied().unwrap_or_default());
+        }
+        out.truncate(start + self.len.get());
+    }
 }
 
 /// A second on the wall clock, in the zone of text.
@@ -151,12 +175,15 @@ impl WallClock {
 
 /// Appends `address:port`.
 pub fn push_address(out: &mut Vec<u8>, address: SocketAddr) {
+    thread_local!(static LAST: Memo<SocketAddrV4> = const { Memo::new() });
     match address {
-        SocketAddr::V4(_) => {
-            push_ip(out, address.ip());
-            out.push(b':');
-            push_number(out, address.port());
-        }
+        SocketAddr::V4(key) => LAST.with(|last| {
+            last.push(out, key, |out| {
+                push_ip(out, address.ip());
+                out.push(b':');
+                push_number(out, address.port());
+            })
+        }),
         SocketAddr::V6(_) => _ = write!(out, "{address}"),
     }
 }

@@ -35,7 +35,7 @@ impl Decoder {
     }
 
     /// Notes what a publication declares for later ones. It must be given those that a filter leaves out too.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&mut self, publication: Publication<'_>) {
         self.sparkplug.follow(publication);
     }

@@ -18,7 +18,7 @@ pub struct LazyPayload<'a> {
 
 impl<'a> LazyPayload<'a> {
     /// Has `decoder` follow a packet. Nothing unless it is a PUBLISH with its whole payload.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         decoder: &'a mut Decoder,
         broker: IpAddr,

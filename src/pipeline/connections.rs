@@ -9,8 +9,8 @@ use super::table::Table;
 use super::timers::{Running, Timers};
 use super::wiring::Shared;
 use crate::limits::pipeline::{
-    CLOSED_CONNECTIONS, CLOSING_WAIT, HELD_SHARE, IDLE_CONNECTIONS, LEAST_MEMORY, LINGER,
-    OWED_TICK, PAUSE, UNPROVEN_CONNECTIONS,
+    CLOCK_JUMP, CLOSED_CONNECTIONS, CLOSING_WAIT, HELD_SHARE, IDLE_CONNECTIONS, LEAST_MEMORY,
+    LINGER, OWED_TICK, PAUSE, UNPROVEN_CONNECTIONS,
 };
 use crate::model::{Elapsed, Goodbye, Link, Time};
 
@@ -279,11 +279,10 @@ impl<'s> Connections<'s> {
     /// Lets capture time pass.
     #[inline(always)]
     pub fn advance(&mut self, time: Time) {
-        if (time - self.timers.now()).0.unsigned_abs() > PAUSE.0.unsigned_abs() {
-            self.resumed = time;
-        }
-        if self.timers.advance(time) {
-            self.shared.analysis.watched_since = time;
+        if (-PAUSE..=PAUSE).contains(&(time - self.timers.now())) {
+            self.timers.advance(time);
+        } else {
+            self.resume(time);
         }
         while let Some((slot, due, at)) = self.timers.pop_due() {
             self.wake(slot, due, at);
@@ -291,9 +290,24 @@ impl<'s> Connections<'s> {
         self.shared.analysis.now = self.timers.now();
     }
 
+    /// Goes on after a pause of the capture, or a jump of its clock.
+    #[cold]
+    fn resume(&mut self, time: Time) {
+        self.resumed = time;
+        if (-CLOCK_JUMP..=CLOCK_JUMP).contains(&(time - self.timers.now())) {
+            self.timers.advance(time);
+        } else {
+            self.timers.jump(time);
+            self.shared.analysis.watched_since = time;
+        }
+    }
+
     #[inline(never)]
     fn wake(&mut self, slot: usize, due: Running, at: Time) {
-        self.timers.upcoming().into_iter().for_each(|slot| self.table.prefetch(slot));
+        if let Some([next, later]) = self.timers.upcoming() {
+            self.table.get(next).into_iter().for_each(|it| it.stages.analyzer().prefetch());
+            self.table.prefetch(later);
+        }
         let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.analysis.now = at;
         if entry.stages.skips_tick(&self.shared.analysis) {

@@ -21,6 +21,7 @@ pub struct Queue {
     others: BinaryHeap<Reverse<Alarm>>,
     /// Nothing is due before this.
     soonest: Elapsed,
+    latest_run: usize,
 }
 
 impl Queue {
@@ -42,21 +43,25 @@ impl Queue {
     fn search(&mut self, time: Elapsed) -> Option<Alarm> {
         let mut run = None;
         self.soonest = self.others.peek().map_or(Elapsed(i64::MAX), |alarm| alarm.0.0);
-        for other in &mut self.runs {
+        for (index, other) in self.runs.iter().enumerate() {
             if let Some(&(due, _)) = other.front().filter(|first| first.0 < self.soonest) {
-                (self.soonest, run) = (due, Some(other));
+                (self.soonest, run) = (due, Some(index));
             }
         }
         match run {
             _ if time < self.soonest => None,
-            Some(run) => run.pop_front(),
+            Some(run) => {
+                self.latest_run = run;
+                self.runs[run].pop_front()
+            }
             None => self.others.pop().map(|Reverse(alarm)| alarm),
         }
     }
 
-    /// One of the next few alarms.
-    pub fn upcoming(&self) -> Option<Alarm> {
-        self.runs[0].get(1).copied()
+    /// The next two alarms of the run that the latest came from.
+    pub fn upcoming(&self) -> Option<[Alarm; 2]> {
+        let run = &self.runs[self.latest_run];
+        Some([*run.front()?, *run.get(1)?])
     }
 
     pub fn len(&self) -> usize {

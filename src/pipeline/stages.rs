@@ -10,7 +10,7 @@ use crate::model::{BySide, Elapsed, Goodbye, IcmpError, Link, Segment, Side, Tim
 use crate::mqtt::{Framer, Reading, Urgency};
 use crate::sink::{Session, Traffic};
 use crate::tcp::Connection;
-use crate::transport::{Detection, Port, Transport};
+use crate::transport::{Port, Transport};
 
 /// How often a transport that waits for keys or for an answer is asked again.
 const TRANSPORT_POLL: Elapsed = Elapsed::millis(200);
@@ -47,7 +47,7 @@ impl Stages {
 
     #[inline]
     pub fn is_foreign(&self) -> bool {
-        self.transport.detection() == Detection::Foreign
+        self.transport.is_foreign()
     }
 
     /// Whether it is a session whose TCP came up.
@@ -55,17 +55,8 @@ impl Stages {
         self.analyzer().is_recognised() && self.tcp.link().established
     }
 
-    /// Each side has its own copy of the code, in which the places of its fields are constants.
     #[inline(always)]
     pub fn segment(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
-        match sender {
-            Side::Client => self.segment_from(Side::Client, segment, shared),
-            Side::Server => self.segment_from(Side::Server, segment, shared),
-        }
-    }
-
-    #[inline(always)]
-    fn segment_from(&mut self, sender: Side, segment: &Segment<'_>, shared: &mut Shared<'_>) {
         let began_late = !self.analyzer().session().from_start;
         self.upper.analyzer.segment(sender, segment, self.tcp.link(), &mut shared.analysis);
         let retransmitted = self.tcp.take(

@@ -1,7 +1,6 @@
 //! Wakes connections as capture time passes. Timers stand still while the clock jumps.
 
 use super::queue::Queue;
-use crate::limits::pipeline::CLOCK_JUMP;
 use crate::model::{Elapsed, Time};
 
 /// Time on a clock that runs with the capture's, and never jumps or goes back.
@@ -27,15 +26,18 @@ pub struct Timers {
 }
 
 impl Timers {
-    /// Moves on to `time`. Returns whether that was a jump.
-    pub fn advance(&mut self, time: Time) -> bool {
-        let step = time - self.now;
-        let jumped = step.0.unsigned_abs() > CLOCK_JUMP.0.unsigned_abs();
-        if jumped || step > Elapsed::ZERO {
-            (self.now, self.stepped_from) = (time, self.running);
-            self.running = self.running + if jumped { Elapsed::ZERO } else { step };
+    /// Moves on to `time`, unless that has passed.
+    #[inline(always)]
+    pub fn advance(&mut self, time: Time) {
+        if time > self.now {
+            (self.stepped_from, self.running) = (self.running, self.running + (time - self.now));
+            self.now = time;
         }
-        jumped
+    }
+
+    /// Sets the clock, and lets no time pass.
+    pub fn jump(&mut self, time: Time) {
+        (self.now, self.stepped_from) = (time, self.running);
     }
 
     pub const fn now(&self) -> Time {
@@ -92,9 +94,9 @@ impl Timers {
         }
     }
 
-    /// The slot of a connection that is due soon.
-    pub fn upcoming(&self) -> Option<usize> {
-        self.queue.upcoming().map(|(_, slot)| slot as usize)
+    /// The slots of two connections that are probably woken next.
+    pub fn upcoming(&self) -> Option<[usize; 2]> {
+        Some(self.queue.upcoming()?.map(|(_, slot)| slot as usize))
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.

@@ -63,22 +63,22 @@ impl<'s> Tracker<'s> {
     pub fn take(&mut self, batch: &Batch) {
         for (index, stored) in batch.stored().iter().enumerate() {
             let guess = self.lookahead.step(batch, index, &self.connections.table);
-            self.connections.advance(stored.headers.time);
+            let segment = &stored.headers.segment(batch.payload(stored));
+            self.connections.advance(segment.time);
             match stored.headers.is_quoted {
-                false => self.segment(stored, batch.payload(stored), guess),
-                true => self.icmp(stored, batch.payload(stored)),
+                false => self.segment(stored, segment, guess),
+                true => self.icmp(stored, segment.payload),
             }
         }
     }
 
     /// `guess` is the slot that its connection probably has.
     #[inline(never)]
-    fn segment(&mut self, stored: &Stored, payload: &[u8], guess: usize) {
-        let (segment, (key, forward)) =
-            (&stored.headers.segment(payload), stored.headers.connection_key());
+    fn segment(&mut self, stored: &Stored, segment: &Segment<'_>, guess: usize) {
+        let (key, forward) = stored.headers.connection_key();
         let route = match self.connections.table.get_under(guess, &key) {
             Some(entry) if entry.goes_on_with(forward, segment) => Route::new(guess, forward, 0),
-            _ => match self.route(stored, payload) {
+            _ => match self.route(stored, segment) {
                 Some(route) => route,
                 None => return,
             },
@@ -130,8 +130,7 @@ impl<'s> Tracker<'s> {
 
     /// The segment's connection, which may be new.
     #[inline(never)]
-    fn route(&mut self, stored: &Stored, payload: &[u8]) -> Option<Route> {
-        let segment = &stored.headers.segment(payload);
+    fn route(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<Route> {
         let route = self.find_or_admit(stored, segment)?;
         self.lookahead.correct(stored.hash, route.slot());
         if segment.payload_len > 0 && !self.connections.table.get(route.slot())?.has_payload {
@@ -281,9 +280,7 @@ impl<'s> Tracker<'s> {
             .retain(|kept| kept.segments().take(1).all(|(first, _)| self.find(first).is_none()));
         let mut segments: Vec<_> = connections.iter().flat_map(|kept| kept.segments()).collect();
         segments.sort_by_key(|(_, segment)| segment.frame);
-        segments
-            .iter()
-            .for_each(|(stored, segment)| self.segment(stored, segment.payload, usize::MAX));
+        segments.iter().for_each(|(stored, segment)| self.segment(stored, segment, usize::MAX));
     }
 
     /// Does what need only be done between batches.

@@ -152,48 +152,55 @@ impl Connection {
 
     /// Takes a segment that `side` sent. Returns how much of its payload was seen before.
     ///
-    /// This is header prediction, done by the compiler: in the copies of `process` for an expected segment, it drops
-    /// the tests whose outcome it knows.
+    /// This is header prediction, done by the compiler. Each side has copies of `process` for an expected segment,
+    /// without the tests whose outcome is known.
     #[inline(always)]
     pub fn take(&mut self, side: Side, segment: &Segment<'_>, consumer: &mut impl Consumer) -> u32 {
-        match self.expected(side, segment) {
-            Some(segment @ Segment { payload_len: 0, .. }) => {
-                self.process(side, &segment, consumer)
-            }
-            Some(segment) => self.process(side, &segment, consumer),
-            None => self.process_any(side, *segment, consumer),
+        match side {
+            Side::Client => self.take_from::<true>(segment, consumer),
+            Side::Server => self.take_from::<false>(segment, consumer),
         }
     }
 
-    /// The segment with its known fields as constants, if it is the next of a connection that has had no trouble.
+    #[inline(never)]
+    fn take_from<const IS_CLIENT: bool>(
+        &mut self,
+        segment: &Segment<'_>,
+        consumer: &mut impl Consumer,
+    ) -> u32 {
+        let side = if IS_CLIENT { Side::Client } else { Side::Server };
+        match segment.payload_len {
+            _ if !self.expects(side, segment) => self.process_any(side, segment, consumer),
+            0 => self.process(side, segment, consumer),
+            _ => self.process(side, segment, consumer),
+        }
+    }
+
+    /// Whether a segment is plain, and the next of a connection that has had no trouble.
     #[inline(always)]
-    fn expected<'a>(&self, side: Side, segment: &Segment<'a>) -> Option<Segment<'a>> {
-        let flags = TcpFlags(TcpFlags::ACK.0 | segment.flags.0 & TcpFlags::PSH.0);
-        let is_plain = segment.flags == flags
+    fn expects(&self, side: Side, segment: &Segment<'_>) -> bool {
+        segment.flags.0 & !TcpFlags::PSH.0 == TcpFlags::ACK.0
             && matches!(segment.options, TcpOptions::None)
             && segment.window != 0
-            && segment.payload.len() == segment.payload_len as usize;
-        let is_calm = self.link.established
-            && !self.holds_segments()
-            && self.link.health.0.iter().all(|health| health.trouble().is_none());
-        let is_next = self.halves[side].next == Some(segment.seq)
-            && self.monitor.next(side) == Some(segment.seq)
-            && self.halves[side.peer()].next.is_some_and(|next| !is_beyond(segment.ack, next));
-        (is_plain && is_calm && is_next).then_some(Segment {
-            flags,
-            options: TcpOptions::None,
-            ..*segment
-        })
+            && segment.payload.len() == segment.payload_len as usize
+            && self.link.established
+            && self.halves[side].held.is_none()
+            && self.halves[side.peer()].held.is_none()
+            && self.link.health[side].trouble().is_none()
+            && self.link.health[side.peer()].trouble().is_none()
+            && matches!(self.halves[side].next, Some(next) if next == segment.seq)
+            && matches!(self.monitor.next(side), Some(next) if next == segment.seq)
+            && matches!(self.halves[side.peer()].next, Some(next) if !is_beyond(segment.ack, next))
     }
 
     #[inline(never)]
     fn process_any(
         &mut self,
         side: Side,
-        segment: Segment<'_>,
+        segment: &Segment<'_>,
         consumer: &mut impl Consumer,
     ) -> u32 {
-        self.process(side, &segment, consumer)
+        self.process(side, segment, consumer)
     }
 
     #[inline(always)]

@@ -26,7 +26,8 @@ mod websocket;
 pub use context::Context;
 pub use detect::opening;
 pub use port::Port;
-pub use receiver::{Detection, Receiver};
+use receiver::Detection;
+pub use receiver::Receiver;
 
 use crate::model::{Chunk, Gap, Side, Time};
 use detect::Place;
@@ -40,7 +41,7 @@ pub struct Transport(State);
 
 enum State {
     Fresh(Port, Place),
-    Plain(Detection),
+    Plain,
     Wrapped(Box<Stack>),
     Foreign,
 }
@@ -57,7 +58,7 @@ impl Stack {
     fn collapsed(&self) -> Option<State> {
         match (self.status.detection(), &self.outermost) {
             (Detection::Foreign, _) => Some(State::Foreign),
-            (detection, Layer::Plain) => Some(State::Plain(detection)),
+            (_, Layer::Plain) => Some(State::Plain),
             _ => None,
         }
     }
@@ -78,7 +79,7 @@ impl Transport {
         context: &mut Context,
         receiver: &mut impl Receiver,
     ) {
-        if let State::Plain(_) = self.0 {
+        if let State::Plain = self.0 {
             receiver.data(side, chunk);
         } else {
             let event = Event::Data(chunk);
@@ -94,7 +95,7 @@ impl Transport {
         context: &mut Context,
         receiver: &mut impl Receiver,
     ) {
-        if let State::Plain(_) = self.0 {
+        if let State::Plain = self.0 {
             receiver.gap(side, gap);
         } else {
             self.drive(context, receiver, |layer, out| layer.take(side, Event::Gap(gap), out));
@@ -136,15 +137,10 @@ impl Transport {
         }
     }
 
-    /// Whether the connection carries MQTT.
+    /// Whether the connection is known to carry no MQTT. A stack that finds so collapses at once.
     #[inline]
-    pub fn detection(&self) -> Detection {
-        match &self.0 {
-            State::Fresh(..) => Detection::Undecided,
-            State::Plain(detection) => *detection,
-            State::Wrapped(stack) => stack.status.detection(),
-            State::Foreign => Detection::Foreign,
-        }
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.0, State::Foreign)
     }
 
     #[inline(never)]
@@ -170,7 +166,7 @@ impl Transport {
                     self.0 = state;
                 }
             }
-            State::Plain(_) | State::Foreign => {}
+            State::Plain | State::Foreign => {}
         }
     }
 }

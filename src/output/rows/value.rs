@@ -214,26 +214,31 @@ impl serde_json::ser::Formatter for Printable {
 pub fn push_json_string(out: &mut Vec<u8>, text: &str) {
     if is_plain(text.as_bytes()) {
         out.push(b'"');
-        push_escaping(out, text.as_bytes(), b'\\', |byte| byte == b'"' || byte == b'\\');
+        push_escaping(out, text.as_bytes(), b'\\');
         out.push(b'"');
     } else {
         _ = serde_json::Serializer::with_formatter(out, Printable).serialize_str(text);
     }
 }
 
-/// Appends text, with `escape` before each byte that needs it. It does not branch, since a payload of JSON has a
-/// quote every few bytes. There serde_json and csv-core take three times as long.
+/// Appends text, with `escape` before each quote and each `escape`.
+///
+/// A payload of JSON has a quote every few bytes, and serde_json and csv-core call `memcpy` for each run between two.
 #[inline(always)]
-fn push_escaping(out: &mut Vec<u8>, text: &[u8], escape: u8, needs_it: impl Fn(u8) -> bool) {
-    for piece in text.chunks(64) {
-        let (mut escaped, mut len) = ([escape; 256], 0u8);
-        for &byte in piece {
-            len += u8::from(needs_it(byte));
-            escaped[usize::from(len)] = byte;
+fn push_escaping(out: &mut Vec<u8>, text: &[u8], escape: u8) {
+    let (start, mut len) = (out.len(), 0);
+    out.resize(start + 2 * text.len(), escape);
+    let escaped = &mut out[start..];
+    for &byte in text {
+        if byte == b'"' || byte == escape {
+            // As a branch, this does not make each store wait for the test of the byte before.
+            std::hint::cold_path();
             len += 1;
         }
-        out.extend_from_slice(&escaped[..len.into()]);
+        escaped[len] = byte;
+        len += 1;
     }
+    out.truncate(start + len);
 }
 
 fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
@@ -257,7 +262,7 @@ fn push_csv_text(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 pub fn push_csv_inside_quotes(out: &mut Vec<u8>, text: &[u8]) {
-    push_escaping(out, text, b'"', |byte| byte == b'"');
+    push_escaping(out, text, b'"');
 }
 
 #[cfg(test)]

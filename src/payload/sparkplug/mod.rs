@@ -32,7 +32,7 @@ impl Sparkplug {
         Payloads::Under { prefixes: TOPIC_PREFIXES, bytes: PAYLOAD_BYTES };
 
     /// Notes what a birth message declares.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow(&mut self, Publication { broker, topic, payload, .. }: Publication<'_>) {
         if let Some(topic) = Topic::parse(topic).filter(|topic| topic.kind.is_birth()) {
             // A birth that cannot be read still ends the old names.

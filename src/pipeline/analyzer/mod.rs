@@ -293,7 +293,10 @@ impl Analyzer {
         self.reporter.open(analysis.sink);
         analysis.sink.event(&self.reporter.session, Event::Packet(&sent));
 
-        self.show(Input::Packet(&context, &transition), below, analysis);
+        let next_tick = self.show(Input::Packet(&context, &transition), below, analysis);
+        if next_tick != Time::NEVER {
+            self.rests_until = self.rests_until.min(next_tick);
+        }
         if let Some((answer, state)) = transition.answer.zip(self.state.as_mut()) {
             state.connection.pardon(&context, answer);
         }

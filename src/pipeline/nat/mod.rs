@@ -232,7 +232,7 @@ impl Leading {
         segment: &Segment<'_>,
         tcp: &Connection,
     ) -> bool {
-        if self.0[side] != leg && is_new(side, *segment, tcp) {
+        if self.0[side] != leg && is_new(side, segment, tcp) {
             self.0[side] = leg;
         }
         self.0[side] == leg
@@ -240,12 +240,12 @@ impl Leading {
 }
 
 #[cold]
-fn is_new(side: Side, segment: Segment<'_>, tcp: &Connection) -> bool {
+fn is_new(side: Side, segment: &Segment<'_>, tcp: &Connection) -> bool {
     let link = tcp.link();
     let (own, peer, has) =
         (&link.ends[side], &link.ends[side.peer()], |flag| segment.flags.has(flag));
     let end = segment.seq + segment.payload_len;
-    tcp.awaits(side, &segment)
+    tcp.awaits(side, segment)
         || segment.payload_len > 0 && own.sent.is_none_or(|sent| end - sent > 0)
         || has(TcpFlags::ACK) && !has(TcpFlags::RST) && !peer.got_through(segment.ack)
         || has(TcpFlags::FIN) && own.goodbye.is_none()

@@ -83,7 +83,9 @@ impl ConnectionRule for EarlyResends {
                 }
             }
             (Publish, Effect::Request(request), copies) if self.has_begun[sender] => {
-                copies.get_or_insert_default()[sender].copy(packet, request, cx)
+                copies.get_or_insert_default()[sender].copy(packet, request, cx);
+                // A tick reports the copies, and would pass over a connection at rest.
+                cx.wake_at(cx.evidence.now + HANDLING);
             }
             (Puback | Pubrec, Effect::Acknowledgement(answer), Some(copies)) => {
                 copies[sender.peer()].answer(packet, answer, cx)

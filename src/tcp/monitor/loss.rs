@@ -50,7 +50,7 @@ pub fn repeat(side: Side, seq: Seq, again: Sending, first: Sending, link: &mut L
 
 /// Takes a segment that the capture has not shown before. Returns whether it is a retransmission all the same.
 #[inline(never)]
-pub fn first_sighting(side: Side, segment: Segment<'_>, link: &mut Link) -> bool {
+pub fn first_sighting(side: Side, segment: &Segment<'_>, link: &mut Link) -> bool {
     let is_acknowledged = link.ends[side].got_through(segment.seq + 1);
     let shows_answers = link.ends[side.peer()].is_seen();
     let (sent, trouble) = (link.ends[side].sent, link.health[side].trouble_mut());
@@ -80,7 +80,7 @@ pub fn first_sighting(side: Side, segment: Segment<'_>, link: &mut Link) -> bool
 
 /// Takes a segment that skips `len` bytes.
 #[cold]
-pub fn open_hole(side: Side, segment: Segment<'_>, len: u32, link: &mut Link) {
+pub fn open_hole(side: Side, segment: &Segment<'_>, len: u32, link: &mut Link) {
     let (sender, receiver) = (&link.ends[side], &link.ends[side.peer()]);
     if !receiver.is_seen() || sender.got_through(segment.seq) {
         return;
@@ -103,14 +103,14 @@ pub fn is_selective(ack: &Segment<'_>) -> bool {
 
 /// Takes the peer's acknowledgement of what `side` sent, before `link` has.
 #[inline(never)]
-pub fn acknowledge(side: Side, ack: Segment<'_>, link: &mut Link) {
+pub fn acknowledge(side: Side, ack: &Segment<'_>, link: &mut Link) {
     let advances = !link.ends[side].got_through(ack.ack);
     let round_trip = link.round_trip().unwrap_or_default();
     let (sent, trouble) = (link.ends[side].sent, link.health[side].trouble_mut());
     if advances {
         trouble.icmp = None;
     }
-    trouble.is_overtaken = is_selective(&ack);
+    trouble.is_overtaken = is_selective(ack);
     trouble.hole.take_if(|hole| ack.ack - hole.end >= 0);
     if let Some(hole) = &mut trouble.hole {
         hole.is_confirmed = ack.ack == hole.start;

@@ -67,7 +67,7 @@ impl Monitor {
             self.acknowledge(side.peer(), segment, link);
         }
         let concerns_window = segment.window == 0 || window::is_shut(&link.health[side]);
-        if concerns_window { window::advertise(side, *segment, link) } else { None }
+        if concerns_window { window::advertise(side, segment, link) } else { None }
     }
 
     /// How long neither side had sent anything. Zero unless the sequence numbers confirm that the capture missed nothing meanwhile.
@@ -99,7 +99,7 @@ impl Monitor {
     #[inline(always)]
     fn acknowledge(&mut self, side: Side, ack: &Segment<'_>, link: &mut Link) {
         if link.health[side].trouble().is_some() || loss::is_selective(ack) {
-            loss::acknowledge(side, *ack, link);
+            loss::acknowledge(side, ack, link);
         }
         let sender = &mut self.senders[side];
         sender.nagle.forget_ack();
@@ -144,7 +144,7 @@ impl Monitor {
         let ahead = sender.next.map_or(0, |next| segment.seq - next);
         // One sequence number may be no more than a FIN.
         if ahead > 1 {
-            loss::open_hole(side, *segment, ahead.unsigned_abs(), link);
+            loss::open_hole(side, segment, ahead.unsigned_abs(), link);
         }
         let kind = kind_of(side, segment, ahead, link)?;
         let [syn, fin] = [TcpFlags::SYN, TcpFlags::FIN].map(|it| u32::from(segment.flags.has(it)));
@@ -174,7 +174,7 @@ impl Monitor {
             loss::repeat(side, segment.seq, sending, first, link);
             true
         } else {
-            health.trouble().is_some() && loss::first_sighting(side, *segment, link)
+            health.trouble().is_some() && loss::first_sighting(side, segment, link)
         };
         if is_resent {
             (sender.is_ambiguous, sender.largest) = (true, 0);

@@ -12,7 +12,7 @@ pub fn is_shut(health: &Health) -> bool {
 
 /// Takes a segment whose window is shut, or whose sender's window was, before `link` has.
 #[cold]
-pub fn advertise(side: Side, segment: Segment<'_>, link: &mut Link) -> Option<TcpEvent> {
+pub fn advertise(side: Side, segment: &Segment<'_>, link: &mut Link) -> Option<TcpEvent> {
     // A SYN proxy offers no window until it has reached the server, and a side that has closed needs none.
     if segment.flags.has(TcpFlags::SYN) || link.ends[side].goodbye.is_some() {
         return None;

@@ -1,6 +1,6 @@
 use super::kit::*;
 use crate::model::Side::{Client, Server};
-use crate::transport::{Context, Detection, Port, opening};
+use crate::transport::{Context, Port, opening};
 
 const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: example\r\n\r\n";
 const OK: &[u8] = b"HTTP/1.1 200 OK\r\n\r\nhello";
@@ -18,10 +18,7 @@ fn a_connect_is_found_on_any_port_however_it_is_split_or_miswritten() {
                 Some(Client)
             );
             wire.send(Client, connect);
-            assert_eq!(
-                (wire.transport.detection(), wire.transport.held_bytes()),
-                (Detection::Mqtt, 0)
-            );
+            assert_eq!((wire.seen.recognised, wire.transport.held_bytes()), (true, 0));
             assert_eq!((&wire.seen.bytes[Client][..], wire.seen.chunks[0].0), (connect, 1));
         }
     }
@@ -72,7 +69,7 @@ fn nothing_of_a_foreign_connection_is_passed_on() {
     for (port, request, answer) in conversations {
         let mut wire = Wire::new(port, true);
         wire.send(Client, &request).send(Server, &answer);
-        assert_eq!((wire.transport.detection(), wire.seen), (Detection::Foreign, Seen::default()));
+        assert_eq!((wire.transport.is_foreign(), wire.seen), (true, Seen::default()));
     }
 }
 
@@ -88,10 +85,7 @@ fn a_greeting_that_a_plain_listener_does_not_return_is_passed_through() {
             let mut wire = Wire::new(Port::Mqtt, true);
             assert!(wire.send(Client, &greeting).wake(5).transport.is_waiting());
             ending(&mut wire);
-            assert_eq!(
-                (wire.transport.detection(), &wire.seen.bytes[Client]),
-                (Detection::Unproven, &greeting)
-            );
+            assert_eq!((wire.seen.recognised, &wire.seen.bytes[Client]), (false, &greeting));
         }
     }
 }

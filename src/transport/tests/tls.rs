@@ -1,7 +1,7 @@
 use super::kit::*;
 use crate::model::NoticeKind::{Goodbye, TlsAlert, TlsKeyMissing, TlsKeyWrong, TlsUnreadable};
 use crate::model::Side::{Client, Server};
-use crate::transport::{Detection, Port};
+use crate::transport::Port;
 
 /// A connection on which CONNECT and CONNACK have passed.
 fn connected(port: Port, log: &str) -> (Wire, TlsPeers) {
@@ -19,7 +19,7 @@ fn with_keys() -> (Wire, TlsPeers) {
 #[test]
 fn on_another_port_only_keys_or_alpn_make_it_mqtt() {
     assert_eq!(connected(Port::Other, &key_log().concat()).0.seen.bytes.0, [CONNECT, CONNACK]);
-    assert_eq!(connected(Port::Other, "").0.transport.detection(), Detection::Foreign);
+    assert!(connected(Port::Other, "").0.transport.is_foreign());
     let mut wire = Wire::new(Port::Other, true);
     assert!(wire.send(Client, &client_hello("x-amzn-mqtt-ca")).seen.recognised);
 }

@@ -1,7 +1,7 @@
 use super::kit::*;
 use crate::model::NoticeKind::*;
 use crate::model::Side::{self, Client, Server};
-use crate::transport::{Detection, Port};
+use crate::transport::Port;
 
 type Talk = &'static [(Side, &'static [u8])];
 
@@ -62,7 +62,7 @@ fn tls_in_a_tunnel_to_a_named_port_is_a_session() {
 fn other_traffic_through_a_known_proxy_is_foreign() {
     let mut wire = Wire::new(Port::Mqtt, true);
     wire.send(Client, b"CONNECT web:443 HTTP/1.1\r\n\r\n").send(Server, HTTP_CONNECT[3].1);
-    assert_eq!(wire.send(Client, &client_hello("h2")).transport.detection(), Detection::Foreign);
+    assert!(wire.send(Client, &client_hello("h2")).transport.is_foreign());
 }
 
 #[test]
