@@ -7,6 +7,7 @@ mod budget;
 mod connections;
 mod criteria;
 mod entry;
+mod error;
 pub mod feed;
 mod grep;
 mod keys;
@@ -23,11 +24,9 @@ mod timers;
 mod tracker;
 mod wiring;
 
-use std::path::PathBuf;
-use std::{fmt, io};
-
 use analysis::Analysis;
 pub use criteria::{ClientId, Host, Moment};
+pub use error::Error;
 use feed::{Feed, Source, Summary, Until};
 pub use keys::KeyLog;
 use keys::Keys;
@@ -36,7 +35,6 @@ pub use tap::Tap;
 use tracker::Tracker;
 use wiring::Shared;
 
-use crate::capture;
 use crate::mqtt::{Reading, Secrets, Settings, Version, looks_like_mqtt};
 use crate::payload::MessageTypes;
 use crate::sink::{Clock, Sink};
@@ -67,36 +65,6 @@ pub struct Outcome {
     /// How many sessions there were.
     pub sessions: u64,
 }
-
-/// Why an analysis could not begin, or was stopped by its sink.
-#[derive(Debug)]
-pub enum Error {
-    /// The source cannot be opened.
-    Capture(capture::Error),
-    /// The key log is of no use.
-    KeyLog {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        problem: String,
-    },
-    /// What [`Sink::pause`] returned.
-    Sink(io::Error),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Capture(error) => error.fmt(f),
-            Self::KeyLog { path, problem } => {
-                write!(f, "the key log {}: {problem}", path.display())
-            }
-            Self::Sink(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Reads a capture to its end, and tells `sink` of everything in it.
 ///

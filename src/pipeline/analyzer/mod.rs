@@ -1,20 +1,21 @@
 //! Takes what one connection's layers yield through its state, the fleet and the rules, to the sink.
 
+mod packets;
 mod records;
+mod rules;
 
+use self::rules::Judgement;
 use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
-use crate::connection::{Connection, Coverage, Data, PacketContext, Transition};
-use crate::fleet::{Closing, Fleet, Member};
+use crate::connection::{Connection, Coverage, Data};
+use crate::fleet::{Closing, Member};
 use crate::limits::pipeline::{LONGEST_REST, TICK};
 use crate::model::{
     BySide, Elapsed, Gap, Goodbye, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment,
     Side, TcpEvent, Time, Wrapping, prefetch,
 };
-use crate::mqtt::{Diagnosis, Framed, PacketType};
-use crate::payload::LazyPayload;
-use crate::rules::{self, Context, Detectors, Input, Postponed, Raised, RuleStates};
-use crate::sink::{End, Event, Sent, Session, Traffic};
+use crate::rules::Input;
+use crate::sink::{End, Event, Session, Traffic};
 
 /// A TLS alert.
 const DECODE_ERROR: u8 = 50;
@@ -35,13 +36,6 @@ pub struct Analyzer {
 struct State {
     connection: Connection,
     member: Member,
-}
-
-/// What the rules keep.
-#[derive(Default)]
-struct Judgement {
-    rules: RuleStates,
-    raised: Raised,
 }
 
 /// Out of line, so that each use of a state that is made on demand is a test and not a call.
@@ -207,129 +201,6 @@ impl Analyzer {
         }
     }
 
-    /// The commonest packets have their own copies of the code, without the rules that pass them over.
-    #[inline(always)]
-    pub fn packet(
-        &mut self,
-        sender: Side,
-        framed: &Framed<'_>,
-        below: Below<'_>,
-        analysis: &mut Analysis<'_>,
-    ) {
-        use PacketType::{Puback, Pubcomp, Publish, Pubrec, Pubrel};
-        match (framed.packet.kind, sender) {
-            (Publish, Side::Client) => self.take_packet(Side::Client, framed, below, analysis),
-            (Publish, Side::Server) => self.take_packet(Side::Server, framed, below, analysis),
-            (Puback | Pubrec | Pubrel | Pubcomp, _) => {
-                self.take_packet(sender, framed, below, analysis)
-            }
-            _ => self.take_packet(sender, framed, below, analysis),
-        }
-    }
-
-    #[inline(always)]
-    fn take_packet(
-        &mut self,
-        sender: Side,
-        framed: &Framed<'_>,
-        below: Below<'_>,
-        analysis: &mut Analysis<'_>,
-    ) {
-        let packet = &framed.packet;
-        if !self.is_open() {
-            self.recognise(analysis);
-            if (packet.kind, sender) == (PacketType::Connect, Side::Client)
-                && self.coverage.lacks_nothing()
-            {
-                self.starts_here();
-            }
-        }
-        self.reporter.session.version = framed.version;
-        self.coverage.packet(sender, &framed.origin);
-        let State { connection, member } = &mut **self.state.get_or_insert_with(boxed);
-        connection.inference = None;
-        let aliased = connection.resolve_alias(sender, packet);
-        // The alias of an empty topic may be unknown, or lie in bytes that the capture cut off.
-        let is_hidden = |topic: &&[u8]| {
-            topic.is_empty() && (packet.alias.is_some() || packet.payload_size.is_none())
-        };
-        let topic = aliased.as_deref().or(packet.topic.filter(|topic| !is_hidden(topic)));
-        let span = connection.activity.next_span(sender, &framed.origin);
-        let context = PacketContext::new(sender, framed, span, topic, analysis.needs.findings);
-        let evidence = below.evidence(&self.coverage, analysis);
-        let mut transition = Transition::default();
-        connection.packet(&context, &mut self.reporter.session, &evidence, &mut transition);
-        if analysis.needs.findings || packet.kind != PacketType::Publish {
-            let session = &self.reporter.session;
-            analysis.fleet.packet(
-                member,
-                (&context, &transition),
-                (session, connection),
-                &evidence,
-            );
-        }
-        let forwarded_after = analysis.tracer.as_mut().and_then(|tracer| {
-            let seen = (&analysis.fleet.deliveries, &evidence);
-            tracer.packet((&context, &transition), &self.reporter.session, seen)
-        });
-        analysis.tell_hops(analysis.now);
-        let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
-
-        let (decoder, broker) = (&mut analysis.payloads, self.reporter.session.server);
-        let payload = analysis
-            .needs
-            .decoded
-            .then(|| LazyPayload::new(decoder, broker.ip(), framed, topic))
-            .flatten();
-        let answers = transition
-            .answer
-            .filter(|_| below.link.provenance.has_times())
-            .map(|it| it.with_shares(sender, framed.origin.time, below.link));
-        let sent =
-            Sent { sender, framed, topic, payload: payload.as_ref(), answers, forwarded_after };
-        if !self.reporter.held.is_empty() {
-            self.reporter.tell_findings(Some(&sent), &evidence, analysis.sink);
-        }
-        self.reporter.open(analysis.sink);
-        analysis.sink.event(&self.reporter.session, Event::Packet(&sent));
-
-        let next_tick = self.show(Input::Packet(&context, &transition), below, analysis);
-        if next_tick != Time::NEVER {
-            self.rests_until = self.rests_until.min(next_tick);
-        }
-        if let Some((answer, state)) = transition.answer.zip(self.state.as_mut()) {
-            state.connection.pardon(&context, answer);
-        }
-        if let Some(cost) = limit {
-            analysis.limits_reached.insert(cost);
-            self.limit_reached(cost, below, analysis);
-        }
-        if !self.reporter.held.is_empty() {
-            self.tell_unless_awaiting(below, analysis);
-        }
-    }
-
-    pub fn diagnosis(
-        &mut self,
-        sender: Side,
-        diagnosis: Diagnosis,
-        below: Below<'_>,
-        analysis: &mut Analysis<'_>,
-    ) {
-        self.recognise(analysis);
-        let is_misread = rules::misleads_receiver(&diagnosis);
-        if !self.reporter.held.is_empty() && self.is_open() {
-            self.tell_unless_awaiting(below, analysis);
-        }
-        self.show(Input::Diagnosis(sender, &diagnosis), below, analysis);
-        self.run_rules(below, analysis, |_, _, _, cx| {
-            rules::report_diagnosis(sender, diagnosis, cx)
-        });
-        if is_misread {
-            self.lose_packets(sender, analysis);
-        }
-    }
-
     pub fn gap(&mut self, sender: Side, gap: Gap, below: Below<'_>, analysis: &mut Analysis<'_>) {
         self.lose_track(sender, analysis);
         self.reporter.tell(Early::Gap(sender, gap), analysis.sink);
@@ -370,7 +241,7 @@ impl Analyzer {
     /// Says what a bound has cost this connection.
     #[cold]
     pub fn limit_reached(&mut self, cost: &str, below: Below<'_>, analysis: &mut Analysis<'_>) {
-        self.run_rules(below, analysis, |_, _, _, cx| rules::limit_reached(cost, cx));
+        self.run_rules(below, analysis, |_, _, _, cx| crate::rules::limit_reached(cost, cx));
     }
 
     /// Forgets what it can, for lack of memory.
@@ -486,69 +357,5 @@ impl Analyzer {
     fn tell_unless_awaiting(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
         self.reporter
             .tell_unless_awaiting(&below.evidence(&self.coverage, analysis), analysis.sink);
-    }
-
-    /// Shows `input` to every rule, if the sink needs findings. Returns when they want a tick.
-    // Inlined so that the kind of input is known, and a rule that ignores it costs nothing.
-    #[inline(always)]
-    fn show(&mut self, input: Input<'_>, below: Below<'_>, analysis: &mut Analysis<'_>) -> Time {
-        if !analysis.needs.findings {
-            return Time::NEVER;
-        }
-        self.run_rules(
-            below,
-            analysis,
-            #[inline(always)]
-            |states, detectors, fleet, cx| {
-                states.take(input, cx);
-                detectors.take(states, input, fleet, cx);
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn run_rules(
-        &mut self,
-        below: Below<'_>,
-        analysis: &mut Analysis<'_>,
-        run: impl FnOnce(&mut RuleStates, &mut Detectors, &mut Fleet, &mut Context<'_>),
-    ) -> Time {
-        let connection = &self.state.get_or_insert_with(boxed).connection;
-        let Judgement { rules, raised } = &mut **self.judgement.get_or_insert_with(boxed);
-        let mut cx = Context {
-            session: &self.reporter.session,
-            connection,
-            evidence: below.evidence(&self.coverage, analysis),
-            incidents: &mut analysis.incidents,
-            raised,
-            findings: &mut analysis.findings,
-            next_tick: Time::NEVER,
-        };
-        run(rules, &mut analysis.detectors, &mut analysis.fleet, &mut cx);
-        let next_tick = cx.next_tick;
-        if !cx.findings.is_empty() {
-            cx.conclude();
-            self.hold_findings(analysis);
-        }
-        next_tick
-    }
-
-    /// Takes over what the rules have just found.
-    #[cold]
-    fn hold_findings(&mut self, analysis: &mut Analysis<'_>) {
-        let connection = &mut self.state.get_or_insert_with(boxed).connection;
-        let mut findings = std::mem::take(&mut analysis.findings);
-        for finding in findings.drain(..) {
-            if let Some(offence) = finding.offence(connection) {
-                connection.offence = Some(Box::new(offence));
-            }
-            if finding.awaits_cause && finding.explained_by.is_none() {
-                self.reporter.open(analysis.sink);
-                analysis.postpone(Postponed { session: self.reporter.session.clone(), finding });
-            } else {
-                self.reporter.held.push(finding);
-            }
-        }
-        analysis.findings = findings;
     }
 }
