@@ -21,12 +21,22 @@ pub struct Party {
     caught_up: Cell<Option<Time>>,
     /// It may not have been due what was published up to then, or may have got it unrecognised.
     doubted: Cell<Option<Time>>,
+    has_disconnected: Cell<bool>,
 }
 
 impl Party {
     pub fn new(session: &Session) -> Self {
-        let (latest, last_delivery, in_flight, caught_up, doubted) = Default::default();
-        Self { session: session.clone(), latest, last_delivery, in_flight, caught_up, doubted }
+        let (latest, last_delivery, in_flight, caught_up, doubted, has_disconnected) =
+            Default::default();
+        Self {
+            session: session.clone(),
+            latest,
+            last_delivery,
+            in_flight,
+            caught_up,
+            doubted,
+            has_disconnected,
+        }
     }
 
     /// Takes any packet but PUBLISH.
@@ -39,6 +49,7 @@ impl Party {
         let completed = transition.answer.and_then(|answer| answer.completes);
         match (context.sender, context.kind(), completed) {
             (_, PacketType::Unsubscribe, _) => self.doubt(context.origin.time),
+            (Side::Client, PacketType::Disconnect, _) => self.has_disconnected.set(true),
             (Side::Client, _, Some(_)) => {
                 self.in_flight.set(self.in_flight.get().saturating_sub(1))
             }
@@ -69,7 +80,8 @@ impl Party {
 
     /// Takes the end of the connection. A client that leaves an idle connection was not being sent anything.
     pub fn end(&self, evidence: &Evidence<'_>) {
-        let has_left = evidence.link.hangup.is_some_and(|hangup| hangup.by == Side::Client);
+        let has_left = self.has_disconnected.get()
+            || evidence.link.hangup.is_some_and(|hangup| hangup.by == Side::Client);
         if let Some(until) =
             evidence.confirmed_until().filter(|_| has_left && self.in_flight.get() == 0)
             && self.last_delivery.get().is_none_or(|last| until - last > SKEW)
