@@ -1,6 +1,8 @@
 //! Follows each message from its publisher to every subscriber.
 
+mod fates;
 mod hop;
+mod likeliest;
 mod party;
 mod recent;
 mod tracer;

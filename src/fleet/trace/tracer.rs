@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
+use super::fates::hops;
 use super::hop::{Fate, Hop, Passage};
+use super::likeliest::{best, received_by};
 use super::party::Party;
 use super::recent::{By, Identity, Message, Recent, Recipient, State};
 use crate::connection::{Evidence, PacketContext, SKEW, Session, Transition};
@@ -365,84 +367,4 @@ fn passage(context: &PacketContext<'_>) -> Passage {
 
 fn older_index(identity: Identity) -> usize {
     (identity.topic.unwrap_or(0) ^ identity.content.unwrap_or(0)) as usize % REMEMBERED_PUBLICATIONS
-}
-
-/// The index of a subscriber that has got the message.
-fn received_by(message: &Message, party: &Party) -> Option<usize> {
-    let is_it = |&index: &usize| std::ptr::eq(&*message.recipients[index].party, party);
-    match message.due_to(party) {
-        Some(index) => message.recipients[index].delivered.map(|_| index),
-        None => (message.due..message.recipients.len()).rev().take(IDENTICAL_MESSAGES).find(is_it),
-    }
-}
-
-/// Of publications that fit a delivery equally, the one that the subscriber is likeliest to be sent next.
-fn best<'a>(
-    newest_first: impl Iterator<Item = (u64, &'a Message)>,
-    fits: &dyn Fn(&Message) -> bool,
-    party: &Party,
-    (is_in_group, now): (bool, Time),
-) -> Option<u64> {
-    let (latest, mut best) = (party.latest.get(), None);
-    for (count, (number, message)) in newest_first.enumerate() {
-        let is_ahead = Some(number) > latest;
-        if !is_ahead && (best.is_some() || count >= COMPARED_MESSAGES) {
-            break;
-        } else if count >= IDENTICAL_MESSAGES {
-            // The right one may lie further back.
-            best.inspect(|_| party.doubt(now));
-            break;
-        } else if !fits(message)
-            || !message.is_publication()
-            || !is_ahead && received_by(message, party).is_some()
-        {
-            continue;
-        }
-        let is_due = message.due_to(party).is_some();
-        let is_same_listener =
-            message.source.as_ref().is_some_and(|it| it.0.session.server == party.session.server);
-        let is_free = !(is_in_group && message.has_reached_group);
-        let rank = (is_due, is_same_listener, is_free, message.state == State::Published);
-        // Messages come in order, but nothing says that a newcomer was there for the older ones.
-        let prefers_older = is_due || latest.is_some();
-        if best.is_none_or(|(best, _)| rank > best || rank == best && prefers_older) {
-            best = Some((rank, number));
-        }
-    }
-    best.map(|(_, number)| number)
-}
-
-fn hops(number: u64, message: &Message, tell: &mut dyn FnMut(&Hop<'_>)) {
-    let alone = Hop {
-        message: number,
-        time: message.first.time,
-        topic: message.identity.topic.map(|_| &message.topic[..]),
-        payload_size: message.identity.size,
-        publisher: message.source.as_ref().map(|(party, _)| &party.session),
-        published: message.source.as_ref().map(|&(_, published)| published),
-        subscriber: None,
-        delivered: None,
-        fate: match message.state {
-            State::Refused => Fate::Refused,
-            _ if message.has_group || message.identity.topic.is_none() => Fate::Unknown,
-            _ => Fate::NoSubscriber,
-        },
-    };
-    if message.recipients.is_empty() && message.state != State::Repeated {
-        tell(&alone);
-    }
-    for &Recipient { ref party, delivered, is_certain, is_overtaken, is_replay, .. } in
-        &message.recipients
-    {
-        let fate = match (delivered, message.state) {
-            (Some(_), _) if is_replay => Fate::Replayed,
-            (Some(_), _) => Fate::Delivered,
-            (None, State::Refused) => Fate::Refused,
-            (None, _) if is_certain && party.has_missed(message.first.time, is_overtaken) => {
-                Fate::Missed
-            }
-            (None, _) => Fate::Unknown,
-        };
-        tell(&Hop { subscriber: Some(&party.session), delivered, fate, ..alone });
-    }
 }
