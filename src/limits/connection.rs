@@ -22,7 +22,7 @@ pub const IDENTIFIERS: usize = 1024;
 pub const RETAINED_TOPICS: usize = 1 << 21;
 /// How long a short encrypted record waits for the hang-up that would show it to be a goodbye: a slow link's round trip.
 pub const RECORD_WAIT: Elapsed = Elapsed::seconds(3);
-/// Records that wait with it, so that they stay in order.
+/// Records that wait with it, and as many events of TCP, so that they stay in order.
 pub const HELD_RECORDS: usize = 16;
 /// Messages of one side whose copies wait to be judged as needless. Past this, they are forgotten.
 pub const RESENT_MESSAGES: usize = 1 << 12;

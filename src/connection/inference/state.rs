@@ -1,5 +1,6 @@
 //! What the encrypted records of one connection have shown so far.
 
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::record::{InferredRecord, Likely};
@@ -8,7 +9,8 @@ use crate::connection::evidence::Evidence;
 use crate::connection::exchanges::{Answer, Exchange};
 use crate::connection::session::Session;
 use crate::model::{
-    BySide, Elapsed, EncryptedRecord, Handshake, Link, Origin, RecordKind, Side, SizeRange, Time,
+    BySide, Elapsed, EncryptedRecord, Handshake, Link, Moment, Origin, RecordKind, Side, SizeRange,
+    TcpEvent, Time,
 };
 use crate::mqtt::PacketType;
 
@@ -42,6 +44,8 @@ enum Stage {
 #[derive(Default)]
 pub struct Inference {
     tail: Tail,
+    /// What TCP did while records were held. It is told after them, so that frames stay in order.
+    pub tcp_events: VecDeque<(Side, Moment, TcpEvent)>,
     stage: Stage,
     in_websocket: bool,
     pub connect: Option<InferredRecord>,

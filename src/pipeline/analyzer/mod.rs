@@ -9,6 +9,7 @@ use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
 use crate::connection::{Connection, Coverage, Data};
 use crate::fleet::{Closing, Member};
+use crate::limits::connection::HELD_RECORDS;
 use crate::limits::pipeline::{LONGEST_REST, TICK};
 use crate::model::{
     BySide, Elapsed, Gap, Goodbye, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment,
@@ -164,7 +165,12 @@ impl Analyzer {
         event: TcpEvent,
         analysis: &mut Analysis<'_>,
     ) {
-        self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink);
+        match self.inference().filter(|it| it.deadline().is_some()) {
+            Some(it) if it.tcp_events.len() < HELD_RECORDS => {
+                it.tcp_events.push_back((sender, at, event))
+            }
+            _ => self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink),
+        }
     }
 
     pub fn overhead(

@@ -1,6 +1,7 @@
 //! The way of TLS records that no key opens, which take the place of packets.
 
 use super::{Analyzer, boxed};
+use crate::connection::Inference;
 use crate::model::{EncryptedRecord, Side, Time};
 use crate::pipeline::analysis::{Analysis, Below};
 use crate::pipeline::reporter::Early;
@@ -23,8 +24,7 @@ impl Analyzer {
 
     /// Tells the records that were waiting for what follows them.
     pub(super) fn settle_records(&mut self, below: Below<'_>, analysis: &mut Analysis<'_>) {
-        if let Some(inference) = self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
-        {
+        if let Some(inference) = self.inference() {
             inference.settle(below.link);
             self.tell_records(below, analysis);
         }
@@ -35,6 +35,7 @@ impl Analyzer {
             self.state.as_mut().and_then(|it| it.connection.inference.as_mut())
             && let Some(mut record) = inference.next(&mut self.reporter.session)
         {
+            self.tell_tcp_events(record.origin.frame, analysis);
             let (sender, time) = (record.sender, record.origin.time);
             record.answers = record.answers.map(|it| it.with_shares(sender, time, below.link));
             match record.likely {
@@ -52,6 +53,23 @@ impl Analyzer {
             self.show(Input::Record(&record), below, analysis);
             self.tell_unless_awaiting(below, analysis);
         }
+        if self.record_deadline().is_none() {
+            self.tell_tcp_events(u64::MAX, analysis);
+        }
+    }
+
+    /// Tells those that waited behind records, up to a frame.
+    fn tell_tcp_events(&mut self, until: u64, analysis: &mut Analysis<'_>) {
+        while let Some(inference) = self.inference()
+            && let Some((sender, at, event)) =
+                inference.tcp_events.pop_front_if(|it| it.1.frame <= until)
+        {
+            self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink);
+        }
+    }
+
+    pub(super) fn inference(&mut self) -> Option<&mut Inference> {
+        self.state.as_mut()?.connection.inference.as_deref_mut()
     }
 
     pub(super) fn record_deadline(&self) -> Option<Time> {
