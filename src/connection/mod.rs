@@ -27,5 +27,5 @@ pub use packet::{Fingerprint, PacketContext};
 pub use path::{ForgedReset, Forgery, LargeLoss, Losses, PathFailure};
 pub use peer_limits::PeerLimits;
 pub use session::{Session, Traffic};
-pub use state::{Connection, Effect, Offence, REACTION, Transition};
+pub use state::{Connection, Effect, GRACE_PERCENT, Offence, REACTION, Transition};
 pub use subscriptions::{FilterAnswer, SubscriptionAnswer, Subscriptions, shared_filter};

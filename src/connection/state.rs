@@ -16,6 +16,8 @@ use crate::model::{BySide, Elapsed, Hangup, Origin, Side, Time};
 use crate::mqtt::PacketType::{self, *};
 use crate::mqtt::{Cause, Health, Packet, Version};
 
+/// How much of the keep-alive period a broker waits for.
+pub const GRACE_PERCENT: i64 = 150;
 /// A hang-up this long after a packet is no longer a reaction to it.
 pub const REACTION: Elapsed = Elapsed::seconds(10);
 
@@ -259,7 +261,10 @@ impl Connection {
         let (dropped, period) = (self.dropped_at(evidence)?, self.agreed_keep_alive(session)?);
         let silence = evidence.elapsed(self.client_silent_since(evidence)?, dropped.time);
         // Brokers count whole seconds, and some allow less than one and a half periods.
-        let least = period.percent(125).min(period.percent(150) + Elapsed::seconds(-1)).max(period);
+        let least = period
+            .percent(125)
+            .min(period.percent(GRACE_PERCENT) + Elapsed::seconds(-1))
+            .max(period);
         (silence >= least).then_some((silence, period))
     }
 

@@ -1,6 +1,6 @@
 //! Bounds on what is remembered across connections.
 
-use crate::model::Elapsed;
+use crate::model::{Elapsed, Wait};
 
 /// Subscriptions of all clients that are watched for missing deliveries: a million clients with eight each.
 pub const WATCHED_FILTERS: usize = 1 << 23;
@@ -24,8 +24,8 @@ pub const REMEMBERED_CLIENTS: usize = 1 << 21;
 pub const REMEMBERED_FILTERS: usize = 8;
 /// Unanswered messages of one client whose resending is checked on its next connection.
 pub const REMEMBERED_MESSAGES: usize = 8;
-/// How long a finding about a hang-up waits for a wider cause, such as an outage: in a file, and when someone waits.
-pub const CAUSE_WAIT: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
+/// How long a finding about a hang-up waits for a wider cause, such as an outage.
+pub const CAUSE_WAIT: Wait = Wait { in_file: Elapsed::seconds(30), live: Elapsed::seconds(5) };
 /// Findings that wait for that. Past this, the oldest is told.
 pub const POSTPONED_FINDINGS: usize = 1 << 16;
 /// The latest outages and stalls, which explain what happens during them.
@@ -48,8 +48,10 @@ pub const RETAINED_SUSPECTS: usize = 32;
 pub const GUESSED_LOGINS: usize = 1 << 16;
 /// Refusals of one address that wait to be explained as guesses. Past this, the verdict stands.
 pub const HELD_REFUSALS: usize = 1 << 12;
-/// How long a traced message waits: for subscribers that the capture does not know of, and for those that are due it.
-pub const TRACE_WAIT: [Elapsed; 2] = [Elapsed::seconds(5), Elapsed::seconds(60)];
+/// How long a traced message waits for subscribers that the capture does not know of.
+pub const TRACE_WAIT: Elapsed = Elapsed::seconds(5);
+/// How long it waits for those that are due it.
+pub const TRACE_WAIT_WHILE_DUE: Elapsed = Elapsed::seconds(60);
 /// Traced messages that wait, at about 250 bytes each. Past this, the oldest is told.
 pub const TRACED_MESSAGES: usize = 1 << 17;
 /// Waiting messages with the same topic and payload that a delivery is compared with.

@@ -1,6 +1,6 @@
 //! Bounds on all connections together.
 
-use crate::model::Elapsed;
+use crate::model::{Elapsed, Wait};
 
 /// The memory that any machine is taken to have. The system is asked only by a capture that needs more.
 pub const LEAST_MEMORY: usize = 160 << 20;
@@ -46,10 +46,10 @@ pub const PAUSE: Elapsed = Elapsed::seconds(60);
 pub const CLOCK_JUMP: Elapsed = Elapsed::seconds(20 * 60);
 /// How long bytes that are wrong wait for more evidence.
 pub const EVIDENCE_WAIT: Elapsed = Elapsed::millis(300);
-/// How long a sender may pause inside a packet before its length is doubted: in a file, and when someone waits.
-pub const STALL: [Elapsed; 2] = [Elapsed::seconds(10), Elapsed::millis(700)];
-/// How long before it is taken to have stopped for good: in a file, and when someone waits.
-pub const ABANDONED: [Elapsed; 2] = [Elapsed::seconds(30), Elapsed::seconds(5)];
+/// How long a sender may pause inside a packet before its length is doubted.
+pub const STALL: Wait = Wait { in_file: Elapsed::seconds(10), live: Elapsed::millis(700) };
+/// How long before it is taken to have stopped for good.
+pub const ABANDONED: Wait = Wait { in_file: Elapsed::seconds(30), live: Elapsed::seconds(5) };
 /// How soon after a segment its connection's rules look for what is missing, unless its keep-alive is shorter.
 pub const TICK: Elapsed = Elapsed::seconds(30);
 /// In a file, how long ticks may pass over a busy connection that awaits nothing and subscribes to nothing.

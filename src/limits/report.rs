@@ -23,7 +23,7 @@ pub const NEARBY_LEGS: usize = 32;
 /// Intervals of time in memory. Past this an automatic step grows, and a chosen one uses a temporary file.
 pub const INTERVALS: usize = 8192;
 /// A longer silence is taken for a jump of the clock. A device that reports once a week stays within it.
-pub const CLOCK_JUMP: Elapsed = Elapsed::seconds(8 * 86_400);
+pub const LONGEST_SILENCE: Elapsed = Elapsed::seconds(8 * 86_400);
 /// The longest silence, in intervals, that is listed as rows of zeros.
 pub const SILENT_ROWS: i64 = 1000;
 /// How long a live interval stays open after its end, for packets that diagnosis held back.

@@ -29,6 +29,6 @@ pub use segment::{Segment, Seq, TcpFlags, TcpOptions};
 pub use side::{BySide, Side};
 pub use stream::{Chunk, Gap, GapCause, Origin};
 pub use tcp_event::{SegmentKind, TcpEvent};
-pub use time::{Elapsed, Moment, Time};
+pub use time::{Elapsed, Moment, Time, Wait};
 pub use tls::{Certificate, ClientAuth, EncryptedRecord, Handshake, RecordKind, SizeRange, Tls};
 pub use wrapping::{Notice, NoticeKind, Overhead, Tunnel, WebSocket, Wrapping};

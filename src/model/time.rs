@@ -77,6 +77,18 @@ impl fmt::Display for Time {
     }
 }
 
+/// A wait that is shorter on a live source, where someone is watching for its result.
+pub struct Wait {
+    pub in_file: Elapsed,
+    pub live: Elapsed,
+}
+
+impl Wait {
+    pub const fn of(&self, is_live: bool) -> Elapsed {
+        if is_live { self.live } else { self.in_file }
+    }
+}
+
 impl Elapsed {
     /// No time at all.
     pub const ZERO: Self = Self(0);

@@ -63,7 +63,7 @@ impl<'s> Analysis<'s> {
         {
             self.tell(oldest);
         }
-        self.postponed.push_back((self.now + CAUSE_WAIT[usize::from(self.live)], postponed));
+        self.postponed.push_back((self.now + CAUSE_WAIT.of(self.live), postponed));
     }
 
     /// Tells what is settled by `now`. At the end of the capture, that is [`Time::NEVER`].

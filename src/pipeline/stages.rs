@@ -134,8 +134,8 @@ impl Stages {
         let paused = !self.tcp.lacks_bytes(side) && !is_held_up(self.tcp.link(), side, since);
         let steps = [
             (Urgency::Paused, true, EVIDENCE_WAIT),
-            (Urgency::Stalled, paused, STALL[usize::from(live)]),
-            (Urgency::Abandoned, paused && live, ABANDONED[1]),
+            (Urgency::Stalled, paused, STALL.of(live)),
+            (Urgency::Abandoned, paused && live, ABANDONED.live),
         ];
         steps
             .into_iter()
@@ -233,7 +233,7 @@ impl Stages {
             Some(_) if is_held_up(link, side, since) => Urgency::Dropped,
             // A sender that does not answer the hang-up may be behind a dead link.
             Some(hangup)
-                if hangup.origin.time - since >= ABANDONED[1]
+                if hangup.origin.time - since >= ABANDONED.live
                     && link.ends[side].last_frame >= hangup.origin.frame =>
             {
                 Urgency::Finished
@@ -246,7 +246,7 @@ impl Stages {
                 Urgency::Finished
             }
             Some(_) => Urgency::Dropped,
-            None if now - since >= ABANDONED[0] && !is_held_up(link, side, since) => {
+            None if now - since >= ABANDONED.in_file && !is_held_up(link, side, since) => {
                 Urgency::Finished
             }
             None => Urgency::Interrupted,
@@ -314,7 +314,7 @@ fn is_held_up(link: &Link, side: Side, since: Time) -> bool {
     // A sender that gave up at a shut window still sends what it had queued once the window opens.
     let was_shut = link.health[side.peer()].trouble().is_some_and(|trouble| {
         trouble.window.since.is_some()
-            || (trouble.window.count > 0 && since - trouble.window.latest.until < STALL[0])
+            || (trouble.window.count > 0 && since - trouble.window.latest.until < STALL.in_file)
     });
     is_unanswered || was_shut
 }

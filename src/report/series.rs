@@ -4,7 +4,7 @@ use std::io;
 
 use super::table::{Overflow, Tally};
 use super::{Counts, Volume};
-use crate::limits::report::{CLOCK_JUMP, INTERVAL_GRACE, INTERVALS, SILENT_ROWS};
+use crate::limits::report::{INTERVAL_GRACE, INTERVALS, LONGEST_SILENCE, SILENT_ROWS};
 use crate::model::{Elapsed, Side, Time};
 
 const SECOND: i64 = 1000;
@@ -285,7 +285,7 @@ impl<O: Overflow, T: Tally> Series<O, T> {
 /// The starts of the intervals between two that had traffic, unless they are too many to list.
 pub fn silent_steps(earlier: Time, later: Time, step: Elapsed) -> impl Iterator<Item = Time> {
     let steps = (later - earlier).0 / step.0;
-    let listed = steps <= SILENT_ROWS + 1 && later - earlier <= CLOCK_JUMP + step;
+    let listed = steps <= SILENT_ROWS + 1 && later - earlier <= LONGEST_SILENCE + step;
     (1..if listed { steps } else { 1 }).map(move |count| earlier + Elapsed(count * step.0))
 }
 
@@ -300,7 +300,7 @@ fn start_of(number: i64, step: Elapsed) -> Time {
 
 /// The runs of intervals between jumps of the clock.
 fn stretches<T>(intervals: &[Interval<T>]) -> impl Iterator<Item = &[Interval<T>]> {
-    intervals.chunk_by(|earlier, later| later.first - earlier.last <= CLOCK_JUMP)
+    intervals.chunk_by(|earlier, later| later.first - earlier.last <= LONGEST_SILENCE)
 }
 
 #[cfg(test)]

@@ -80,7 +80,7 @@ impl Review<'_> {
 
     /// How long a finding may wait for more of its story.
     pub fn patience(&self) -> Elapsed {
-        CAUSE_WAIT[usize::from(self.live)]
+        CAUSE_WAIT.of(self.live)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::connection::{Evidence, PacketContext, SKEW, Session, Transition};
 use crate::fleet::deliveries::Deliveries;
 use crate::limits::fleet::{
     COMPARED_MESSAGES, IDENTICAL_MESSAGES, OWED_DELIVERIES, REMEMBERED_PUBLICATIONS, TRACE_WAIT,
-    TRACED_MESSAGES,
+    TRACE_WAIT_WHILE_DUE, TRACED_MESSAGES,
 };
 use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::{PacketType, Property};
@@ -338,8 +338,8 @@ impl Tracer {
         loop {
             let is_full = self.recent.len() > TRACED_MESSAGES || self.recipients > OWED_DELIVERIES;
             let is_settled = |it: &Message| {
-                now == Time::NEVER
-                    || (now - it.first.time).0.abs() > TRACE_WAIT[usize::from(it.outstanding > 0)].0
+                let wait = if it.outstanding > 0 { TRACE_WAIT_WHILE_DUE } else { TRACE_WAIT };
+                now == Time::NEVER || (now - it.first.time).0.abs() > wait.0
             };
             let Some((number, mut message)) = self.recent.pop_if(|it| is_full || is_settled(it))
             else {

@@ -1,6 +1,6 @@
 //! Clients that stay silent for longer than they promised.
 
-use crate::connection::{Evidence, PacketContext, Transition};
+use crate::connection::{Evidence, GRACE_PERCENT, PacketContext, Transition};
 use crate::fleet::{End, Ending};
 use crate::model::{Elapsed, Goodbye, Origin, Side, Time};
 use crate::rules::context::Context;
@@ -23,8 +23,6 @@ rule! {
     KEEP_ALIVE_EXCEEDED: [cite("3.1.2-23", "3.1.2-20 3.1.2-21 3.2.2-21")],
 }
 
-/// How much of the keep-alive period a broker waits for.
-const GRACE_PERCENT: i64 = 150;
 /// Timers and networks are not exact.
 const SLACK: Elapsed = Elapsed::seconds(1);
 /// In a file the broker's hang-up is waited for, this long past two periods, since it shows whether the link was up.

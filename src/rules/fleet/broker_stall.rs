@@ -35,7 +35,7 @@ const LEAST: Elapsed = Elapsed::seconds(3);
 /// The same where no answer comes in the end to prove that one was due.
 const LEAST_UNANSWERED: Elapsed = Elapsed::seconds(5);
 /// A healthy broker answers within this time, beside the round trip.
-const PROMPT: Elapsed = Elapsed::millis(500);
+const HEALTHY_DELAY: Elapsed = Elapsed::millis(500);
 /// An answer that follows a request within this time, beside the way to the broker and back, is for that request.
 const AT_ONCE: Elapsed = Elapsed::millis(30);
 /// A broker that comes back has answered all who wait within this time.
@@ -127,7 +127,7 @@ impl FleetRule for Stalls {
         _: &mut Fleet,
         cx: &mut Context<'_>,
     ) {
-        if let Some(answer) = transition.answer.filter(|it| it.delay > PROMPT)
+        if let Some(answer) = transition.answer.filter(|it| it.delay > HEALTHY_DELAY)
             && packet.sender == Side::Server
             && (cx.evidence.is_unbroken() || is_unprompted(packet.origin.time, cx))
         {
@@ -193,7 +193,7 @@ fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
 #[cold]
 fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
     let link = cx.evidence.link;
-    let to_broker = link.health[Side::Server].round_trip.unwrap_or(PROMPT);
+    let to_broker = link.health[Side::Server].round_trip.unwrap_or(HEALTHY_DELAY);
     now - link.ends[Side::Client].last_data > AT_ONCE + to_broker
 }
 
@@ -246,7 +246,7 @@ impl Stalls {
             }
         }
         let Some((asked, end)) = state.asked.take() else { return };
-        if now - asked.time <= PROMPT + link.round_trip().unwrap_or_default() {
+        if now - asked.time <= HEALTHY_DELAY + link.round_trip().unwrap_or_default() {
             (state.prompt_answers, state.answer_size) =
                 (state.prompt_answers.saturating_add(1), data.size);
             state.was_acknowledged = false;
@@ -278,7 +278,7 @@ impl Stalls {
             self.listeners.of(cx.session.server, &mut state.listener)
             && let (asked, until) = (asked.max(*from), *until)
             && at.time - until <= CATCHING_UP
-            && cx.evidence.elapsed(asked, until) > PROMPT
+            && cx.evidence.elapsed(asked, until) > HEALTHY_DELAY
             && state.was_acknowledged
         {
             self.count(state, asked, at, Some(until), cx);
@@ -333,7 +333,7 @@ impl Stalls {
             cx.incidents.declare(
                 &RULE,
                 broker,
-                stall.began + Elapsed(-PROMPT.0)..=stall.ended + CATCHING_UP,
+                stall.began + Elapsed(-HEALTHY_DELAY.0)..=stall.ended + CATCHING_UP,
             );
         }
         Some(())

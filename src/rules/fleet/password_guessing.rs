@@ -9,7 +9,7 @@ use super::memory::{A_DAY, remember};
 use crate::connection::{Effect, PacketContext, Session, Transition};
 use crate::fleet::{ClientKey, ClientMap, Fleet};
 use crate::limits::fleet::{GUESSED_LOGINS, HELD_REFUSALS};
-use crate::model::{Elapsed, Origin, Side, Time};
+use crate::model::{Elapsed, Origin, Side, Time, Wait};
 use crate::mqtt::{FieldName, PacketType, Value};
 use crate::rules::connection::refusals::{REFUSED, is_about_login};
 use crate::rules::context::{Context, Postponed};
@@ -37,8 +37,8 @@ rule! {
 const MANY: u32 = 8;
 /// A password of this length is a signed token, which differs each time that it is made.
 const TOKEN_BYTES: usize = 40;
-/// Attempts are summed up when they pause for this long: in a file, and at this interval when someone waits.
-const PAUSE: [Elapsed; 2] = [Elapsed::seconds(600), Elapsed::seconds(10)];
+/// Attempts are summed up when they pause for this long. Live, they are summed up at that interval.
+const PAUSE: Wait = Wait { in_file: Elapsed::seconds(600), live: Elapsed::seconds(10) };
 
 #[derive(Default)]
 pub struct PasswordGuessing {
@@ -126,7 +126,7 @@ impl FleetRule for PasswordGuessing {
     }
 
     fn review(&mut self, review: &mut Review<'_>) {
-        let (now, pause) = (review.now, PAUSE[usize::from(self.is_live)]);
+        let (now, pause) = (review.now, PAUSE.of(self.is_live));
         while let Some((due, key)) = self.waiting.pop_front_if(|(due, _)| *due <= now) {
             let Some(mut attempts) = self.by_address.take(&key, Time(i64::MIN)) else { continue };
             if !self.is_live && attempts.latest + pause > now {
@@ -158,7 +158,7 @@ impl PasswordGuessing {
         self.is_live = cx.evidence.live;
         if !attempts.is_waiting && (attempts.summary.is_some() || !attempts.held.is_empty()) {
             attempts.is_waiting = true;
-            self.waiting.push_back((now + PAUSE[usize::from(self.is_live)], key.clone()));
+            self.waiting.push_back((now + PAUSE.of(self.is_live), key.clone()));
         }
         remember(&mut self.by_address, key, attempts, A_DAY, cx);
     }
