@@ -217,3 +217,10 @@ fn a_log_without_times_is_told_without_them() {
         assert!(!text.contains("00:00") && !text.contains("0 ms"), "{text}");
     }
 }
+
+#[test]
+fn sessions_gives_a_log_without_times_no_date() {
+    let text = log(&format!("TX: {CONNECT}\n")).text("sessions");
+    assert!(text.contains("1 open") && !text.contains("1970") && !text.contains("00:00"), "{text}");
+    assert!(log(&format!("12:00:01.250 TX: {CONNECT}\n")).text("sessions").contains("12:00:01"));
+}

@@ -78,6 +78,7 @@ pub struct Table {
     pub first_frame: Option<Time>,
     first_day: Option<WallClock>,
     has_users: bool,
+    has_times: bool,
     /// Rows have been printed, so the widths are fixed.
     is_fixed: bool,
     first_broker: Option<SocketAddr>,
@@ -95,6 +96,7 @@ impl Table {
             first_frame: None,
             first_day: None,
             has_users: false,
+            has_times: false,
             is_fixed: false,
             first_broker: None,
             several_brokers: false,
@@ -121,6 +123,7 @@ impl Table {
     ) {
         *self.ends.entry(ending.end).or_default() += 1;
         self.several_brokers |= *self.first_broker.get_or_insert(session.server) != session.server;
+        self.has_times |= session.provenance.has_times();
         self.has_users |= session.user_name.is_some();
         let first_day = *self
             .first_day
@@ -137,11 +140,15 @@ impl Table {
         push_number(out, session.number);
         close(out);
         let began = WallClock::at(session.started);
-        if began.date() != first_day.date() {
-            out.extend_from_slice(began.date());
-            out.push(b' ');
+        if session.provenance.has_times() {
+            if began.date() != first_day.date() {
+                out.extend_from_slice(began.date());
+                out.push(b' ');
+            }
+            out.extend_from_slice(began.time_of_day());
+        } else {
+            out.extend_from_slice(NOTHING);
         }
-        out.extend_from_slice(began.time_of_day());
         close(out);
         for name in [session.client_name(), session.user_name.as_deref()] {
             push_visible(out, name.unwrap_or(NOTHING));
@@ -164,7 +171,10 @@ impl Table {
             false => out.push(b'-'),
         }
         close(out);
-        _ = write!(out, "{}", ending.time - session.started);
+        match session.provenance.has_times() {
+            true => _ = write!(out, "{}", ending.time - session.started),
+            false => out.push(b'-'),
+        }
         close(out);
         match ending.client_tcp.round_trip.zip(ending.server_tcp.round_trip) {
             Some((to_client, to_server)) => _ = write!(out, "{}", to_client + to_server),
@@ -280,7 +290,7 @@ impl Table {
         let ends: Vec<_> = self.ends.iter().map(count).collect();
         let broker = self.first_broker.filter(|_| !self.several_brokers);
         let with = broker.map_or(String::new(), |broker| format!(" with {broker}"));
-        let since = self.first_frame.map(|first| {
+        let since = self.first_frame.filter(|_| self.has_times).map(|first| {
             format!(", in a capture from {}", WallClock::at(first).whole().replace(' ', "\u{a0}"))
         });
         let sessions = counted(self.ends.values().sum(), "session");
