@@ -76,6 +76,17 @@ fn the_labs_recordings_lead_with_their_causes() {
 }
 
 #[test]
+fn a_ping_is_told_before_its_retransmissions() {
+    let rows = CaptureFile::at("captures/lab/nat-forgets.pcap").rows("timeline --session 1");
+    let told = rows.iter().filter(|row| row["kind"] == "record" || row["kind"] == "tcp");
+    let frames: Vec<_> = told.map(|row| row["frame"].as_u64().unwrap()).collect();
+    assert!(
+        frames.is_sorted() && frames.ends_with(&[18, 19, 20, 21, 22, 23, 24, 42]),
+        "{frames:?}"
+    );
+}
+
+#[test]
 fn a_pattern_names_the_files_that_match_it() {
     let sessions = |path| CaptureFile::at(path).sessions();
     assert_eq!(sessions("captures/first-l*.pcap"), sessions("captures/first-look.pcap"));

@@ -66,6 +66,16 @@ fn a_message_is_followed_to_those_that_got_it_and_those_that_did_not() {
 }
 
 #[test]
+fn a_subscriber_that_disconnects_has_missed_what_it_was_due() {
+    let capture = Capture::new();
+    let mut pump = client(&capture, V311, "pump", &[]);
+    let mut panel = client(&capture, V311, "panel", &[("kw", 0)]);
+    pump.client(V311.publish("kw", "21"));
+    panel.wait(10.0).client(V311.disconnect()).close(Server);
+    assert_eq!(told(&capture.save(), ""), ["kw pump>panel missed"]);
+}
+
+#[test]
 fn groups_aliases_mount_points_and_replays_lead_back_to_the_publisher() {
     let capture = Capture::new();
     let mut pump = client(&capture, V5, "pump", &[("job", 0x04)]);
