@@ -21,21 +21,23 @@ const PATIENCE: Elapsed = Elapsed::seconds(300);
 /// A device that has lost one connection and made the next may still resend on the first, but says nothing new there.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Presence {
-    /// Its latest new data, or its FIN.
-    heard: Time,
-    has_spoken: bool,
-    has_closed: bool,
+    /// When it last sent new data.
+    pub spoke: Option<Time>,
+    /// Its first FIN.
+    closed: Option<Time>,
     is_open: bool,
 }
 
 impl Presence {
     #[inline]
     pub fn add_datagram(&mut self, traffic: &Traffic) {
-        let (speaks, closes) =
-            (traffic.tcp_payload > traffic.retransmitted, traffic.flags.has(TcpFlags::FIN));
-        if traffic.sender == Side::Client && (speaks || closes) && !self.has_closed {
-            (self.heard, self.has_closed) = (traffic.time, closes);
-            self.has_spoken |= speaks;
+        if traffic.sender == Side::Client && self.closed.is_none() {
+            if traffic.tcp_payload > traffic.retransmitted {
+                self.spoke = Some(traffic.time);
+            }
+            if traffic.flags.has(TcpFlags::FIN) {
+                self.closed = Some(traffic.time);
+            }
         }
     }
 
@@ -52,8 +54,8 @@ impl Presence {
             0 => PATIENCE,
             seconds => Elapsed::millis(1500 * seconds.cast_signed()),
         };
-        (self.has_spoken || (is_old && self.is_open))
-            .then(|| (from, self.heard.max(session.started) + silence))
+        (self.spoke.is_some() || (is_old && self.is_open))
+            .then(|| (from, self.closed.or(self.spoke).unwrap_or(session.started) + silence))
     }
 }
 

@@ -16,6 +16,8 @@ use crate::sink::Session;
 const OTHERS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 /// A balancer makes its second leg within this time: after a TLS handshake over a slow link.
 const LEG_DELAY: Elapsed = Elapsed::seconds(5);
+/// It passes data on within this time.
+const DATA_DELAY: Elapsed = Elapsed::millis(250);
 /// Where no address or id ties two legs together, this many pairs from one source do.
 const LEAST_PAIRS: u64 = 3;
 
@@ -43,6 +45,8 @@ struct Leg {
     id: Option<u32>,
     /// The MQTT bytes from the client. TLS without keys hides their exact number.
     sent: RangeInclusive<u64>,
+    /// When the client last sent data.
+    spoke: Time,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,16 +70,22 @@ impl Listeners {
         self.are_several |= *self.first.get_or_insert(session.server) != session.server;
     }
 
-    /// Takes a session that is over, and the range of the MQTT bytes that its client sent.
-    pub(super) fn add(&mut self, session: &Session, volume: &Volume, sent: RangeInclusive<u64>) {
+    /// Takes a session that is over, the range of the MQTT bytes that its client sent, and when it last sent any.
+    pub(super) fn add(
+        &mut self,
+        session: &Session,
+        volume: &Volume,
+        sent: RangeInclusive<u64>,
+        spoke: Option<Time>,
+    ) {
         let has_room = self.totals.len() < LISTENERS || self.totals.contains_key(&session.server);
         let listener =
             self.totals.entry(if has_room { session.server } else { OTHERS }).or_default();
         listener.sessions += 1;
         listener.volume.merge(volume);
-        if self.are_several && *sent.end() > 0 {
+        if let Some(spoke) = spoke.filter(|_| self.are_several && *sent.end() > 0) {
             let id = session.own_id().map(|id| party(id));
-            let leg = Leg { listener: session.server, client: session.client, id, sent };
+            let leg = Leg { listener: session.server, client: session.client, id, sent, spoke };
             self.pair((session.started, session.number), leg);
         }
     }
@@ -141,8 +151,9 @@ impl Leg {
         let ids = self.id.zip(back.id);
         // A PROXY header names the first leg's client.
         let is_named = self.client == back.client;
+        let is_in_step = self.spoke.0.abs_diff(back.spoke.0) <= DATA_DELAY.0.unsigned_abs();
         let may_be_same =
-            is_named || (sizes_agree && ids.is_none_or(|(ours, theirs)| ours == theirs));
+            is_named || (sizes_agree && ids.map_or(is_in_step, |(ours, theirs)| ours == theirs));
         (self.listener != back.listener && may_be_same).then(|| {
             let source = back.client.ip();
             let is_tied =

@@ -184,7 +184,7 @@ impl<O: Overflow> Meter<O> {
         self.sessions += 1;
         self.total.merge(&slot.volume);
         let [least, most] = slot.encrypted.map(|bytes| bytes + slot.volume[Side::Client].mqtt);
-        self.listeners.add(session, &slot.volume, least..=most);
+        self.listeners.add(session, &slot.volume, least..=most, slot.presence.spoke);
         if self.scope.clients {
             self.devices.add(session, slot.presence, &usage);
         }

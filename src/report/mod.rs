@@ -50,7 +50,7 @@ pub use meter::{Meter, Scope};
 pub use omissions::Omissions;
 pub use overview::Overview;
 pub use partition::{Part, Share};
-pub use patterns::are_clearer;
+pub use patterns::{Patterns, Total, are_clearer};
 pub use problems::{Fold, Problems, Ranked};
 pub use projection::Projection;
 pub use recent::Recent;

@@ -233,8 +233,16 @@ pub(super) mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::model::Side;
-    use crate::report::Volume;
+
+    impl Tally for u64 {
+        fn merge(&mut self, other: &Self) {
+            *self += other;
+        }
+
+        fn words(&mut self) -> impl Iterator<Item = &mut u64> {
+            [self].into_iter()
+        }
+    }
 
     #[derive(Default)]
     pub struct InMemory<K = u64>(Vec<(K, Vec<u8>)>);
@@ -258,19 +266,19 @@ pub(super) mod tests {
 
     #[test]
     fn totals_stay_exact_past_memory() {
-        let mut table = Table::<Volume, InMemory>::new(2000);
+        let mut table = Table::<u64, InMemory>::new(500);
         let mut expected = BTreeMap::new();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let (name, bytes) = (random.u8(..).to_string().into_bytes(), random.u64(..1 << 40));
-            table.row(&name).1[Side::Server].mqtt += bytes;
+            *table.row(&name).1 += bytes;
             *expected.entry(name).or_insert(0) += bytes;
         }
         assert!(table.overflow.is_some());
         let (mut scanned, mut drained) = (Vec::new(), Vec::new());
-        table.scan(|name, volume| scanned.push((name.to_vec(), volume.both().mqtt))).unwrap();
-        let note = |name: &[u8], volume: &Volume| {
-            drained.push((name.to_vec(), volume.both().mqtt));
+        table.scan(|name, bytes| scanned.push((name.to_vec(), *bytes))).unwrap();
+        let note = |name: &[u8], bytes: &u64| {
+            drained.push((name.to_vec(), *bytes));
             Ok(())
         };
         table.drain(note).unwrap();

@@ -77,6 +77,18 @@ fn topics_and_the_page_use_patterns_where_topics_are_many() {
 }
 
 #[test]
+fn filters_that_nothing_matches_are_folded_with_the_topics() {
+    let capture = Capture::new();
+    for id in ["ada", "bo", "cy"] {
+        client(&capture, id)
+            .client(V5.subscribe(1, &[(&format!("cmd/{id}/#"), 0)]))
+            .client(V5.publish(format!("up/{id}"), "1"));
+    }
+    let text = capture.save().text("topics --by pattern");
+    assert!(text.contains("up/+") && text.contains("cmd/+/#  3 filters"), "{text}");
+}
+
+#[test]
 fn the_fleet_has_the_median_percentile_and_outliers_of_its_clients() {
     let file = site();
     let clients = file.rows("bandwidth --by client");

@@ -56,7 +56,7 @@ pub fn remarks(overview: &Overview) -> Vec<String> {
         (bill.sharing_devices > 0).then(|| {
             format!(
                 "{} devices have no client id and share an address. They are told apart by connections that \
-                 overlap, so there may be more.",
+                 overlap, so their number is an estimate.",
                 grouped(bill.sharing_devices)
             )
         }),

@@ -144,7 +144,7 @@ impl Section {
             amounts: [0, 1].map(|at| rest.iter().map(|it| it.amounts[at]).sum()),
             unit: bytes,
         });
-        let headings = [self.names.1, "Old", "New", "Change", ""].map(str::to_owned);
+        let headings = [self.names.1, "Old", "New", "Change", "In %"].map(str::to_owned);
         [headings.into()].into_iter().chain(shown.iter().chain(&rest).map(Change::cells)).collect()
     }
 }

@@ -3,6 +3,7 @@
 mod rows;
 mod text;
 mod tree;
+mod unmatched;
 mod values;
 
 use std::io;

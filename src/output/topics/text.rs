@@ -3,6 +3,7 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::tree::{self, Node};
+use super::unmatched::Unmatched;
 use super::values::Reader;
 use crate::limits::report::TEXT_ROWS;
 use crate::limits::topics::TREE_NAME_BYTES;
@@ -42,9 +43,7 @@ pub struct Page {
     patterns: Vec<Topic>,
     pattern_count: u64,
     unheard: u64,
-    /// The first filters that nothing matches, each with its subscribers.
-    filters: Vec<(String, String)>,
-    filter_count: u64,
+    unmatched: Unmatched,
 }
 
 impl Page {
@@ -82,11 +81,7 @@ impl Page {
                 }
             }
             Entry::Filter { filter, subscribers } => {
-                self.filter_count += 1;
-                if self.filters.len() < TEXT_ROWS {
-                    self.filters
-                        .push((visible(start_of(filter)).into_owned(), who(subscribers, "")));
-                }
+                self.unmatched.add(start_of(filter), subscribers, &who(subscribers, ""))
             }
         }
     }
@@ -106,24 +101,25 @@ impl Page {
         } else {
             self.push_tree(out, screen);
         }
-        if !self.filters.is_empty() {
+        let (filters, filter_count) = std::mem::take(&mut self.unmatched).lines(is_folded);
+        if !filters.is_empty() {
             let heading = screen.paint(style::HEADING, "Filters that no message matches");
             out.extend(format!("\n{heading}\n").bytes());
         }
-        for (filter, who) in &self.filters {
-            let filter = shortened(filter, screen.page_width() - who.width() - 9);
-            out.extend(format!("  {}  from {who}\n", screen.paint(style::TOPIC, &filter)).bytes());
+        for (filter, whose) in &filters {
+            let filter = shortened(&visible(filter), screen.page_width() - whose.width() - 4);
+            out.extend(format!("  {}  {whose}\n", screen.paint(style::TOPIC, &filter)).bytes());
         }
-        let notes = self.notes(is_folded);
+        let notes = self.notes(is_folded, filter_count - filters.len() as u64);
         out.extend((!notes.is_empty()).then_some(b'\n'));
         notes.iter().for_each(|note| push_note(out, screen, note));
     }
 
-    fn notes(&self, is_folded: bool) -> Vec<String> {
-        let left_out = |count: u64, shown: usize, noun| {
-            let more = counted(count - shown as u64, noun);
-            (count > shown as u64).then(|| {
-                format!("Not shown: {more}. Narrow with --topic, or list all with --format csv.")
+    fn notes(&self, is_folded: bool, more_filters: u64) -> Vec<String> {
+        let left_out = |more: u64, noun| {
+            let text = counted(more, noun);
+            (more > 0).then(|| {
+                format!("Not shown: {text}. Narrow with --topic, or list all with --format csv.")
             })
         };
         let (count, noun) = if is_folded {
@@ -133,8 +129,8 @@ impl Page {
         };
         let notes = [
             is_folded.then(|| "+ stands for a level that varies by device. --by topic lists each topic.".to_owned()),
-            left_out(count, self.topics.len(), noun),
-            left_out(self.filter_count, self.filters.len(), "more filter"),
+            left_out(count - self.topics.len() as u64, noun),
+            left_out(more_filters, "more filter"),
             self.topics.iter().any(|topic| topic.messages == 0)
                 .then(|| "← counts deliveries, where no publisher is in the capture.".to_owned()),
             (self.unheard > 0).then(|| {

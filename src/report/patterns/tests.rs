@@ -173,6 +173,29 @@ fn the_topics_of_one_device_stay() {
 }
 
 #[test]
+fn a_few_devices_that_have_nothing_in_common_keep_their_names() {
+    let topics = [("farm/barn/air", "barn"), ("farm/tractor/fuel", "tractor")];
+    let topics = topics.map(|(topic, client)| (topic.to_owned(), client.to_owned()));
+    assert_eq!(filters(&topics), ["farm/barn/air", "farm/tractor/fuel"]);
+}
+
+#[test]
+fn a_crowd_of_words_folds_without_any_other_evidence() {
+    let topic = |it: usize| match it % 2 {
+        0 => format!("{}/{}", word(it), word(it + 1)),
+        _ => format!("alive/{it}/up"),
+    };
+    let topics: Vec<_> = (0..20_000).map(|it| (topic(it), "c".to_owned())).collect();
+    assert_eq!(filters(&topics), ["+/+", "alive/+/up"]);
+}
+
+#[test]
+fn a_word_beside_ids_stays_if_other_topics_follow_it() {
+    let templates = ["{id}/data", "home/{city}/temp", "plugs/{id}/temp"];
+    assert_eq!(filters(&fleet(&templates, 20, ids()[2], Sender::OtherName)), expected(&templates));
+}
+
+#[test]
 fn registers_that_each_device_has_stay() {
     let templates =
         ["plc/{id}/40001", "plc/{id}/40002", "plc/{id}/3303/value", "plc/{id}/3304/value"];

@@ -53,8 +53,9 @@ struct Node<T> {
     origin: u32,
     /// A topic with other levels above it has come here too.
     is_repeated: bool,
-    /// How many children went into the child `+`, and their series.
+    /// How many children went into the child `+`, how many of them were words, and the series of the rest.
     folded: usize,
+    folded_words: usize,
     folded_series: Vec<u32>,
     folded_clients: bool,
 }
@@ -147,6 +148,7 @@ impl<T: Total> Node<T> {
         let folded_endings = &self.children.get(ANY).map(|any| any.endings()).unwrap_or_default();
         let place = Place {
             folded: self.folded,
+            folded_words: self.folded_words,
             folded_series: &self.folded_series,
             folded_endings,
             ..above
@@ -160,7 +162,10 @@ impl<T: Total> Node<T> {
             self.adopt(ANY.into(), child);
             self.folded += 1;
             self.folded_clients |= verdict.names_clients;
-            self.note_series(level::is_numbered(&name).then(|| level::series(&name)));
+            match level::is_numbered(&name) {
+                true => self.note_series([level::series(&name)]),
+                false => self.folded_words += 1,
+            }
         }
         let mut size = 0;
         for (name, child) in &mut self.children {
@@ -186,7 +191,15 @@ impl<T: Total> Node<T> {
     fn describe<'a>(&'a self, name: &'a [u8]) -> Sibling<'a> {
         let precedes_id = self.children.keys().any(|next| is_id(next));
         let Self { role, parties, is_repeated, .. } = *self;
-        Sibling { name, role, parties, is_repeated, endings: self.endings(), precedes_id }
+        Sibling {
+            name,
+            role,
+            parties,
+            is_repeated,
+            endings: self.endings(),
+            precedes_id,
+            forks: self.children.len() + self.folded,
+        }
     }
 
     fn endings(&self) -> Vec<Ending<'_>> {
@@ -217,6 +230,7 @@ impl<T: Total> Node<T> {
         self.parties.join(other.parties);
         self.is_repeated |= other.is_repeated || self.origin != other.origin;
         self.folded += other.folded;
+        self.folded_words += other.folded_words;
         self.folded_clients |= other.folded_clients;
         self.note_series(other.folded_series);
         if let Some(theirs) = other.end {

@@ -29,6 +29,8 @@ pub struct Sibling<'a> {
     pub endings: Vec<Ending<'a>>,
     /// The next level is folded or numbered.
     pub precedes_id: bool,
+    /// How many values the next level has had.
+    pub forks: usize,
 }
 
 /// The level is absent where it is folded or numbered.
@@ -42,8 +44,9 @@ pub struct Place<'a> {
     pub is_within_device: bool,
     /// There are so many topics that even a lone id is one of a fleet.
     pub is_in_fleet: bool,
-    /// How many levels were folded here before, their series, and the endings below them.
+    /// How many levels were folded here before, how many of them were words, their series, and the endings below them.
     pub folded: usize,
+    pub folded_words: usize,
     pub folded_series: &'a [u32],
     pub folded_endings: &'a [Ending<'a>],
 }
@@ -98,6 +101,18 @@ impl Siblings<'_> {
         found.into_iter().filter(move |&at| are_several || is_plain(at))
     }
 
+    /// How many of some siblings have each ending.
+    fn endings(&self, places: &[usize]) -> HashMap<Ending<'_>, usize> {
+        tally(places.iter().flat_map(|&at| self.all[at].endings.iter().copied()))
+    }
+
+    /// Whether at least half of its endings occur `least` times among `endings`.
+    fn is_like(&self, at: usize, endings: &HashMap<Ending<'_>, usize>, least: usize) -> bool {
+        let own = &self.all[at].endings;
+        2 * own.iter().filter(|it| endings.get(it).is_some_and(|&count| count >= least)).count()
+            >= own.len()
+    }
+
     fn by_scheme(&self) -> impl Iterator<Item = usize> {
         let found = self.those(|it| it.role != Role::Unknown && !level::is_kind(it.name));
         self.if_several(found, |it| it.role == Role::Device)
@@ -105,7 +120,12 @@ impl Siblings<'_> {
 
     fn by_client_id(&self) -> impl Iterator<Item = usize> {
         let is_measurement = |it: &Sibling<'_>| it.endings.is_empty() && level::is_kind(it.name);
-        let found = self.those(|it| it.parties.has_client(it.name) && !is_measurement(it));
+        let mut found = self.those(|it| it.parties.has_client(it.name) && !is_measurement(it));
+        // A few devices that have nothing in common are better told by their names.
+        if found.len() < MANY && !self.place.is_in_fleet {
+            let endings = self.endings(&found);
+            found.retain(|&at| self.is_like(at, &endings, 2));
+        }
         self.if_several(found, |it| level::is_numbered(it.name))
     }
 
@@ -151,18 +171,23 @@ impl Siblings<'_> {
         if words.is_empty() {
             return words;
         }
-        let shared =
-            tally(self.all.iter().flat_map(|it| &it.endings).chain(self.place.folded_endings));
-        let is_alike = |it: &Sibling<'_>| {
-            2 * it.endings.iter().filter(|ending| shared[ending] > 1).count() >= it.endings.len()
-        };
-        words.retain(|&at| is_alike(&self.all[at]));
-        let ids = self.place.folded + varies.iter().filter(|&&it| it).count();
-        let (leaves, branches): (Vec<_>, _) =
-            words.into_iter().partition(|&at| self.all[at].endings.is_empty());
+        let ids: Vec<_> = (0..varies.len()).filter(|&at| varies[at]).collect();
+        let (mut id_endings, ids) = (self.endings(&ids), ids.len() + self.place.folded);
+        id_endings.extend(self.place.folded_endings.iter().map(|&ending| (ending, 1)));
+        let is_crowd = words.len() + self.place.folded_words > MOST_WORDS;
+        let (leaves, branches): (Vec<_>, Vec<_>) =
+            words.iter().partition(|&&at| self.all[at].endings.is_empty());
+        let (like_ids, mut others): (Vec<_>, Vec<_>) =
+            branches.iter().partition(|&&at| self.is_like(at, &id_endings, 1));
+        let endings = self.endings(&others);
+        others
+            .retain(|&at| self.is_like(at, &endings, 2) || (is_crowd && self.all[at].forks < MANY));
+
         let is_kind = |at: &usize| level::last_kind(self.all[*at].name).is_some();
         let mut names = Vec::new();
-        for group in [leaves, branches] {
+        for (group, ids) in
+            [(leaves, ids), (like_ids, ids), (others, if is_crowd { ids } else { 0 })]
+        {
             let are_kinds = 3 * group.iter().filter(|at| is_kind(at)).count() >= group.len();
             if !are_kinds && self.are_names(&group, ids) {
                 names.extend(group.into_iter().filter(|&at| !level::is_kind(self.all[at].name)));

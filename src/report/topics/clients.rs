@@ -7,8 +7,9 @@ use hashbrown::HashSet;
 
 use super::record::{push_bytes, take_bytes};
 use super::seen::hash;
+use crate::model::Side;
 use crate::report::client_key;
-use crate::report::patterns::party;
+use crate::report::patterns::{Parties, party};
 use crate::report::table::{push_word, take_word};
 use crate::sink::Session;
 
@@ -40,12 +41,16 @@ pub struct Clients {
     others: HashSet<u64>,
 }
 
-impl Crowd<'_> {
-    /// Numbers that stand for it where patterns are found: one for a single client, and else two.
-    pub(super) fn parties(&self) -> impl Iterator<Item = u32> {
-        let first = self.first.map(party);
-        first.into_iter().chain(first.filter(|_| self.count > 1).map(|it| it ^ 1))
+/// What patterns need to know of a topic's clients. Two numbers stand for any crowd of several.
+pub fn parties(publishers: Crowd<'_>, subscribers: Crowd<'_>) -> Parties {
+    let mut parties = Parties::default();
+    for (sender, crowd) in Side::BOTH.into_iter().zip([publishers, subscribers]) {
+        if let Some(first) = crowd.first.map(party) {
+            parties.insert(sender, first);
+            parties.insert(sender, first ^ u32::from(crowd.count > 1));
+        }
     }
+    parties
 }
 
 impl Clients {

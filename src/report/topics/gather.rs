@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::clients::Crowd;
+use super::clients::{Crowd, parties};
 use super::filters::Filters;
 use super::group::Group;
 use super::member::Member;
@@ -14,7 +14,7 @@ use crate::limits::topics::MEMORY;
 use crate::model::Side;
 use crate::mqtt::{FieldName, Packet, PacketType, flags};
 use crate::report::Overflow;
-use crate::report::patterns::{Parties, Patterns};
+use crate::report::patterns::Patterns;
 use crate::sink::{Event, Sent, Session};
 
 /// One row of the result. Its text is captured, so untrusted.
@@ -172,13 +172,9 @@ impl<O: Overflow<Box<[u8]>>> Topics<O> {
             let Some(last) = &totals.last else { return Ok(()) };
             let subscribers = filters.subscribers(&matching, &totals.receivers);
             if let Some(patterns) = &mut patterns {
-                let mut parties = Parties::default();
-                for (sender, crowd) in
-                    Side::BOTH.into_iter().zip([totals.publishers(), subscribers])
-                {
-                    crowd.parties().for_each(|party| parties.insert(sender, party));
-                }
-                patterns.add(name, parties).add(name, totals, &matching);
+                patterns
+                    .add(name, parties(totals.publishers(), subscribers))
+                    .add(name, totals, &matching);
             }
             visit(Entry::Topic { name, totals, last, subscribers })
         })?;

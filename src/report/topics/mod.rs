@@ -10,6 +10,6 @@ mod seen;
 mod table;
 mod totals;
 
-pub use clients::Crowd;
+pub use clients::{Crowd, parties};
 pub use gather::{Entry, Omitted, Topics};
 pub use totals::{Message, Totals};
