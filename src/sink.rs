@@ -18,15 +18,8 @@ pub trait Sink {
     /// Is told the time of the capture's first frame, before anything else.
     fn begin(&mut self, _first: Time) {}
 
-    /// Is told the times that a filter lets through. A session's opening and end come even from outside them.
-    fn window(&mut self, _window: RangeInclusive<Time>) {}
-
     /// Takes one event. A session's first is [`Event::Opened`] and its last is [`Event::Released`].
     fn event(&mut self, session: &Session, event: Event<'_>);
-
-    /// Takes an event that the command line's filters hold back.
-    #[doc(hidden)]
-    fn filtered_out(&mut self, _session: &Session, _event: Event<'_>) {}
 
     /// Takes a finding. One that has waited for its cause, or sums up several connections, may come after its
     /// session was released.
@@ -47,6 +40,15 @@ pub trait Sink {
     fn needs(&self) -> Needs {
         Needs::default()
     }
+}
+
+/// A [`Sink`] behind the command line's filters.
+pub trait FilteredSink: Sink {
+    /// Is told the times that they let through. A session's opening and end come even from outside them.
+    fn window(&mut self, _window: RangeInclusive<Time>) {}
+
+    /// Takes an event that they hold back.
+    fn filtered_out(&mut self, _session: &Session, _event: Event<'_>) {}
 }
 
 /// What a [`Sink`] reads, beside its events.

@@ -15,7 +15,7 @@ use crate::output::timeline::{Detail, Order, TimelineText};
 use crate::pipeline::Selection;
 use crate::report::CaptureSummary;
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 
 /// Makes both in one pass, and drops the timeline once it is sure to be too long.
 struct Both {
@@ -44,6 +44,8 @@ impl Sink for Both {
         self.timeline.as_ref().map_or_else(|| self.summary.needs(), Sink::needs)
     }
 }
+
+impl FilteredSink for Both {}
 
 pub fn run(input: &Input, printing: &Printing, given: &ArgMatches) -> Result<Status> {
     let screen = printing.screen();

@@ -5,20 +5,20 @@ use std::ops::RangeInclusive;
 
 use crate::model::Time;
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Hop, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Hop, Needs, Session, Sink};
 
 /// `second` is told of events, findings and pauses.
 pub struct Beside<'a, S> {
-    first: &'a mut dyn Sink,
+    first: &'a mut dyn FilteredSink,
     second: S,
 }
 
 /// Both sinks, which are kept in `place`, or `first` alone at no cost.
 pub fn beside<'a, 'b: 'a, S: Sink + 'a>(
-    first: &'b mut dyn Sink,
+    first: &'b mut dyn FilteredSink,
     second: Option<S>,
     place: &'a mut Option<Beside<'b, S>>,
-) -> &'a mut dyn Sink {
+) -> &'a mut dyn FilteredSink {
     match second {
         Some(second) => place.insert(Beside { first, second }),
         None => first,
@@ -30,17 +30,9 @@ impl<S: Sink> Sink for Beside<'_, S> {
         self.first.begin(first);
     }
 
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.first.window(window);
-    }
-
     fn event(&mut self, session: &Session, event: Event<'_>) {
         self.second.event(session, event);
         self.first.event(session, event);
-    }
-
-    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
-        self.first.filtered_out(session, event);
     }
 
     fn finding(&mut self, session: &Session, finding: &Finding) {
@@ -60,5 +52,15 @@ impl<S: Sink> Sink for Beside<'_, S> {
     fn needs(&self) -> Needs {
         let (first, second) = (self.first.needs(), self.second.needs());
         Needs { findings: first.findings || second.findings, ..first }
+    }
+}
+
+impl<S: Sink> FilteredSink for Beside<'_, S> {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.first.window(window);
+    }
+
+    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
+        self.first.filtered_out(session, event);
     }
 }

@@ -9,7 +9,7 @@ use crate::output::units::counted;
 use crate::pipeline::feed::{Feed, Until};
 use crate::pipeline::{self, Around, Moment, Selected, Selection};
 use crate::rules::Finding;
-use crate::sink::{Event, Needs, Session, Sink};
+use crate::sink::{Event, FilteredSink, Needs, Session, Sink};
 
 /// The same selection, in a form that one pass can apply.
 pub fn settled(input: &Input, selection: &Selection) -> Result<Selection> {
@@ -100,3 +100,5 @@ impl Sink for Outcomes<'_> {
         Needs { payloads: Payloads::Unread, ..Needs::default() }
     }
 }
+
+impl FilteredSink for Outcomes<'_> {}

@@ -15,7 +15,7 @@ use crate::net::{Census, FailedLookup, UdpProtocol};
 use crate::output::units::{counted, grouped};
 use crate::pipeline::{self, Options, Outcome, Selected, Selection, Tap};
 use crate::rules::Severity;
-use crate::sink::Sink;
+use crate::sink::FilteredSink;
 
 /// When a command prints.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub fn run(
     input: &Input,
     selection: &Selection,
     prints: Prints,
-    sink: &mut dyn Sink,
+    sink: &mut dyn FilteredSink,
 ) -> Result<Finished> {
     run_tapped(input, selection, prints, sink, None)
 }
@@ -46,7 +46,7 @@ pub fn run_tapped(
     input: &Input,
     selection: &Selection,
     prints: Prints,
-    sink: &mut dyn Sink,
+    sink: &mut dyn FilteredSink,
     tap: Option<&mut dyn Tap>,
 ) -> Result<Finished> {
     input.unattended.check()?;

@@ -10,7 +10,7 @@ use super::{Out, RowFormat, Screen};
 use crate::limits::report::{LATENCY_CLIENTS, TEXT_ROWS};
 use crate::model::Elapsed;
 use crate::report::{ClientKey, DelaySummary, Delays, Latencies, Spread, Spreads};
-use crate::sink::{Event, Exchange, Needs, Session, Sink};
+use crate::sink::{Event, Exchange, FilteredSink, Needs, Session, Sink};
 
 row! {
     struct SpreadColumns {
@@ -178,3 +178,5 @@ impl Sink for LatencyOutput {
         self.0.event(session, event);
     }
 }
+
+impl FilteredSink for LatencyOutput {}

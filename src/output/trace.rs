@@ -10,7 +10,7 @@ use super::{Out, RowFormat, Screen, style};
 use crate::model::{Elapsed, Time};
 use crate::report::Latencies;
 use crate::rules::Severity;
-use crate::sink::{Clock, Event, Exchange, Fate, Hop, Needs, Passage, Session, Sink};
+use crate::sink::{Clock, Event, Exchange, Fate, FilteredSink, Hop, Needs, Passage, Session, Sink};
 
 /// The width of the first column, which holds a time of day or a frame's number.
 const MARGIN: usize = 12;
@@ -196,6 +196,8 @@ impl Sink for TraceOutput {
         Needs { hops: true, ..Needs::TOTALS }
     }
 }
+
+impl FilteredSink for TraceOutput {}
 
 impl Totals {
     fn count(&mut self, hop: &Hop<'_>) {

@@ -9,7 +9,7 @@ use super::grep::Grep;
 use crate::model::{Elapsed, Time};
 use crate::mqtt::{PacketType, Payloads, topic};
 use crate::rules::{Finding, Rule, Severity};
-use crate::sink::{Clock, End, Event, Hop, Needs, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, FilteredSink, Hop, Needs, Sent, Session, Sink};
 
 /// What to show. Within a list any entry will do, and an empty list allows everything.
 #[derive(Clone, Debug, Default)]
@@ -121,7 +121,7 @@ fn any<T>(wanted: &[T], fits: impl FnMut(&T) -> bool) -> bool {
 /// A sink behind a selection. A session is opened for it by the first thing that passes.
 pub struct Selected<'a> {
     selection: &'a Selection,
-    sink: &'a mut dyn Sink,
+    sink: &'a mut dyn FilteredSink,
     grep: Grep<'a>,
     since: Time,
     until: Time,
@@ -132,7 +132,7 @@ pub struct Selected<'a> {
 }
 
 impl<'a> Selected<'a> {
-    pub fn new(selection: &'a Selection, sink: &'a mut dyn Sink) -> Self {
+    pub fn new(selection: &'a Selection, sink: &'a mut dyn FilteredSink) -> Self {
         Self {
             selection,
             sink,

@@ -10,7 +10,7 @@ use super::table::Overflow;
 use crate::model::Time;
 use crate::mqtt::{PacketType, Payloads};
 use crate::rules::Finding;
-use crate::sink::{End, Event, Needs, Session, Sink};
+use crate::sink::{End, Event, FilteredSink, Needs, Session, Sink};
 
 pub struct CaptureSummary<O> {
     pub sessions: u64,
@@ -62,10 +62,6 @@ impl<O> CaptureSummary<O> {
 }
 
 impl<O: Overflow> Sink for CaptureSummary<O> {
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.window = window;
-    }
-
     fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
             Event::Opened => self.sessions += 1,
@@ -102,5 +98,11 @@ impl<O: Overflow> Sink for CaptureSummary<O> {
 
     fn needs(&self) -> Needs {
         Needs { payloads: Payloads::Unread, ..Needs::default() }
+    }
+}
+
+impl<O: Overflow> FilteredSink for CaptureSummary<O> {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
     }
 }

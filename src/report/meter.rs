@@ -15,7 +15,9 @@ use super::{Basis, Client, Counts, Key, Part, Row, Series, Share, Tariff, Volume
 use crate::limits::report::TOPIC_MEMORY;
 use crate::model::{Elapsed, Side, Time};
 use crate::mqtt::PacketType;
-use crate::sink::{Clock, End, Event, InferredRecord, Likely, Needs, Sent, Session, Sink};
+use crate::sink::{
+    Clock, End, Event, FilteredSink, InferredRecord, Likely, Needs, Sent, Session, Sink,
+};
 
 /// The aliases that a client is taken to get. Brokers commonly grant 8 or 10.
 const ALIASES: usize = 8;
@@ -334,6 +336,8 @@ impl<O: Overflow> Sink for Meter<O> {
         Needs::TOTALS
     }
 }
+
+impl<O: Overflow> FilteredSink for Meter<O> {}
 
 fn topic_row<'a>(topic: &'a [u8], total: &TopicTotal) -> Row<'a> {
     Row { key: Key::Topic(Some(Cow::Borrowed(topic))), volume: total.volume }

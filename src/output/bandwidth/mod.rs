@@ -22,7 +22,7 @@ use super::{Out, Spool};
 use crate::model::{Elapsed, Time};
 use crate::report::{Folding, Key, Meter, Order, Row, Volume, client_key, silent_steps};
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 
 /// The most rows that an automatic step of time gives.
 const AUTOMATIC_ROWS: usize = 60;
@@ -164,3 +164,5 @@ impl Sink for Bandwidth {
         }
     }
 }
+
+impl FilteredSink for Bandwidth {}

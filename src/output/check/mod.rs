@@ -17,7 +17,7 @@ use crate::model::Time;
 use crate::mqtt::Payloads;
 use crate::report::{Completeness, Problems, Ranked};
 use crate::rules::{Finding, Severity};
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -181,3 +181,5 @@ impl Sink for CheckOutput {
         self.out.pause(clock.live)
     }
 }
+
+impl FilteredSink for CheckOutput {}

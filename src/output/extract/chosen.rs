@@ -8,7 +8,7 @@ use crate::model::Time;
 use crate::mqtt::{Payloads, Secrets};
 use crate::output::escape::visible;
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 
 pub struct Chosen<'p> {
     plan: &'p Plan,
@@ -35,10 +35,6 @@ impl<'p> Chosen<'p> {
 }
 
 impl Sink for Chosen<'_> {
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.window = window;
-    }
-
     fn event(&mut self, session: &Session, event: Event<'_>) {
         if let Event::Opened = event {
             self.choose(session.number);
@@ -59,6 +55,12 @@ impl Sink for Chosen<'_> {
         let payloads =
             if self.secrets == Secrets::Masked { Payloads::Whole } else { Payloads::Unread };
         Needs { payloads, ..Needs::default() }
+    }
+}
+
+impl FilteredSink for Chosen<'_> {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
     }
 }
 

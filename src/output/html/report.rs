@@ -12,7 +12,7 @@ use crate::output::Spool;
 use crate::report::topics::Topics;
 use crate::report::{Basis, CaptureSummary, Delays, Meter, Scope, Tariff};
 use crate::rules::Finding;
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 
 /// Listens to an analysis, and keeps what fits on a page.
 pub struct Report {
@@ -49,10 +49,6 @@ impl Sink for Report {
         Needs { decoded: true, hops: true, ..Needs::default() }
     }
 
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.summary.window(window);
-    }
-
     #[inline]
     fn event(&mut self, session: &Session, event: Event<'_>) {
         self.summary.event(session, event);
@@ -72,13 +68,6 @@ impl Sink for Report {
         }
     }
 
-    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
-        self.topics.event(session, event, false);
-        if let Event::Ended(ending) = event {
-            self.sessions.end(session, ending);
-        }
-    }
-
     fn finding(&mut self, session: &Session, finding: &Finding) {
         let problem = self.summary.add_finding(session, finding);
         let mark = Mark { severity: finding.severity, rule: finding.rule().name(), problem };
@@ -89,5 +78,18 @@ impl Sink for Report {
     fn pause(&mut self, _: Clock) -> io::Result<()> {
         self.topics.check()?;
         self.meter.check()
+    }
+}
+
+impl FilteredSink for Report {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.summary.window(window);
+    }
+
+    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
+        self.topics.event(session, event, false);
+        if let Event::Ended(ending) = event {
+            self.sessions.end(session, ending);
+        }
     }
 }

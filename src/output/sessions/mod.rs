@@ -19,7 +19,7 @@ use self::tally::Tally;
 use self::wireshark::push_display_filter;
 use super::{Out, RowFormat, Screen, Spool};
 use crate::model::{Elapsed, Time};
-use crate::sink::{Clock, Event, InferredRecord, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, InferredRecord, Needs, Session, Sink};
 
 /// How long a live session's row waits for the connection's last frames.
 const LAST_FRAMES: Elapsed = Elapsed::millis(300);
@@ -203,3 +203,5 @@ impl Sink for SessionsOutput {
         self.out.pause(clock.live)
     }
 }
+
+impl FilteredSink for SessionsOutput {}

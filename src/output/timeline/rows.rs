@@ -15,7 +15,7 @@ use crate::output::rows::{Field, FindingRow, IfSome};
 use crate::output::summary::push_summary;
 use crate::output::{Buffer, Out, RowFormat, Screen};
 use crate::rules::Finding;
-use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, FilteredSink, Needs, Sent, Session, Sink};
 
 pub struct TimelineRows {
     queue: Queue<RowPrinter>,
@@ -131,10 +131,6 @@ fn fits_columns(sent: &Sent<'_>) -> bool {
 }
 
 impl Sink for TimelineRows {
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.window = window;
-    }
-
     fn event(&mut self, session: &Session, event: Event<'_>) {
         let label = Label::of(session);
         match event {
@@ -219,5 +215,11 @@ impl Sink for TimelineRows {
 
     fn needs(&self) -> Needs {
         Needs { payloads: Payloads::Whole, decoded: true, traffic: false, ..Needs::default() }
+    }
+}
+
+impl FilteredSink for TimelineRows {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
     }
 }

@@ -12,7 +12,7 @@ use crate::mqtt::Payloads;
 use crate::output::style::Screen;
 use crate::output::{Out, Spool};
 use crate::rules::Finding;
-use crate::sink::{Clock, End, Event, Needs, Sent, Session, Sink};
+use crate::sink::{Clock, End, Event, FilteredSink, Needs, Sent, Session, Sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -145,10 +145,6 @@ impl TimelineText {
 }
 
 impl Sink for TimelineText {
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.window = window;
-    }
-
     fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
             Event::Packet(sent) => {
@@ -232,5 +228,11 @@ impl Sink for TimelineText {
             traffic: false,
             ..Needs::default()
         }
+    }
+}
+
+impl FilteredSink for TimelineText {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
     }
 }

@@ -15,7 +15,7 @@ use crate::model::Time;
 use crate::mqtt::{Packet, Payloads};
 use crate::payload::Decoder;
 use crate::report::topics::{Omitted, Topics};
-use crate::sink::{Clock, Event, Needs, Session, Sink};
+use crate::sink::{Clock, Event, FilteredSink, Needs, Session, Sink};
 pub use values::Reader;
 
 /// What the rows are.
@@ -88,17 +88,9 @@ impl Sink for TopicsOutput {
         (self.first, self.latest) = (first, first);
     }
 
-    fn window(&mut self, window: RangeInclusive<Time>) {
-        self.window = window;
-    }
-
     #[inline]
     fn event(&mut self, session: &Session, event: Event<'_>) {
         self.topics.event(session, event, true);
-    }
-
-    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
-        self.topics.event(session, event, false);
     }
 
     fn pause(&mut self, clock: Clock) -> io::Result<()> {
@@ -112,5 +104,15 @@ impl Sink for TopicsOutput {
             None => Decoder::PAYLOADS,
         };
         Needs { payloads, ..Needs::TOTALS }
+    }
+}
+
+impl FilteredSink for TopicsOutput {
+    fn window(&mut self, window: RangeInclusive<Time>) {
+        self.window = window;
+    }
+
+    fn filtered_out(&mut self, session: &Session, event: Event<'_>) {
+        self.topics.event(session, event, false);
     }
 }
