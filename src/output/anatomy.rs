@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::escape::push_visible;
+use super::packet_line::push_preview;
 use super::style::{self, Screen};
-use super::summary::push_preview;
 use super::units::{push_number, push_padded};
 use crate::mqtt::{BRIDGE, Bits, Field, FieldName, Packet, Section, Value, flags, hex_digits};
 

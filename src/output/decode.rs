@@ -5,10 +5,10 @@ use std::net::Ipv4Addr;
 
 use super::anatomy::Anatomy;
 use super::finding::push_finding;
+use super::packet_line::push_summary;
 use super::payload::Payload;
 use super::rows::{Data, FindingRow, IfSome, PacketDecoded, PacketRow, row};
 use super::style::{self, Screen};
-use super::summary::push_summary;
 use super::{Out, RowFormat};
 use crate::model::{Origin, Side};
 use crate::mqtt::{

@@ -1,7 +1,7 @@
 //! A payload for people: on one line, or indented over several.
 
 use super::escape::push_visible;
-use super::summary::push_preview;
+use super::packet_line::push_preview;
 use crate::limits::mqtt::KEPT_BYTES;
 use crate::limits::payload::{DOCUMENT_BYTES, DOCUMENT_DEPTH};
 use crate::payload::{Decoded, Extent, Json};

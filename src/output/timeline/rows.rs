@@ -11,8 +11,8 @@ use super::schema::{
 use super::wording::{describe_gap, describe_record, describe_skipped};
 use crate::model::Time;
 use crate::mqtt::{PacketType, Payloads};
+use crate::output::packet_line::push_summary;
 use crate::output::rows::{Field, FindingRow, IfSome};
-use crate::output::summary::push_summary;
 use crate::output::{Buffer, Out, RowFormat, Screen};
 use crate::rules::Finding;
 use crate::sink::{Clock, End, Event, FilteredSink, Needs, Sent, Session, Sink};
