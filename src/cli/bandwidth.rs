@@ -176,6 +176,9 @@ fn compare(
     );
     let verdict = verdict.insert(args.billing.judge(&mut new)?);
     let comparison = Comparison::of([&mut old, &mut new], &args.patterns.named)?;
+    if comparison.samples.iter().any(|sample| sample.has_crowd) {
+        notes.push("Devices that cannot be told apart behind one address count as one.".to_owned());
+    }
     let growth = comparison::growth(comparison.rates(|counts| counts.bytes(basis) as f64));
     args.billing.judge_growth(growth.unwrap_or_default(), verdict);
     printed(comparison::print(

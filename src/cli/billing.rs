@@ -154,7 +154,7 @@ impl Verdict {
         } else if self.is_too_short {
             bail!(
                 "--budget for an hour, a day or a month needs {PROJECTED_CAPTURE} of capture, \
-                 and for a device {PROJECTED_CLIENT} of its traffic"
+                 and for a device {PROJECTED_CLIENT} of traffic that is known to be its own"
             )
         } else {
             Ok(Status::Done)

@@ -19,6 +19,8 @@ pub struct Bill {
     pub devices: u64,
     /// Those that were told apart only by connections that overlap.
     pub sharing_devices: u64,
+    /// Addresses that each stand for an unknown number of further devices.
+    pub crowds: u64,
     pub total: Charge,
     pub projection: Option<Projection>,
     pub typical: Typical,
@@ -43,6 +45,7 @@ pub(super) struct Billing<O> {
     devices: u64,
     projected_devices: u64,
     sharing_devices: u64,
+    crowds: u64,
     /// Each device's bytes, messages and cost, in order. A record holds the two fields of a [`Mark`].
     amounts: [O; 3],
     heaviest: Top,
@@ -64,14 +67,18 @@ impl<O: Overflow> Billing<O> {
             devices: 0,
             projected_devices: 0,
             sharing_devices: 0,
+            crowds: 0,
             amounts,
             heaviest,
         }
     }
 
     pub fn add(&mut self, client: &Client<'_>, volume: Volume) {
-        let is_sharing = client.identity == Identity::SharedAddress;
-        // Behind a shared address, it is a guess which connections belong together.
+        if client.identity == Identity::Crowd {
+            self.crowds += 1;
+            return;
+        }
+        let is_sharing = client.identity.is_shared();
         let mark = Mark {
             is_projected: client.projection.is_some(),
             may_be_outlier: !is_sharing || client.sessions == 1,
@@ -111,6 +118,7 @@ impl<O: Overflow> Billing<O> {
         Ok(Bill {
             devices: self.devices,
             sharing_devices: self.sharing_devices,
+            crowds: self.crowds,
             total,
             projection,
             typical: Typical {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Client, Meter, Overflow, Projection};
+use super::{Client, Identity, Meter, Overflow, Projection};
 use crate::model::Elapsed;
 
 /// The most bytes that may be spent.
@@ -53,7 +53,9 @@ impl Budget {
             };
         if self.is_for_each {
             meter.scan_clients(|client, volume| {
-                spend(volume.both().bytes(basis), client.projection, Some(client))
+                if client.identity != Identity::Crowd {
+                    spend(volume.both().bytes(basis), client.projection, Some(client));
+                }
             })?;
         } else {
             spend(meter.total.both().bytes(basis), Projection::over(&meter.series.span()), None);

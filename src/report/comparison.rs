@@ -3,7 +3,7 @@
 use std::io;
 
 use super::patterns::{Patterns, Total};
-use super::{Counts, Key, Meter, Overflow, Part};
+use super::{Counts, Identity, Key, Meter, Overflow, Part};
 use crate::model::Elapsed;
 
 /// The old and the new.
@@ -21,6 +21,8 @@ pub struct Comparison {
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub devices: u64,
+    /// Some of those stand for an unknown number.
+    pub has_crowd: bool,
     pub duration: Elapsed,
     pub total: Counts,
 }
@@ -45,11 +47,13 @@ impl Comparison {
         let shares = meters.each_ref().map(|meter| meter.shares());
         let mut samples = meters.each_ref().map(|meter| Sample {
             devices: 0,
+            has_crowd: false,
             duration: meter.series.span().duration,
             total: meter.total.both(),
         });
         for (at, meter) in meters.into_iter().enumerate() {
-            meter.drain_clients(|_| {
+            meter.drain_usage(|client, _| {
+                samples[at].has_crowd |= client.identity == Identity::Crowd;
                 samples[at].devices += 1;
                 Ok(())
             })?;

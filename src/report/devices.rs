@@ -9,7 +9,7 @@ use std::net::{IpAddr, SocketAddr};
 use super::table::{Overflow, Table, Tally, push_word, take_word};
 use super::usage::{Counter, Usage};
 use super::{Client, ClientKey, Identity, Projection, Span, client_key};
-use crate::limits::report::CLIENT_MEMORY;
+use crate::limits::report::{CLIENT_MEMORY, PROJECTED_CLIENT};
 use crate::model::{Elapsed, Side, TcpFlags, Time};
 use crate::sink::{End, Session, Traffic};
 
@@ -128,9 +128,16 @@ impl<O: Overflow> Devices<O> {
         while let Some((address, Household(devices))) = households.pop_first() {
             let is_shared = devices.len() > 1;
             for (port, usage) in devices.into_values() {
-                let (identity, name) = match is_shared {
-                    true => (Identity::SharedAddress, SocketAddr::new(address, port).to_string()),
-                    false => (Identity::Address, address.to_string()),
+                // Devices that connect briefly take turns, so one run of connections may be those of hundreds.
+                let (sessions, online) = (usage[Counter::Sessions], usage[Counter::Online]);
+                let is_brief = sessions > 1
+                    && Elapsed::millis((online / sessions).cast_signed()) < PROJECTED_CLIENT;
+                let (identity, name) = match (is_shared, is_brief) {
+                    (true, true) => (Identity::Crowd, address.to_string()),
+                    (true, false) => {
+                        (Identity::SharedAddress, SocketAddr::new(address, port).to_string())
+                    }
+                    (false, _) => (Identity::Address, address.to_string()),
                 };
                 self.count(identity, name.as_bytes(), &usage);
             }
@@ -160,11 +167,12 @@ impl<O: Overflow> Devices<O> {
 }
 
 fn client<'a>(name: &'a [u8], usage: &Usage, span: &Span) -> Client<'a> {
+    let identity = Identity::ALL[usize::from(name[0])];
     Client {
         name: Cow::Borrowed(&name[1..]),
-        identity: Identity::ALL[usize::from(name[0])],
+        identity,
         sessions: usage[Counter::Sessions],
-        projection: Projection::of(usage, span),
+        projection: Projection::of(usage, span).filter(|_| identity != Identity::Crowd),
     }
 }
 

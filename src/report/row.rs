@@ -60,10 +60,17 @@ pub enum Identity {
     Address,
     /// Nor has it an address of its own, so the name also has the port of its first connection.
     SharedAddress,
+    /// It is an address, and stands for any number of devices whose connections are too brief to tell them apart.
+    Crowd,
 }
 
 impl Identity {
-    pub(super) const ALL: [Self; 3] = [Self::Id, Self::Address, Self::SharedAddress];
+    pub(super) const ALL: [Self; 4] = [Self::Id, Self::Address, Self::SharedAddress, Self::Crowd];
+
+    /// Whether several devices have its address, so that it is a guess which connections belong together.
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::SharedAddress | Self::Crowd)
+    }
 }
 
 /// The order of rows.
@@ -117,12 +124,12 @@ impl<'a> Row<'a> {
                 client.sessions,
                 client.projection.map_or(0, |it| it.captured_millis),
             ],
-            Key::Session { number, .. } => [3, *number, 0],
-            Key::Topic(topic) => [4, topic.is_some().into(), 0],
-            Key::Type(kind) => [5, *kind as u64, 0],
-            Key::Pattern { topics, .. } => [6, *topics, 0],
-            Key::Listener { address, sessions, .. } => [7, *sessions, address.len() as u64],
-            Key::Time(time) => [8, time.0.cast_unsigned(), 0],
+            Key::Session { number, .. } => [4, *number, 0],
+            Key::Topic(topic) => [5, topic.is_some().into(), 0],
+            Key::Type(kind) => [6, *kind as u64, 0],
+            Key::Pattern { topics, .. } => [7, *topics, 0],
+            Key::Listener { address, sessions, .. } => [8, *sessions, address.len() as u64],
+            Key::Time(time) => [9, time.0.cast_unsigned(), 0],
         };
         words.into_iter().for_each(|word| push_word(out, word));
         self.volume.save(out);
@@ -139,7 +146,7 @@ impl<'a> Row<'a> {
         let volume = Volume::load(&mut bytes)?;
         let text = Cow::Borrowed(bytes);
         let key = match kind {
-            0..=2 => {
+            0..=3 => {
                 let projection = (more > 0).then_some(Projection { captured_millis: more });
                 Key::Client(Client {
                     name: text,
@@ -148,11 +155,11 @@ impl<'a> Row<'a> {
                     projection,
                 })
             }
-            3 => Key::Session { number, client: text },
-            4 => Key::Topic((number == 1).then_some(text)),
-            5 => Key::Type(PacketType::of((number as u8) << 4).ok_or(io::ErrorKind::InvalidData)?),
-            6 => Key::Pattern { filter: text, topics: number },
-            7 => {
+            4 => Key::Session { number, client: text },
+            5 => Key::Topic((number == 1).then_some(text)),
+            6 => Key::Type(PacketType::of((number as u8) << 4).ok_or(io::ErrorKind::InvalidData)?),
+            7 => Key::Pattern { filter: text, topics: number },
+            8 => {
                 let (address, front) =
                     bytes.split_at_checked(more as usize).ok_or(io::ErrorKind::InvalidData)?;
                 let repeats = (!front.is_empty()).then_some(front.into());

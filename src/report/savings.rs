@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
+use super::Client;
 use super::usage::{Counter, Usage};
-use super::{Client, Identity};
 
 /// The keep-alive that is proposed, in seconds. Most NAT gateways keep an idle connection this long.
 const LONG_KEEP_ALIVE: f64 = 300.0;
@@ -111,7 +111,7 @@ fn estimates(client: &Client<'_>, usage: &Usage) -> [Option<(Change, f64, f64)>;
 
     // Connections that overlap are several programs under one name.
     let (accepted, sessions) = (count(Counter::Accepted), count(Counter::Sessions));
-    let is_one_program = online <= active && client.identity != Identity::SharedAddress;
+    let is_one_program = online <= active && !client.identity.is_shared();
     let reconnects = (accepted >= LEAST_REPEATS && is_one_program).then(|| {
         let (cost, pauses) = (count(Counter::SetupBytes), accepted - 1.0);
         // A client pings only in a pause that is longer than its keep-alive.

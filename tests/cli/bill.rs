@@ -129,6 +129,25 @@ fn devices_behind_one_address_are_told_apart_by_connections_that_overlap() {
 }
 
 #[test]
+fn devices_that_take_brief_turns_at_one_address_count_only_in_the_total() {
+    let capture = Capture::new();
+    for round in 0..40 {
+        for mut device in [0, 1].map(|it| unidentified(&capture, 40_000 + 2 * round + it)) {
+            device.wait(1.0).client(V311.publish("t", "1")).close(Client);
+        }
+        capture.wait(10.0);
+    }
+    let file = capture.save();
+    assert_eq!(
+        columns(&file.rows("bandwidth"), "key shares_address sessions projected_month_bytes"),
+        json!([["100.64.0.1", true, 80, null]])
+    );
+    let fleet = &file.rows("bandwidth --by fleet")[0];
+    assert!(fleet["projected_month_bytes"].is_u64() && fleet.get("median_bytes").is_none());
+    assert_eq!(file.run("bandwidth --budget 1kB/device").status, Some(2));
+}
+
+#[test]
 fn a_device_that_still_resends_on_its_dead_connection_is_one_device() {
     let capture = Capture::new();
     let mut dead = unidentified(&capture, 40_000);

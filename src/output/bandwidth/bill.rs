@@ -38,7 +38,9 @@ pub fn lines(overview: &Overview) -> Vec<Vec<String>> {
         cells.into_iter().flatten().collect()
     };
     let mut lines = vec![headings.into_iter().flatten().collect::<Vec<_>>()];
-    lines.push(row(counted(bill.devices, "device"), total, bill.projection));
+    let all =
+        if bill.crowds > 0 { "All devices".to_owned() } else { counted(bill.devices, "device") };
+    lines.push(row(all, total, bill.projection));
     if typical.devices > 1 {
         lines.push(row("Median device".to_owned(), typical.median, typical.projection));
         lines.push(row("95th percentile".to_owned(), typical.p95, typical.projection));
@@ -53,11 +55,14 @@ pub fn remarks(overview: &Overview) -> Vec<String> {
     let remarks = [
         outliers(bill, overview.basis),
         (brief > 0).then(|| format!("The median and percentile leave out {} seen for under a minute.", counted(brief, "device"))),
+        (bill.crowds > 0).then(|| {
+            let addresses = if bill.crowds == 1 { "1 address".to_owned() } else { format!("{} addresses", grouped(bill.crowds)) };
+            format!("Devices without a client id connect too briefly from {addresses} to be told apart. They count only in the total.")
+        }),
         (bill.sharing_devices > 0).then(|| {
             format!(
-                "{} devices have no client id and share an address. They are told apart by connections that \
-                 overlap, so their number is an estimate.",
-                grouped(bill.sharing_devices)
+                "Connections that overlap suggest {} with no client id and a shared address.",
+                counted(bill.sharing_devices, "device")
             )
         }),
     ];

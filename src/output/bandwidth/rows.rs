@@ -96,8 +96,8 @@ row! {
         totals: Directions<IpMeasures>,
         devices: u64,
         all: Spent,
-        median: Prefixed<Spent>,
-        p95: Prefixed<Spent>,
+        median: IfSome<Prefixed<Spent>>,
+        p95: IfSome<Prefixed<Spent>>,
         outliers: u64,
         outlier_above_bytes: Option<u64>,
         top_outliers: List<&'a [u8]>,
@@ -197,7 +197,7 @@ pub fn push_row(out: &mut Vec<u8>, format: RowFormat, layout: &Layout, row: &Row
                 sessions: client.sessions,
                 projected_day_bytes: client.projection.map(|it| it.day(bytes)),
                 projected_month_bytes: client.projection.map(|it| it.month(bytes)),
-                shares_address: client.identity == Identity::SharedAddress,
+                shares_address: client.identity.is_shared(),
                 billed,
                 month: Month::of(charge, client.projection),
             };
@@ -230,18 +230,21 @@ pub fn push_row(out: &mut Vec<u8>, format: RowFormat, layout: &Layout, row: &Row
 pub fn push_fleet_row(out: &mut Vec<u8>, format: RowFormat, overview: &Overview) {
     let (bill, typical) = (&overview.bill, &overview.bill.typical);
     push_header(out, format, Grouping::Fleet);
+    let spent = |charge| {
+        IfSome((typical.devices > 0).then(|| Prefixed(Spent::of(charge, typical.projection))))
+    };
     let row = FleetRow {
         key: "fleet",
         totals: ip_measures(&overview.total, overview.basis),
         devices: bill.devices,
         all: Spent::of(bill.total, bill.projection),
-        median: Prefixed(Spent::of(typical.median, typical.projection)),
-        p95: Prefixed(Spent::of(typical.p95, typical.projection)),
+        median: spent(typical.median),
+        p95: spent(typical.p95),
         outliers: bill.outliers.count(),
         outlier_above_bytes: bill.outlier_bytes.map(|bytes| bytes as u64),
         top_outliers: bill.outliers.rows.iter().map(|row| row.key.text()).collect(),
     };
-    if bill.devices > 0 {
+    if !overview.total.is_empty() {
         format.push(out, &row);
     }
 }

@@ -79,6 +79,7 @@ pub fn tick(time: Time, step: Elapsed, first: Time, last: Time) -> String {
 pub fn label(key: &Key<'_>, step: Elapsed) -> String {
     let text = visible(key.text());
     match key {
+        Key::Client(client) if client.identity == Identity::Crowd => format!("(several at {text})"),
         Key::Client(client) if client.identity != Identity::Id => format!("({text})"),
         Key::Session { number, .. } => format!("{number} {text}"),
         Key::Topic(None) => "(topic unknown)".to_owned(),

@@ -90,15 +90,17 @@ impl<T: Total> Patterns<T> {
         let (mut node, mut start) = (&mut self.root, 0);
         for (depth, (level, role)) in topic::levels(topic).zip(roles(topic)).enumerate() {
             let name = node.route(level, role, depth, self.memory < PATTERN_MEMORY);
-            let origin = party(&topic[..start]);
+            let origin = || party(&topic[..start]);
             if !node.children.contains_key(name) {
                 self.memory += NODE_BYTES + name.len();
-                node.children
-                    .insert(name.into(), Box::new(Node { role, origin, ..Node::default() }));
+                node.children.insert(
+                    name.into(),
+                    Box::new(Node { role, origin: origin(), ..Node::default() }),
+                );
             }
             node = node.children.get_mut(name).expect("it was just added");
             node.parties.join(parties);
-            node.is_repeated |= node.origin != origin;
+            node.is_repeated = node.is_repeated || node.origin != origin();
             start += level.len() + 1;
             if name == REST {
                 break;

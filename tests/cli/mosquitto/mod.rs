@@ -1,5 +1,6 @@
 //! Tests against Debian's Mosquitto on a loopback port. They are ignored unless asked for, as `.ci/run` does.
 
+mod bill;
 mod broker;
 mod daemon;
 mod differential;
@@ -8,5 +9,4 @@ mod live;
 mod metrics;
 mod process;
 mod relay;
-mod savings;
 mod unattended;
