@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::block::{Block, Content};
 use super::log::opens_connect;
@@ -83,7 +83,7 @@ fn address(bytes: &[u8]) -> Option<IpAddr> {
 #[derive(Default)]
 pub struct Exported {
     /// By their two ends, the lesser first. Which of them is the client is found out later.
-    wires: AHashMap<(SocketAddr, SocketAddr), Wire>,
+    wires: HashMap<(SocketAddr, SocketAddr), Wire>,
     connections: u32,
     spare: Block,
     /// The number of the latest record.

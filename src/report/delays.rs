@@ -10,7 +10,7 @@ pub type Spreads = [Option<Spread>; Latencies::EXCHANGES.len()];
 
 pub struct Delays {
     most_clients: usize,
-    numbers: ahash::HashMap<ClientKey, usize>,
+    numbers: hashbrown::HashMap<ClientKey, usize>,
     by_client: Vec<Latencies>,
     /// Those of the clients that came after the limit.
     later: Latencies,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::net::IpAddr;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 use ipnet::IpNet;
 
 use super::victims::subnet_of;
@@ -23,7 +23,7 @@ type Counts = [u64; End::ALL.len()];
 #[derive(Default)]
 pub struct Endings {
     totals: Counts,
-    by_address: AHashMap<IpAddr, Counts>,
+    by_address: HashMap<IpAddr, Counts>,
     /// Rare addresses were forgotten, so that an address's count may be too low.
     is_thinned: bool,
 }
@@ -58,7 +58,7 @@ impl Endings {
     /// The drops, the commonest first, and then the other verdicts.
     pub fn causes(&self) -> Vec<Cause> {
         let addresses: Vec<_> = self.by_address.iter().map(|(&ip, &it)| (ip.into(), it)).collect();
-        let mut subnets = AHashMap::<IpNet, Counts>::new();
+        let mut subnets = HashMap::<IpNet, Counts>::new();
         for (&address, counts) in &self.by_address {
             let sums = subnets.entry(subnet_of(address)).or_default();
             sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);

@@ -1,6 +1,6 @@
 //! Findings, folded so that each problem is told once, and ranked so that the cause comes first.
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::victims::{Bystanders, Clue, Victims};
 use crate::rules::{Finding, Problem, Reach, Severity, rank};
@@ -12,7 +12,7 @@ const NAMED_CLIENTS: usize = 3;
 /// There are only so many checks, sides, packet types and codes, which bounds this.
 #[derive(Default)]
 pub struct Problems {
-    places: AHashMap<Problem, usize>,
+    places: HashMap<Problem, usize>,
     /// In the order first seen.
     folds: Vec<Fold>,
     bystanders: Bystanders,

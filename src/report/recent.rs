@@ -31,7 +31,7 @@ struct Second {
 }
 
 struct Names<K> {
-    volumes: hashbrown::HashMap<K, Volume, ahash::RandomState>,
+    volumes: hashbrown::HashMap<K, Volume>,
     memory: usize,
     /// What came under further names once memory was full.
     unnamed: Volume,
@@ -143,7 +143,8 @@ fn rank<'a, K: Hash + Eq + 'a>(
     mut top: Top,
     key: impl Fn(&'a K) -> Key<'a>,
 ) -> Ranking {
-    let (mut totals, mut unnamed) = (ahash::HashMap::<&K, Volume>::default(), Volume::default());
+    let (mut totals, mut unnamed) =
+        (hashbrown::HashMap::<&K, Volume>::default(), Volume::default());
     for names in seconds {
         names
             .volumes

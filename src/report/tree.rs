@@ -30,7 +30,7 @@ pub struct Branch {
 
 #[derive(Default)]
 struct Node {
-    children: ahash::HashMap<Box<[u8]>, usize>,
+    children: hashbrown::HashMap<Box<[u8]>, usize>,
     /// The topics in and under it, and their total.
     all: (u64, Volume),
     /// Those that no child holds.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 use ipnet::IpNet;
 
 use crate::limits::report::{BYSTANDERS, VICTIMS};
-use crate::model::Elapsed;
+use crate::model::{Elapsed, digest};
 use crate::rules::{Family, Finding, Impact};
 use crate::sink::Session;
 
@@ -17,8 +17,6 @@ const MOST: u64 = 80;
 const PATTERN: u64 = 3;
 /// A shorter age is only the start of a connection.
 const LEAST_AGE: Elapsed = Elapsed::seconds(10);
-/// Fixed keys, so that two runs agree.
-const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
 
 /// Where a connection comes from and goes to.
 type Path = (IpAddr, SocketAddr);
@@ -46,7 +44,7 @@ pub enum Clue {
 
 /// A sample of all connections, to tell whether any is spared.
 #[derive(Default)]
-pub struct Bystanders(AHashSet<Path>);
+pub struct Bystanders(HashSet<Path>);
 
 impl Bystanders {
     pub fn add(&mut self, session: &Session) {
@@ -62,7 +60,7 @@ pub struct Victims {
     paths: BTreeMap<Path, u64>,
     connections: u64,
     /// Hashes of address and client id, as far as the bound goes.
-    clients: AHashSet<u64>,
+    clients: HashSet<u64>,
     /// The most clients that one finding has summed up.
     summed: u64,
     /// The least and the greatest age of a connection at its finding.
@@ -74,7 +72,7 @@ impl Victims {
         self.connections += 1;
         self.summed = self.summed.max(finding.clients);
         if self.clients.len() < VICTIMS {
-            self.clients.insert(HASHER.hash_one((session.client.ip(), session.own_id())));
+            self.clients.insert(digest((session.client.ip(), session.own_id())));
             *self.paths.entry(path_of(session)).or_default() += 1;
         }
         let age = if session.from_start { finding.time - session.started } else { Elapsed::ZERO };

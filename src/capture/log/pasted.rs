@@ -1,8 +1,8 @@
 //! The bytes that a pasted text spells out, for `decode`.
 
-use ahash::AHashSet;
 use encoding_rs::UTF_8;
 use etherparse::{LaxSlicedPacket, TransportSlice};
+use hashbrown::HashSet;
 
 use super::frames::{DumpedFrame, ETHERNET, Frames};
 use super::reader::Reader;
@@ -37,7 +37,7 @@ struct Gatherer {
     pasted: Pasted,
     frames: Frames,
     /// The source port and sequence number of each segment, to leave out retransmissions.
-    segments: AHashSet<(u16, u32)>,
+    segments: HashSet<(u16, u32)>,
     error: Option<Unreadable>,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::chosen::Chosen;
 use super::edits::{Cursor, Edits, Overwritten};
@@ -77,7 +77,7 @@ struct Copier<'a> {
     chosen: &'a Chosen<'a>,
     dissector: Dissector,
     /// By the digest of their key.
-    legs: AHashMap<u64, Begun>,
+    legs: HashMap<u64, Begun>,
     tidy_at: usize,
     fragments: VecDeque<Fragment>,
     /// For the next frame.
@@ -93,7 +93,7 @@ impl<'a> Copier<'a> {
             survey,
             chosen,
             dissector: Dissector::keeping_copies(),
-            legs: AHashMap::new(),
+            legs: HashMap::new(),
             tidy_at: RECENT_STARTS,
             fragments: VecDeque::new(),
             comments: Vec::new(),
@@ -101,7 +101,7 @@ impl<'a> Copier<'a> {
             edited: Vec::new(),
             output: Output {
                 file: Pcapng::new(None),
-                interfaces: AHashMap::new(),
+                interfaces: HashMap::new(),
                 copied: Copied::default(),
             },
         }
@@ -222,7 +222,7 @@ fn refused(session: u64, why: &str) -> io::Error {
 struct Output {
     file: Pcapng,
     /// The number in this file of each link type and interface.
-    interfaces: AHashMap<(u16, u16), u32>,
+    interfaces: HashMap<(u16, u16), u32>,
     copied: Copied,
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::ledger::{Ledger, Obstacle};
 use super::plan::{Leg, Plan, Step};
@@ -38,7 +38,7 @@ pub struct Survey<'p> {
     /// By slot.
     connections: Vec<Connection>,
     /// The first frames of legs that have just turned out to be legs of other connections.
-    merged: AHashMap<ConnectionKey, u64>,
+    merged: HashMap<ConnectionKey, u64>,
     /// The records of a source that cannot be read again.
     pub(super) kept: Option<Spool>,
     pub(super) context: Option<Context>,
@@ -47,14 +47,7 @@ pub struct Survey<'p> {
 impl<'p> Survey<'p> {
     pub fn new(plan: &'p Plan, secrets: Secrets, can_read_again: bool) -> Self {
         let kept = (!can_read_again).then(|| Spool::new(u64::MAX));
-        Self {
-            plan,
-            secrets,
-            connections: Vec::new(),
-            merged: AHashMap::new(),
-            kept,
-            context: None,
-        }
+        Self { plan, secrets, connections: Vec::new(), merged: HashMap::new(), kept, context: None }
     }
 
     /// Nothing if no byte is to be overwritten.

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use ahash::AHashSet;
+use hashbrown::HashSet;
 
 use super::steps::{Drawing, Mark, Note, PacketHead, RecentPackets, Step, TcpTrouble};
 use super::text::sentence;
@@ -32,7 +32,7 @@ pub struct SessionList {
     /// Bytes and number, the lightest on top.
     heaviest: BinaryHeap<Reverse<(u64, u64)>>,
     /// Those that have a row.
-    clients: AHashSet<ClientKey>,
+    clients: HashSet<ClientKey>,
     marked_rows: usize,
     other_rows: usize,
     opened: usize,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use ahash::AHashMap;
+use hashbrown::HashMap;
 
 use super::text::{client_name, name, sentence};
 use crate::limits::report::{PAGE_CLIENT_CHARS, PAGE_PAYLOAD_CHARS};
@@ -143,7 +143,7 @@ pub fn topics(
     });
     let mut rows: Vec<_> = rows.collect();
     let singles = tree.branches.iter().zip(&mut rows);
-    let mut singles: AHashMap<_, _> =
+    let mut singles: HashMap<_, _> =
         singles.filter_map(|(branch, row)| Some((branch.topic.as_deref()?, row))).collect();
     topics.drain(None, |entry| {
         if let Entry::Topic { name, totals, last, .. } = entry
@@ -154,6 +154,7 @@ pub fn topics(
         }
         Ok(())
     })?;
+    drop(singles);
     Ok(rows)
 }
 

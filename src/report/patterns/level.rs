@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ahash::HashMap;
+use hashbrown::HashMap;
 
 /// What devices measure. Single letters begin the likes of `l1` and `o3`.
 const MEASUREMENTS: &str = "\

@@ -1,13 +1,11 @@
 //! Which clients use some topics, in a fixed space.
 
-use crate::model::{BySide, Side};
+use crate::model::{BySide, Side, digest};
 
 /// Stands for a client. A level that spells its id gives the same number.
 #[inline]
 pub fn party(name: &[u8]) -> u32 {
-    // Fixed keys, so that two runs agree.
-    const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(9, 10, 11, 12);
-    HASHER.hash_one(name) as u32
+    digest(name) as u32
 }
 
 /// The greatest and the least of a set of [`party`] numbers.

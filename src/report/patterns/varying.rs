@@ -4,7 +4,7 @@
 
 use std::hash::Hash;
 
-use ahash::HashMap;
+use hashbrown::HashMap;
 
 use super::level::{self, Kind};
 use super::parties::Parties;
@@ -109,7 +109,7 @@ impl Siblings<'_> {
     /// Whether at least half of its endings occur `least` times among `endings`.
     fn is_like(&self, at: usize, endings: &HashMap<Ending<'_>, usize>, least: usize) -> bool {
         let own = &self.all[at].endings;
-        2 * own.iter().filter(|it| endings.get(it).is_some_and(|&count| count >= least)).count()
+        2 * own.iter().filter(|it| endings.get(*it).is_some_and(|&count| count >= least)).count()
             >= own.len()
     }
 

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use hashbrown::HashSet;
 
 use super::record::{push_bytes, take_bytes};
-use super::seen::hash;
 use crate::model::Side;
+use crate::model::digest;
 use crate::report::client_key;
 use crate::report::patterns::{Parties, party};
 use crate::report::table::{push_word, take_word};
@@ -23,7 +23,7 @@ pub struct Client {
 impl Client {
     pub fn of(session: &Session) -> Self {
         let key = client_key(session);
-        Self { hash: hash(&key), name: key.text().into() }
+        Self { hash: digest(&key), name: key.text().into() }
     }
 }
 

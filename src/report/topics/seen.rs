@@ -3,13 +3,7 @@
 use std::hash::Hash;
 
 use crate::limits::topics::SEEN_MESSAGES;
-
-/// With fixed keys, so that two runs agree.
-#[inline]
-pub fn hash(thing: impl Hash) -> u64 {
-    const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(5, 6, 7, 8);
-    HASHER.hash_one(thing)
-}
+use crate::model::digest;
 
 /// A newer thing takes the place of an older one.
 pub struct Seen(Box<[u32]>);
@@ -23,13 +17,13 @@ impl Default for Seen {
 impl Seen {
     #[inline]
     pub fn insert(&mut self, thing: impl Hash) {
-        let (place, tag) = split(hash(thing));
+        let (place, tag) = split(digest(thing));
         self.0[place] = tag;
     }
 
     #[inline]
     pub fn contains(&self, thing: impl Hash) -> bool {
-        let (place, tag) = split(hash(thing));
+        let (place, tag) = split(digest(thing));
         self.0[place] == tag
     }
 }
