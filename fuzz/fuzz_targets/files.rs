@@ -15,7 +15,9 @@ fn target(bytes: &[u8]) -> usize {
     let mut latest = 1;
     while let Some(batch) = feed.next_batch() {
         batch.key_logs().for_each(drop);
-        for segment in batch.stored().iter().map(|stored| batch.segment(stored)) {
+        for segment in
+            batch.stored().iter().map(|stored| stored.headers.segment(batch.payload(stored)))
+        {
             assert!(segment.frame >= latest);
             latest = segment.frame;
         }

@@ -12,7 +12,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| pace::run(input, target));
 fn target(input: &[u8]) -> usize {
     let lines = input.split(|byte| b"\r\n".contains(byte)).count() as u64;
     match parse_pasted(input) {
-        Ok(pasted) => assert!(pasted.counts.used <= pasted.counts.all && pasted.counts.all <= lines),
+        Ok(pasted) => {
+            assert!(pasted.counts.used <= pasted.counts.all && pasted.counts.all <= lines)
+        }
         Err(error) => assert!((1..=lines).contains(&error.line)),
     }
 
@@ -20,7 +22,12 @@ fn target(input: &[u8]) -> usize {
     let log = [b"TX: c0 00\n", input].concat();
     let mut feed = Feed::open(Source::Bytes(log), Until::default()).unwrap();
     while let Some(batch) = feed.next_batch() {
-        assert!(batch.stored().iter().all(|it| (1..=lines + 1).contains(&batch.segment(it).frame)));
+        assert!(
+            batch
+                .stored()
+                .iter()
+                .all(|it| (1..=lines + 1).contains(&it.headers.segment(&[]).frame))
+        );
     }
     feed.finish();
 

@@ -45,10 +45,13 @@ fn target(input: &[u8]) -> usize {
     let sender = [None, Some(Side::Client), Some(Side::Server), Some(Side::Client)][choice(2)];
     let format = [None, None, Some(RowFormat::Json), Some(RowFormat::Csv)][choice(4)];
     let settings = match setup & 0x40 {
-        0 => Settings { secrets: Secrets::Masked, payloads: Payloads::Whole, ..Settings::default() },
+        0 => {
+            Settings { secrets: Secrets::Masked, payloads: Payloads::Whole, ..Settings::default() }
+        }
         _ => Settings { secrets: Secrets::Shown, payloads: Payloads::Start, ..Settings::default() },
     };
-    let output = DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default(), Default::default());
+    let output =
+        DecodeOutput::new(Out::new(std::io::sink()), format, Screen::default(), Default::default());
     let mut counter = Counter { output, accounted: 0 };
     let mut framer = Framer::new(setup & 0x80 == 0);
     let framing = &mut Framing {

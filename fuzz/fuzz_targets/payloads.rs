@@ -8,7 +8,8 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 use mqttscope::stages::payload::{Decoder, Extent, Json, Publication};
 
-const CONTENT_TYPES: [Option<&[u8]>; 4] = [None, Some(b"cbor"), Some(b"msgpack"), Some(b"protobuf")];
+const CONTENT_TYPES: [Option<&[u8]>; 4] =
+    [None, Some(b"cbor"), Some(b"msgpack"), Some(b"protobuf")];
 /// Far more JSON than one byte of any format gives.
 const GROWTH: usize = 64;
 
@@ -27,7 +28,9 @@ fn target(input: &[u8]) -> usize {
     Json::extent(plain);
     if let Some(decoded) = Decoder::default().decode(publication, &payload) {
         let json = serde_json::to_string(&decoded).unwrap();
-        assert!(!json.starts_with(['{', '[']) || Json::extent(json.as_bytes()) == Some(Extent::Whole));
+        assert!(
+            !json.starts_with(['{', '[']) || Json::extent(json.as_bytes()) == Some(Extent::Whole)
+        );
         assert!(decoded.compression().is_some() || json.len() <= GROWTH * payload.len());
         assert!(decoded.to_string().len() <= json.len());
     }
