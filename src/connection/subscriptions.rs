@@ -98,8 +98,9 @@ impl Subscriptions {
             topic::matches(filter, topic)
                 || shared_filter(filter).is_some_and(|inner| topic::matches(inner, topic))
         };
-        let literal = if self.literal.is_empty() { None } else { self.literal.get(topic) };
-        self.patterns.iter().filter(move |it| fits(&it.filter)).chain(literal)
+        let mut literal = if self.literal.is_empty() { None } else { self.literal.get(topic) };
+        let mut patterns = self.patterns.iter().filter(move |it| fits(&it.filter));
+        std::iter::from_fn(move || patterns.next().or_else(|| literal.take()))
     }
 
     fn find(&mut self, filter: &[u8]) -> Option<&mut Subscription> {

@@ -19,9 +19,14 @@ const SHORTEST_TOKEN: usize = 16;
 /// A quick test, since it runs on every packet. It is true of all that [`jwts`] finds anything in.
 #[inline(always)]
 pub fn may_hold_jwt(bytes: &[u8]) -> bool {
+    find_json_start(bytes).is_some()
+}
+
+#[inline(always)]
+fn find_json_start(bytes: &[u8]) -> Option<usize> {
     // On a topic's few bytes, starting the search costs more than this loop.
     let has_no_j = bytes.len() <= 64 && all_bytes(bytes, |byte| byte != b'J');
-    !has_no_j && JSON_START_FINDER.find(bytes).is_some()
+    if has_no_j { None } else { JSON_START_FINDER.find(bytes) }
 }
 
 /// Where the JSON Web Tokens are. One that is cut off counts once its header is whole.
@@ -29,7 +34,7 @@ pub fn jwts(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let start = at + JSON_START_FINDER.find(&bytes[at..])?;
+            let start = at + find_json_start(&bytes[at..])?;
             at = run_end(bytes, start, is_base64);
             if let [b'.', rest @ ..] = &bytes[at..]
                 && (rest.starts_with(JSON_START) || is_json_object(&bytes[start..at]))

@@ -18,7 +18,7 @@ mod tls;
 mod wrapping;
 
 pub use bytes::all_bytes;
-pub use cache::prefetch;
+pub use cache::{prefetch, prefetch_at};
 pub use hash::{digest, widened};
 pub use health::{Backlog, Health, Hole, Reset, Sending, ShutWindow, Trouble, Unanswered};
 pub use icmp::{IcmpError, IcmpKind};

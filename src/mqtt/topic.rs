@@ -21,6 +21,7 @@ pub fn has_wildcard(filter: &[u8]) -> bool {
 }
 
 /// Whether a subscription to `filter` receives messages on `topic`.
+#[inline]
 pub fn matches(filter: &[u8], topic: &[u8]) -> bool {
     if topic.first() == Some(&b'$') && matches!(filter.first(), Some(b'+' | b'#')) {
         return false;

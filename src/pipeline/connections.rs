@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::budget::{Budget, Limit};
 use super::entry::Entry;
+use super::lookahead::{DEPTHS, load};
 use super::ports::OtherTls;
 use super::table::Table;
 use super::timers::{Running, Timers};
@@ -304,9 +305,8 @@ impl<'s> Connections<'s> {
 
     #[inline(never)]
     fn wake(&mut self, slot: usize, due: Running, at: Time) {
-        if let Some([next, later]) = self.timers.upcoming() {
-            self.table.get(next).into_iter().for_each(|it| it.stages.analyzer().prefetch());
-            self.table.prefetch(later);
+        for (later, depth) in self.timers.upcoming().zip((0..DEPTHS).rev()) {
+            load(&self.table, later, depth);
         }
         let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.analysis.now = at;

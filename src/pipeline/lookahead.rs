@@ -7,12 +7,25 @@ use super::feed::{Batch, Stored};
 use super::table::{NO_SLOT, Table};
 use crate::model::prefetch;
 
-/// How many segments ahead a connection's slot is loaded. Half-way, what the slot points to is.
-const AHEAD: usize = 8;
+/// The pointers that lead from the table to the innermost state of a TLS connection.
+pub const DEPTHS: usize = 4;
+/// How many segments pass between the loading of one pointer and of what it points to.
+const STEP: usize = 3;
+/// How many segments ahead a connection's slot is loaded.
+const AHEAD: usize = DEPTHS * STEP;
 /// How many slots are guessed in one loop, so that their waits for the index overlap.
 const GUESSED: usize = 32;
 /// Connections that are taken to be in the processor's cache still.
 const RECENT: usize = 256;
+
+/// Starts to load the part of a connection's state that lies `depth` pointers from its slot.
+#[inline(always)]
+pub fn load(table: &Table<Entry>, slot: usize, depth: usize) {
+    match depth {
+        0 => table.prefetch(slot),
+        _ => table.get(slot).into_iter().for_each(|entry| entry.stages.prefetch(depth)),
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Guess {
@@ -45,11 +58,10 @@ impl Lookahead {
         // The reading thread wrote the segments, so they are in another core's cache.
         batch.stored().get(index + 2 * GUESSED).into_iter().for_each(prefetch);
         batch.stored().get(index + AHEAD).into_iter().for_each(|later| batch.prefetch(later));
-        if let Guess { slot, is_cold: true } = guess(AHEAD) {
-            table.prefetch(slot as usize);
-        }
-        if let Guess { slot, is_cold: true } = guess(AHEAD / 2) {
-            table.get(slot as usize).into_iter().for_each(|it| it.stages.analyzer().prefetch());
+        for depth in 0..DEPTHS {
+            if let Guess { slot, is_cold: true } = guess(AHEAD - depth * STEP) {
+                load(table, slot as usize, depth);
+            }
         }
         guess(0).slot as usize
     }

@@ -58,10 +58,9 @@ impl Queue {
         }
     }
 
-    /// The next two alarms of the run that the latest came from.
-    pub fn upcoming(&self) -> Option<[Alarm; 2]> {
-        let run = &self.runs[self.latest_run];
-        Some([*run.front()?, *run.get(1)?])
+    /// The next alarms of the run that the latest came from.
+    pub fn upcoming(&self) -> impl Iterator<Item = &Alarm> {
+        self.runs[self.latest_run].iter()
     }
 
     pub fn len(&self) -> usize {

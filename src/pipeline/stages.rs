@@ -41,6 +41,13 @@ impl Stages {
         &self.upper.analyzer
     }
 
+    /// Starts to load what lies `depth` pointers away.
+    #[inline(always)]
+    pub fn prefetch(&self, depth: usize) {
+        self.transport.prefetch(depth);
+        self.upper.analyzer.prefetch(depth);
+    }
+
     pub fn recognise(&mut self, shared: &mut Shared<'_>) {
         self.upper.analyzer.recognise(&mut shared.analysis);
     }
@@ -188,7 +195,6 @@ impl Stages {
     /// Does what is due. Returns when to call again, or nothing if the connection is over.
     pub fn wake(&mut self, shared: &mut Shared<'_>) -> Option<Time> {
         let (now, live) = (shared.analysis.now, shared.analysis.live);
-        self.analyzer().prefetch();
         self.tcp.wake(
             now,
             &mut FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared },

@@ -94,9 +94,9 @@ impl Timers {
         }
     }
 
-    /// The slots of two connections that are probably woken next.
-    pub fn upcoming(&self) -> Option<[usize; 2]> {
-        Some(self.queue.upcoming()?.map(|(_, slot)| slot as usize))
+    /// The slots of the connections that are probably woken next.
+    pub fn upcoming(&self) -> impl Iterator<Item = usize> {
+        self.queue.upcoming().map(|&(_, slot)| slot as usize)
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.

@@ -29,7 +29,7 @@ pub use port::Port;
 use receiver::Detection;
 pub use receiver::Receiver;
 
-use crate::model::{Chunk, Gap, Side, Time};
+use crate::model::{Chunk, Gap, Side, Time, prefetch};
 use detect::Place;
 use held::Event;
 use layer::Layer;
@@ -125,6 +125,21 @@ impl Transport {
                     out.reject();
                 }
             });
+        }
+    }
+
+    /// Starts to load the layer that lies `depth` pointers away.
+    #[inline(always)]
+    pub fn prefetch(&self, depth: usize) {
+        let State::Wrapped(stack) = &self.0 else { return };
+        if depth == 1 {
+            prefetch(&**stack);
+        } else if let Layer::Wrapper(wrapper) = &stack.outermost {
+            if depth == 2 {
+                prefetch(&**wrapper)
+            } else {
+                wrapper.inner().into_iter().for_each(prefetch)
+            }
         }
     }
 

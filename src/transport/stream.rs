@@ -13,6 +13,10 @@ pub trait Stream {
     /// Decides, and hands over or drops whatever is held.
     fn finish(&mut self, out: &mut Outlet<'_>);
     fn held_bytes(&self) -> usize;
+    /// The level inside it, for loading ahead.
+    fn inner(&self) -> Option<&dyn Stream> {
+        None
+    }
 }
 
 /// The level inside a layer. Empty chunks, and gaps that add nothing to the last, do not reach it.

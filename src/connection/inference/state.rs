@@ -106,6 +106,10 @@ impl Inference {
         self.tail.push(entry, link.hangup, self.waiting());
     }
 
+    pub fn prefetch_records(&self) {
+        self.tail.prefetch();
+    }
+
     /// When [`settle`](Self::settle) is due.
     pub fn deadline(&self) -> Option<Time> {
         self.tail.deadline()

@@ -6,7 +6,9 @@ use std::collections::VecDeque;
 
 use super::record::Likely;
 use crate::limits::connection::{HELD_RECORDS, RECORD_WAIT};
-use crate::model::{Elapsed, EncryptedRecord, Goodbye, Hangup, RecordKind, Side, Time};
+use crate::model::{
+    Elapsed, EncryptedRecord, Goodbye, Hangup, RecordKind, Side, Time, prefetch_at,
+};
 
 /// The size of a packet that is only a fixed header.
 pub const BARE: u32 = 2;
@@ -74,6 +76,11 @@ impl Tail {
         let waits = entry.is_short || self.settled < self.entries.len();
         self.entries.push_back(entry);
         self.settled += usize::from(!waits);
+    }
+
+    /// Starts to load the place of the next entry, which is the first while none waits.
+    pub fn prefetch(&self) {
+        prefetch_at(self.entries.as_slices().0.as_ptr());
     }
 
     pub fn pop(&mut self) -> Option<Entry> {

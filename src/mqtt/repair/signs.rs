@@ -6,7 +6,7 @@ use super::shape::Shape;
 use crate::mqtt::Health;
 use crate::mqtt::chain::{Chain, ChainEnd};
 use crate::mqtt::decoder::Decoder;
-use crate::mqtt::window::Window;
+use crate::mqtt::window::{FULL_SEGMENT, Window};
 
 /// The size of an acknowledgement. Any two bytes make its identifier, so a repair to one proves little.
 const ACK_SIZE: usize = 4;
@@ -54,7 +54,9 @@ pub fn may_hide_packets(window: Window<'_>, decoder: Decoder, end: usize) -> boo
     window.write_ends().take_while(|&at| at < end).any(|at| {
         decoder.could_open(&window.bytes[at..]) && {
             let chain = Chain::walk(decoder, window.after(at), 0);
-            chain.packets > 0 || chain.end != ChainEnd::Broken
+            // One in a hundred segments of random bytes begins like a long packet, with nothing to show for it.
+            let may_go_on = chain.bits > 0 || window.len() - at < FULL_SEGMENT;
+            chain.packets > 0 || (chain.end != ChainEnd::Broken && may_go_on)
         }
     })
 }

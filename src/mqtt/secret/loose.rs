@@ -19,9 +19,10 @@ pub fn add_secrets(spans: &mut Spans, bytes: &[u8]) {
 /// Everything after the keep-alive of a CONNECT that begins at or after `from`.
 pub fn buried_connect(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let names: [&[u8]; 2] = [b"\x04MQTT", b"\x06MQIsdp"];
-    let after_name =
-        |name: &[u8]| memchr::memmem::find(&bytes[from..], name).map(|at| from + at + name.len());
-    let level = names.into_iter().filter_map(after_name).min()?;
+    let level = memchr::memchr2_iter(names[0][0], names[1][0], &bytes[from..]).find_map(|at| {
+        let name = names.iter().find(|name| bytes[from + at..].starts_with(name))?;
+        Some(from + at + name.len())
+    })?;
     Some(level + AFTER_PROTOCOL_NAME..bytes.len())
 }
 

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-/// What follows `AT` in the standard's commands and in those of vendors.
-const PREFIXES: &[u8] = b"+#^%$*&!@";
 /// Parts of the names of commands whose first argument is a secret, even if it is a number.
 const PIN_COMMANDS: [&str; 4] = ["PIN", "PW", "PASS", "KEY"];
 /// Parts of the names of commands that log in to a broker, an access point or a mobile network.
@@ -36,7 +34,8 @@ fn is_named(name: &[u8], parts: &[&str]) -> bool {
 pub fn commands(bytes: &[u8]) -> impl Iterator<Item = Command<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let command = (at..bytes.len()).find_map(|prefix| command_at(bytes, prefix))?;
+        let mut prefixes = (at..bytes.len()).filter(|&at| is_prefix(bytes[at]));
+        let command = prefixes.find_map(|prefix| command_at(bytes, prefix))?;
         at = command.secret.end;
         Some(command)
     })
@@ -46,8 +45,13 @@ pub fn commands(bytes: &[u8]) -> impl Iterator<Item = Command<'_>> {
 pub fn ends_before_arguments(bytes: &[u8]) -> bool {
     let before_name =
         &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| is_letter(byte)).count()];
-    matches!(before_name, [.., b'A' | b'a', b'T' | b't', prefix] if PREFIXES.contains(prefix))
+    matches!(before_name, [.., b'A' | b'a', b'T' | b't', prefix] if is_prefix(*prefix))
         || bytes.trim_ascii_start().eq_ignore_ascii_case(b"A")
+}
+
+/// What follows `AT` in the standard's commands and in those of vendors.
+fn is_prefix(byte: u8) -> bool {
+    matches!(byte, b'+' | b'#' | b'^' | b'%' | b'$' | b'*' | b'&' | b'!' | b'@')
 }
 
 fn is_letter(byte: &u8) -> bool {
@@ -56,7 +60,6 @@ fn is_letter(byte: &u8) -> bool {
 
 fn command_at(bytes: &[u8], prefix: usize) -> Option<Command<'_>> {
     let start = match bytes[..prefix] {
-        _ if !PREFIXES.contains(&bytes[prefix]) => return None,
         // A correction of a packet's flags changes the first letter.
         [.., b'A' | b'a', b'T' | b't'] | [_, b'T' | b't'] => prefix - 2,
         // An answer, or a second command on a line.

@@ -1,7 +1,9 @@
 //! Bytes that may be text or binary, such as a payload.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::PAD;
 
 use super::field::{Field, Key};
 use super::value::{Value, push_csv_inside_quotes, push_json_string};
@@ -12,6 +14,13 @@ use crate::output::out::Buffer;
 /// A multiple of three, so that only the last piece of base64 is padded.
 const PIECE: usize = 48 << 10;
 const BASE64_SUFFIX: &[u8] = b"_base64";
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+static BASE64: LazyLock<base64::engine::Simd> =
+    LazyLock::new(|| base64::engine::Simd::standard(PAD));
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+static BASE64: LazyLock<base64::engine::GeneralPurpose> =
+    LazyLock::new(|| base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, PAD));
 
 /// Written under its key if it is UTF-8, and else under `KEY_base64`.
 pub struct Data<'a>(pub &'a [u8]);
@@ -28,7 +37,7 @@ impl Field for Data<'_> {
     }
 
     fn push_cells(&self, out: &mut impl Buffer) {
-        match simdutf8::basic::from_utf8(self.0) {
+        match simdutf8::compat::from_utf8(self.0) {
             Ok(text) => {
                 push_csv_text(out, text);
                 out.bytes().push(b',');
@@ -47,7 +56,7 @@ impl Field for Data<'_> {
     fn push_members(&self, key: Key<'_>, out: &mut impl Buffer) {
         out.bytes().push(b'"');
         key.push(out.bytes());
-        match simdutf8::basic::from_utf8(self.0) {
+        match simdutf8::compat::from_utf8(self.0) {
             Ok(text) => {
                 out.bytes().extend_from_slice(b"\":");
                 push_json_text(out, text);
@@ -103,7 +112,7 @@ fn push_base64(out: &mut impl Buffer, data: &[u8]) {
         let bytes = out.bytes();
         let start = bytes.len();
         bytes.resize(start + piece.len().div_ceil(3) * 4, 0);
-        _ = STANDARD.encode_slice(piece, &mut bytes[start..]);
+        _ = BASE64.encode_slice(piece, &mut bytes[start..]);
         out.spill();
     }
 }

@@ -153,14 +153,14 @@ impl Sink for SessionsOutput {
                 if let Form::Rows(_) = self.form
                     && let Some(answer) = &sent.answers
                 {
-                    tally.latencies.add(answer);
+                    tally.latencies.get_or_insert_default().add(answer);
                 }
             }
             Event::Record(InferredRecord { answers: Some(answer), .. }) => {
-                tally.latencies.add(answer)
+                tally.latencies.get_or_insert_default().add(answer)
             }
             Event::Ended(ending) => {
-                tally.ending = Some(ending.clone());
+                tally.ending = Some(Box::new(ending.clone()));
                 self.ended
                     .extend(self.may_be_live.then(|| (ending.time + LAST_FRAMES, session.clone())));
             }

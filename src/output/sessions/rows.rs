@@ -7,6 +7,7 @@ use super::tally::Tally;
 use crate::model::{Elapsed, Side, Time};
 use crate::output::latency::LatencyColumns;
 use crate::output::rows::{IfSome, List, Prefixed, row};
+use crate::report::Latencies;
 use crate::sink::{Ending, Session, TcpHealth};
 
 row! {
@@ -78,7 +79,7 @@ impl<'a> SessionRow<'a> {
                 session.wrapping.as_ref().and_then(|it| it.tunnel.as_ref()).map(|it| &it.target),
             ),
             tls: IfSome(TlsColumns::new(session)),
-            latency: (&tally.latencies).into(),
+            latency: tally.latencies.as_deref().unwrap_or(&Latencies::default()).into(),
             client_tcp: Prefixed(ending.client_tcp.into()),
             server_tcp: Prefixed(ending.server_tcp.into()),
             user_name: session.user_name.as_deref(),

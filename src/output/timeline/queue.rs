@@ -40,6 +40,8 @@ pub struct Queue<P> {
     printer: Arc<Mutex<P>>,
     worker: Worker<Job>,
     job: Job,
+    /// The next job. The other core has it in its cache, so filling it bit by bit would wait at every line.
+    spare: Job,
 }
 
 #[derive(Default)]
@@ -79,7 +81,12 @@ impl<P: Printer> Queue<P> {
             job.print(&mut *printer);
             printer.check()
         };
-        Self { printer, worker: Worker::spawn(BUFFERS_BEHIND, work), job: Job::default() }
+        Self {
+            printer,
+            worker: Worker::spawn(BUFFERS_BEHIND, work),
+            job: Job::default(),
+            spare: Job::default(),
+        }
     }
 
     /// Takes a packet. One that its bytes do not describe is formatted here, by `write`, and queued under `key`.
@@ -112,8 +119,10 @@ impl<P: Printer> Queue<P> {
 
     #[inline]
     fn spill(&mut self) {
-        if self.job.bytes.len() + self.job.items.len() * size_of::<Item>() >= 2 * WRITE_BUFFER {
-            self.worker.swap(&mut self.job);
+        if self.job.bytes.len() + self.job.items.len() * size_of::<Item>() >= WRITE_BUFFER {
+            self.spare.items.append(&mut self.job.items);
+            self.spare.bytes.append(&mut self.job.bytes);
+            self.worker.swap(&mut self.spare);
         }
     }
 

@@ -68,10 +68,16 @@ impl Analyzer {
         self.state.as_deref().map(|state| &state.connection)
     }
 
-    /// Starts to load what the next packet will need.
-    pub fn prefetch(&self) {
-        self.state.as_deref().into_iter().for_each(prefetch);
-        self.judgement.as_deref().into_iter().for_each(prefetch);
+    /// Starts to load what lies `depth` pointers away.
+    #[inline(always)]
+    pub fn prefetch(&self, depth: usize) {
+        if depth == 1 {
+            self.state.as_deref().into_iter().for_each(prefetch);
+            self.judgement.as_deref().into_iter().for_each(prefetch);
+            self.session().wrapping.as_deref().into_iter().for_each(prefetch);
+        } else if let Some(inference) = self.connection().and_then(|it| it.inference.as_deref()) {
+            if depth == 2 { prefetch(inference) } else { inference.prefetch_records() }
+        }
     }
 
     pub fn is_recognised(&self) -> bool {

@@ -76,12 +76,12 @@ impl Deliveries {
         let Some(subscriptions) = subscriptions else {
             return self.unsubscribed(context, topic, cx);
         };
-        subscriptions.matching(topic).for_each(|it| {
+        for it in subscriptions.matching(topic) {
             granted = granted.max(Some(it.qos));
             keeps_retain |= it.keeps_retain;
             replays = replays.saturating_add(it.replays);
             all_identified &= !it.identifiers.contains(&0);
-        });
+        }
         let Some(granted) = granted else {
             return self.unsubscribed(context, topic, cx);
         };

@@ -114,6 +114,10 @@ impl Stream for Tls {
         self.decoder.finish(out);
     }
 
+    fn inner(&self) -> Option<&dyn Stream> {
+        Some(&*self.decoder.inner.stream)
+    }
+
     fn held_bytes(&self) -> usize {
         let waiting = self.wait.as_ref().map_or(0, |wait| wait.held.held_bytes());
         let partial: usize = self.records.0.iter().map(Records::held_bytes).sum();

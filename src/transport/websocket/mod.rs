@@ -80,6 +80,10 @@ impl Stream for WebSocket {
         }
     }
 
+    fn inner(&self) -> Option<&dyn Stream> {
+        Some(&*self.inner.stream)
+    }
+
     fn is_waiting(&self) -> bool {
         self.inner.stream.is_waiting()
     }
