@@ -23,7 +23,7 @@ fn target(input: &[u8]) -> usize {
         );
         dissector.dissect(
             &Frame { number, time, link, interface: 0, wire_len, bytes },
-            &mut |headers, payload| {
+            |headers, payload| {
                 if icmp_error(headers, payload).is_some() {
                     return;
                 }
