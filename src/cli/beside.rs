@@ -51,7 +51,11 @@ impl<S: Sink> Sink for Beside<'_, S> {
 
     fn needs(&self) -> Needs {
         let (first, second) = (self.first.needs(), self.second.needs());
-        Needs { findings: first.findings || second.findings, ..first }
+        Needs {
+            findings: first.findings || second.findings,
+            traffic: first.traffic || second.traffic,
+            ..first
+        }
     }
 }
 

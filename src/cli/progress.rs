@@ -49,6 +49,6 @@ impl Sink for Progress {
     }
 
     fn needs(&self) -> Needs {
-        Needs::TOTALS
+        Needs { traffic: false, ..Needs::TOTALS }
     }
 }

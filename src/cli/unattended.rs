@@ -10,7 +10,7 @@ use crate::model::Elapsed;
 use crate::output::metrics::Metrics;
 use crate::pipeline::Selection;
 use crate::rules::{Finding, Severity};
-use crate::sink::{Event, Session, Sink};
+use crate::sink::{Event, Needs, Session, Sink};
 
 /// Unless a size is given, the budget is shared among this many files.
 const FILES: u64 = 10;
@@ -87,5 +87,9 @@ impl Sink for Marker {
         if finding.severity > Severity::Note || finding.explained_by.is_some() || self.takes_notes {
             self.marks.mark(finding.time);
         }
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { traffic: false, ..Needs::default() }
     }
 }

@@ -45,6 +45,6 @@ impl Sink for Metrics {
     }
 
     fn needs(&self) -> Needs {
-        Needs { findings: true, ..Needs::TOTALS }
+        Needs { findings: true, traffic: true, ..Needs::TOTALS }
     }
 }

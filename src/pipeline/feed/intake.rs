@@ -8,8 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::pace::Pace;
 use super::source::{Source, Summary, Until};
 use crate::capture::{
-    self, Block, Content, Error, Interface, KernelCounts, Live, Meter, Notes, Problem, Recorder,
-    Records, RelayListener, Rotation, Step, privileges,
+    self, Block, Content, Error, Interface, KernelCounts, Live, LiveOptions, Meter, Notes, Problem,
+    Recorder, Records, RelayListener, RelayOptions, Rotation, Step, privileges,
 };
 use crate::limits::capture::READ_AFTER_STOP;
 use crate::model::{Elapsed, Time};
@@ -80,28 +80,20 @@ impl Intake {
             Source::Files(paths) => capture::from_paths(paths, &meter, &mut notes)?,
             Source::Interface(options) => {
                 let live = Live::open(&options, &mut notes)?;
+                let LiveOptions { name, write, rotation, gives_up_privileges, .. } = options;
                 if !net::supports(live.link()) {
-                    return Err(Problem::UnsupportedLink(live.link()).of(options.name));
+                    return Err(Problem::UnsupportedLink(live.link()).of(name));
                 }
-                let interface = Interface { name: options.name, link: live.link() };
-                recorder = settle(
-                    interface,
-                    options.write,
-                    options.rotation,
-                    options.gives_up_privileges,
-                )?;
+                let interface = Interface { name, link: live.link() };
+                recorder = settle(interface, write, rotation, gives_up_privileges)?;
                 pace = Pace::live_since(system_time());
                 capture::Opened { records: Box::new(live), total_bytes: None }
             }
             Source::Relay(options) => {
                 let relay = RelayListener::open(&options)?;
+                let RelayOptions { write, rotation, gives_up_privileges, .. } = *options;
                 let interface = Interface { name: "relay".to_owned(), link: capture::MADE_UP_LINK };
-                recorder = settle(
-                    interface,
-                    options.write,
-                    options.rotation,
-                    options.gives_up_privileges,
-                )?;
+                recorder = settle(interface, write, rotation, gives_up_privileges)?;
                 pace = Pace::live_since(system_time());
                 capture::Opened { records: Box::new(relay.start()), total_bytes: None }
             }

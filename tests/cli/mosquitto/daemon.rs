@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
-use super::broker::{Broker, Socket};
+use super::broker::Socket;
 use super::process::{Lines, PATIENCE, Process};
 use crate::support::*;
 
@@ -18,7 +18,7 @@ pub enum Tap {
 impl Tap {
     pub const BOTH: [Self; 2] = [Self::Interface, Self::Relay];
 
-    pub fn command(self, arguments: &str, Broker { port, .. }: &Broker) -> Command {
+    pub fn command(self, arguments: &str, port: u16) -> Command {
         let mut command = mqttscope(&format!("{arguments} --metrics 0"));
         match self {
             Self::Interface => command
@@ -43,13 +43,13 @@ pub struct Daemon {
 
 impl Daemon {
     /// Returns once the source is open.
-    pub fn start(command: &mut Command, broker: &Broker) -> Self {
+    pub fn start(command: &mut Command, broker_port: u16) -> Self {
         let mut process = Process::start(command);
         let (stdout, mut stderr) = (process.stdout(), process.stderr());
         stderr.wait_for("/metrics");
         let port_after =
             |words| stderr.seen.split_once(words)?.1.split([',', '/']).next()?.parse::<u16>().ok();
-        let port = port_after("listening on 127.0.0.1:").unwrap_or(broker.port);
+        let port = port_after("listening on 127.0.0.1:").unwrap_or(broker_port);
         let metrics_port = port_after("http://127.0.0.1:").unwrap();
         Self { process, stdout, stderr, port, metrics_port }
     }

@@ -46,7 +46,7 @@ fn the_totals_are_what_was_sent_on_each_source_and_command() {
     for (index, command) in commands.into_iter().chain(["report -o -", "extract -o -"]).enumerate()
     {
         let (broker, tap) = (Broker::start(), Tap::BOTH[index % 2]);
-        let daemon = Daemon::start(&mut tap.command(command, &broker), &broker);
+        let daemon = Daemon::start(&mut tap.command(command, broker.port), broker.port);
         let (_, before) = daemon.get("/metrics");
         let mut socket = daemon.session("steady");
         for id in 1..=5 {
@@ -70,7 +70,9 @@ fn the_totals_are_what_was_sent_on_each_source_and_command() {
                 "kernel_dropped_frames_total 0",
             ],
         );
-        assert_eq!(after.contains("kernel_received_frames_total 0\n"), tap == Tap::Relay);
+        for zero in ["kernel_received_frames_total 0\n", "ip_bytes_total{sender=\"client\"} 0\n"] {
+            assert_eq!(after.contains(zero), tap == Tap::Relay, "{command}: {zero}");
+        }
         // So no label can hold captured text.
         assert_eq!(series(&before), series(&after));
         passes("promtool check metrics <scrape", &[("scrape", &after)]);
@@ -81,7 +83,7 @@ fn the_totals_are_what_was_sent_on_each_source_and_command() {
 #[ignore = "needs Mosquitto"]
 fn silent_and_slow_scrapers_hold_up_no_one() {
     let broker = Broker::start();
-    let daemon = Daemon::start(&mut Tap::Relay.command("check", &broker), &broker);
+    let daemon = Daemon::start(&mut Tap::Relay.command("check", broker.port), broker.port);
     let mut scrapers: Vec<_> = (0..300).map(|_| daemon.scraper()).collect();
     for (scraper, request) in scrapers.iter_mut().zip(
         ["", "GET /met", "GET /metrics HTTP/1.1\r\n\r\n", "\u{16}\u{3}\u{1}\r\n\r\n"]

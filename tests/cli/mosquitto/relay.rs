@@ -19,14 +19,14 @@ fn publish(relay: &Relay, arguments: &str) -> bool {
 }
 
 /// A broker that demands a client certificate. One certificate, for 127.0.0.1, serves every party.
-struct SecureBroker {
-    port: u16,
-    folder: TempDir,
+pub struct SecureBroker {
+    pub port: u16,
+    pub folder: TempDir,
     _running: (Process, Lines),
 }
 
 impl SecureBroker {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
         for arguments in [

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::broker::Broker;
 use super::daemon::{Daemon, Tap};
 use super::process::Process;
+use super::relay::SecureBroker;
 use crate::support::*;
 
 const NOBODY: u32 = 65534;
@@ -36,7 +37,7 @@ fn payloads(folder: &TempDir, broker: &Broker) -> Vec<String> {
 #[ignore = "needs root and Mosquitto"]
 fn a_problem_is_printed_once_and_then_counted() {
     let broker = Broker::start();
-    let mut daemon = Daemon::start(&mut Tap::Interface.command("check", &broker), &broker);
+    let mut daemon = Daemon::start(&mut Tap::Interface.command("check", broker.port), broker.port);
     for device in 0..40 {
         drop(daemon.socket());
         daemon.break_a_rule(&format!("device-{device}"));
@@ -49,16 +50,40 @@ fn a_problem_is_printed_once_and_then_counted() {
 }
 
 #[test]
+#[ignore = "needs root, Mosquitto and openssl"]
+fn a_tls_handshake_alone_is_a_health_check_unless_it_fails() {
+    let broker = SecureBroker::start();
+    for version in ["-tls1_2", "-tls1_3"] {
+        for (options, is_check) in [
+            ("-cert leaf.pem -key leaf.key", true),
+            // The broker rejects the client, and the client the broker.
+            ("-ign_eof", false),
+            ("-cert leaf.pem -key leaf.key -verify_return_error", false),
+        ] {
+            let daemon =
+                Daemon::start(&mut Tap::Interface.command("check", broker.port), broker.port);
+            let client = format!("s_client -connect 127.0.0.1:{} {version} {options}", broker.port);
+            let mut openssl = Command::new("openssl");
+            Outcome::of(
+                openssl.args(client.split(' ')).stdin(Stdio::null()).current_dir(&broker.folder),
+            );
+            let (_, text) = daemon.stop("TERM");
+            assert_eq!(text.contains("[health-check]"), is_check, "{client}: {text}");
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs root and Mosquitto"]
 fn the_ring_keeps_its_budget_and_its_owner_through_restarts() {
     for tap in Tap::BOTH {
         let (broker, folder) = (Broker::start(), TempDir::new().unwrap());
         chown(&folder, Some(NOBODY), None).unwrap();
-        let mut command = tap.command("check --disk-budget 100kB --write site.pcapng", &broker);
+        let mut command = tap.command("check --disk-budget 100kB --write site.pcapng", broker.port);
         as_if_by_sudo(&mut command).current_dir(&folder);
         let mut next = 0;
         for messages in [200, 10, 10] {
-            let daemon = Daemon::start(&mut command, &broker);
+            let daemon = Daemon::start(&mut command, broker.port);
             let mut socket = daemon.session("steady");
             for _ in 0..messages {
                 next += 1;
@@ -87,7 +112,8 @@ fn only_the_frames_around_a_finding_are_kept() {
     for tap in Tap::BOTH {
         let (broker, folder) = (Broker::start(), TempDir::new().unwrap());
         let options = "sessions --write site.pcapng --disk-budget 1MB --around-findings 1s";
-        let daemon = Daemon::start(tap.command(options, &broker).current_dir(&folder), &broker);
+        let daemon =
+            Daemon::start(tap.command(options, broker.port).current_dir(&folder), broker.port);
         let mut socket = daemon.session("steady");
         let mut publish = |payload, then_wait| {
             socket.send(V311.publish("t", payload));
@@ -110,8 +136,9 @@ fn only_the_frames_around_a_finding_are_kept() {
 #[ignore = "needs root and Mosquitto"]
 fn a_hangup_finishes_the_page_even_in_a_folder_that_only_root_can_write() {
     let (broker, folder) = (Broker::start(), TempDir::new().unwrap());
-    let mut command = Tap::Interface.command("report -o site.html --write site.pcapng", &broker);
-    let daemon = Daemon::start(as_if_by_sudo(&mut command).current_dir(&folder), &broker);
+    let mut command =
+        Tap::Interface.command("report -o site.html --write site.pcapng", broker.port);
+    let daemon = Daemon::start(as_if_by_sudo(&mut command).current_dir(&folder), broker.port);
     daemon.break_a_rule("faulty");
     assert_eq!(daemon.stop("HUP").0, 0);
     let [page, saved] = &files(folder.path())[..] else { panic!("{:?}", files(folder.path())) };
@@ -119,7 +146,7 @@ fn a_hangup_finishes_the_page_even_in_a_folder_that_only_root_can_write() {
     assert_eq!(CaptureFile::at(saved).rules(), ["reserved-flags"]);
     assert_eq!([page, saved].map(|it| it.metadata().unwrap().uid()), [NOBODY; 2]);
 
-    let mut command = Tap::Interface.command("check --write ring --disk-budget 1MB", &broker);
+    let mut command = Tap::Interface.command("check --write ring --disk-budget 1MB", broker.port);
     let refused = Outcome::of(as_if_by_sudo(&mut command).current_dir(&folder));
     assert!(refused.status == Some(2) && refused.stderr.contains("without sudo"), "{refused:?}");
 }
@@ -128,9 +155,9 @@ fn a_hangup_finishes_the_page_even_in_a_folder_that_only_root_can_write() {
 #[ignore = "needs root and Mosquitto"]
 fn nohup_keeps_it_running() {
     let broker = Broker::start();
-    let inner = Tap::Interface.command("check", &broker);
+    let inner = Tap::Interface.command("check", broker.port);
     let mut command = Command::new("nohup");
-    let mut daemon = Daemon::start(command.arg(BINARY).args(inner.get_args()), &broker);
+    let mut daemon = Daemon::start(command.arg(BINARY).args(inner.get_args()), broker.port);
     daemon.process.signal("HUP");
     std::thread::sleep(Duration::from_millis(500));
     daemon.break_a_rule("faulty");
