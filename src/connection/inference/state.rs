@@ -193,6 +193,12 @@ impl Inference {
             (RecordKind::Ticket, _) => return Likely::Ticket,
             (RecordKind::Alert, _) => return Likely::Alert,
             (RecordKind::Unknown, _) => return Likely::Unknown,
+            // No DISCONNECT comes before CONNECT.
+            (RecordKind::DataOrAlert, Some(Likely::Disconnect))
+                if self.stage != Stage::Anything =>
+            {
+                return Likely::Alert;
+            }
             (_, Some(likely)) => return likely,
             _ if size.max == 0 => return Likely::WebSocket,
             _ => {}
