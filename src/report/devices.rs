@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
@@ -10,7 +9,7 @@ use super::table::{Overflow, Table, Tally, push_word, take_word};
 use super::usage::{Counter, Usage};
 use super::{Client, ClientKey, Identity, Projection, Span, client_key};
 use crate::limits::report::{CLIENT_MEMORY, PROJECTED_CLIENT};
-use crate::model::{Elapsed, Side, TcpFlags, Time};
+use crate::model::{Elapsed, Side, TcpFlags, Time, digest};
 use crate::sink::{End, Session, Traffic};
 
 /// How long a silent client is taken to hold its connection, where its keep-alive is unknown or off.
@@ -74,7 +73,9 @@ struct Visit {
     usage: Usage,
 }
 
-/// The fewest devices that explain the sessions of one address, by when each is free to connect again.
+/// The fewest devices that explain the sessions of one address, each with the port of its first session.
+///
+/// They are ordered by when each is free to connect again, and then as they appeared.
 #[derive(Default)]
 struct Household(BTreeMap<(Time, usize), (u16, Usage)>);
 
@@ -87,9 +88,7 @@ impl<O: Overflow> Devices<O> {
         match client_key(session) {
             ClientKey::Id(id) => self.count(Identity::Id, &id, usage),
             ClientKey::Address(address) => {
-                let mut hasher = DefaultHasher::new();
-                address.hash(&mut hasher);
-                let key = hasher.finish() << 32 | u64::from(session.number as u32);
+                let key = digest(address) << 32 | u64::from(session.number as u32);
                 let times = presence.times(session, usage.keep_alive);
                 let visit = Visit { client: session.client, times, usage: *usage };
                 self.unidentified.add(key, |out| visit.save(out));

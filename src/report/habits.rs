@@ -11,7 +11,8 @@ const PING_BYTES: u64 = 2;
 const ANSWER_BYTES: u64 = 4;
 const PACKET_ID_BYTES: u64 = 2;
 
-/// Why a datagram was sent. One with several packets has the last of their purposes, which a change is least likely to remove.
+/// Why a datagram was sent. With several packets in it, the purpose that is listed last counts,
+/// since a change is least likely to remove that one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Purpose {
     /// No packet ends in it.

@@ -1,4 +1,4 @@
-//! Bounded totals: bandwidth and latency.
+//! Bounded totals: bandwidth, the bill, topics and latency.
 
 mod activity;
 mod bill;
