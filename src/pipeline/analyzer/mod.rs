@@ -4,7 +4,6 @@ mod packets;
 mod records;
 mod rules;
 
-use self::rules::Judgement;
 use super::analysis::{Analysis, Below};
 use super::reporter::{Early, Reporter};
 use crate::connection::{Connection, Coverage, Data};
@@ -15,7 +14,7 @@ use crate::model::{
     BySide, Elapsed, Gap, Goodbye, Link, Moment, Notice, NoticeKind, Origin, Overhead, Segment,
     Side, TcpEvent, Time, Wrapping, prefetch,
 };
-use crate::rules::Input;
+use crate::rules::{Input, Raised, RuleStates};
 use crate::sink::{End, Event, Session, Traffic};
 
 /// A TLS alert.
@@ -31,6 +30,13 @@ pub struct Analyzer {
     has_ended: bool,
     /// No rule has asked for a tick before then.
     rests_until: Time,
+}
+
+/// What the rules keep.
+#[derive(Default)]
+struct Judgement {
+    rules: RuleStates,
+    raised: Raised,
 }
 
 #[derive(Default)]

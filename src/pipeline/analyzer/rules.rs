@@ -1,17 +1,10 @@
 //! Shows a connection to the rules, and takes over what they find.
 
-use super::{Analyzer, boxed};
+use super::{Analyzer, Judgement, boxed};
 use crate::fleet::Fleet;
 use crate::model::Time;
 use crate::pipeline::analysis::{Analysis, Below};
-use crate::rules::{Context, Detectors, Input, Postponed, Raised, RuleStates};
-
-/// What the rules keep.
-#[derive(Default)]
-pub struct Judgement {
-    rules: RuleStates,
-    raised: Raised,
-}
+use crate::rules::{Context, Detectors, Input, Postponed, RuleStates};
 
 impl Analyzer {
     /// Shows `input` to every rule, if the sink needs findings. Returns when they want a tick.
