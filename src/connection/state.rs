@@ -274,6 +274,7 @@ impl Connection {
     }
 
     /// Whether it is accepted, and neither side awaits an answer or has said goodbye.
+    #[inline(always)]
     pub fn is_at_rest(&self) -> bool {
         self.handshake.is_accepted()
             && self.is_readable()

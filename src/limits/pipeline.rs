@@ -52,7 +52,7 @@ pub const STALL: Wait = Wait { in_file: Elapsed::seconds(10), live: Elapsed::mil
 pub const ABANDONED: Wait = Wait { in_file: Elapsed::seconds(30), live: Elapsed::seconds(5) };
 /// How soon after a segment its connection's rules look for what is missing, unless its keep-alive is shorter.
 pub const TICK: Elapsed = Elapsed::seconds(30);
-/// In a file, how long ticks may pass over a busy connection that awaits nothing and subscribes to nothing.
+/// In a file, how long ticks may be put off for a busy connection that awaits nothing and subscribes to nothing.
 pub const LONGEST_REST: Elapsed = Elapsed::seconds(300);
 /// How soon they look once the connection is owed a message.
 pub const OWED_TICK: Elapsed = Elapsed::seconds(11);

@@ -83,12 +83,14 @@ impl<'s> Connections<'s> {
         let routine = !(entry.stages.is_waiting() || entry.stages.is_foreign() || entry.held > 0);
         // Requests in flight grow slowly, so a look now and then is enough to count them.
         if routine && !frame.is_multiple_of(64) {
-            self.timers.set_tick(slot, entry.stages.analyzer().tick_interval());
+            let analyzer = entry.stages.analyzer();
+            let is_at_rest = analyzer.is_at_rest(entry.stages.tcp.link(), &self.shared.analysis);
+            self.timers.set_tick(slot, analyzer.tick_interval(), is_at_rest);
         } else {
             self.attend_to(slot, Time::NEVER);
         }
         while let Some(slot) = self.shared.analysis.fleet.next_to_wake() {
-            self.timers.set_tick(slot, OWED_TICK);
+            self.timers.set_tick(slot, OWED_TICK, false);
         }
     }
 
@@ -310,9 +312,6 @@ impl<'s> Connections<'s> {
         }
         let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.analysis.now = at;
-        if entry.stages.skips_tick(&self.shared.analysis) {
-            return self.timers.set_tick(slot, entry.stages.analyzer().tick_interval());
-        }
         let Some(next) = entry.stages.wake(&mut self.shared) else { return self.close(slot) };
         let since = if entry.stages.is_proven() {
             self.resumed

@@ -1,6 +1,6 @@
 //! One connection through all its stages, and what time does to it.
 
-use super::analysis::{Analysis, Below};
+use super::analysis::Below;
 use super::analyzer::Analyzer;
 use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
 use crate::limits::pipeline::{
@@ -185,11 +185,6 @@ impl Stages {
     ) {
         FromTcp { transport: &mut self.transport, upper: &mut self.upper, shared }
             .through(self.tcp.link(), act);
-    }
-
-    /// Whether the tick that is due can pass it over. Most of a healthy fleet's can.
-    pub fn skips_tick(&self, analysis: &Analysis<'_>) -> bool {
-        !self.is_waiting() && self.upper.analyzer.skips_tick(self.tcp.link(), analysis)
     }
 
     /// Does what is due. Returns when to call again, or nothing if the connection is over.

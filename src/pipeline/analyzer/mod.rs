@@ -81,7 +81,9 @@ impl Analyzer {
             self.state.as_deref().into_iter().for_each(prefetch);
             self.judgement.as_deref().into_iter().for_each(prefetch);
             self.session().wrapping.as_deref().into_iter().for_each(prefetch);
-        } else if let Some(inference) = self.connection().and_then(|it| it.inference.as_deref()) {
+        } else if self.session().wrapping.is_some()
+            && let Some(inference) = self.connection().and_then(|it| it.inference.as_deref())
+        {
             if depth == 2 { prefetch(inference) } else { inference.prefetch_records() }
         }
     }
@@ -289,15 +291,16 @@ impl Analyzer {
         self.session().keep_alive_period().map_or(TICK, |period| period.min(TICK))
     }
 
-    /// Whether a tick can find nothing that cannot wait: the client is busy, and nothing is awaited or wrong.
-    pub fn skips_tick(&self, link: &Link, analysis: &Analysis<'_>) -> bool {
+    /// Whether its next tick can be put off, because the client is busy and nothing is awaited or wrong.
+    #[inline(always)]
+    pub fn is_at_rest(&self, link: &Link, analysis: &Analysis<'_>) -> bool {
         let interval = self.tick_interval();
-        !analysis.live
-            && analysis.now + interval <= self.rests_until
+        analysis.now + interval <= self.rests_until
             && analysis.now - link.ends[Side::Client].last_data < interval
             && link.health.0.iter().all(|health| health.trouble().is_none())
-            && analysis.fleet.deliveries.subscriber(self.session().slot).is_none()
             && self.connection().is_some_and(Connection::is_at_rest)
+            && analysis.fleet.deliveries.subscriber(self.session().slot).is_none()
+            && !analysis.live
     }
 
     /// Tells what has waited long enough, and looks for what should have happened. Returns when to call again.

@@ -84,7 +84,7 @@ impl ConnectionRule for EarlyResends {
             }
             (Publish, Effect::Request(request), copies) if self.has_begun[sender] => {
                 copies.get_or_insert_default()[sender].copy(packet, request, cx);
-                // A tick reports the copies, and would pass over a connection at rest.
+                // A tick reports the copies, and would be put off on a connection at rest.
                 cx.wake_at(cx.evidence.now + HANDLING);
             }
             (Puback | Pubrec, Effect::Acknowledgement(answer), Some(copies)) => {
