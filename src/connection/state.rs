@@ -143,6 +143,7 @@ impl Connection {
             Answer { request, delay, completes: Some((exchange, delay)), shares: None }
         };
         transition.effect = match (context.kind(), context.id()) {
+            (Publish, None) => return,
             (Publish, Some(id)) if context.packet.qos() < 3 => {
                 Effect::Request(self.exchanges[sender].request(context, id, handshake, evidence))
             }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::budget::{Budget, Limit};
 use super::entry::Entry;
-use super::lookahead::{DEPTHS, load};
+use super::lookahead::Loader;
 use super::ports::OtherTls;
 use super::table::Table;
 use super::timers::{Running, Timers};
@@ -29,6 +29,8 @@ pub struct Connections<'s> {
     pub shared: Shared<'s>,
     pub table: Table<Entry>,
     timers: Timers,
+    /// For the connections that are woken next.
+    loader: Loader,
     pub other_tls: OtherTls,
     pub budget: Budget,
     /// Connections that may still be unproven, oldest first.
@@ -55,6 +57,7 @@ impl<'s> Connections<'s> {
             shared,
             table: Table::new(),
             timers: Timers::default(),
+            loader: Loader::default(),
             other_tls: OtherTls::default(),
             budget: Budget::default(),
             newcomers: VecDeque::new(),
@@ -307,9 +310,7 @@ impl<'s> Connections<'s> {
 
     #[inline(never)]
     fn wake(&mut self, slot: usize, due: Running, at: Time) {
-        for (later, depth) in self.timers.upcoming().zip((0..DEPTHS).rev()) {
-            load(&self.table, later, depth);
-        }
+        self.timers.upcoming().into_iter().for_each(|later| self.loader.push(later, &self.table));
         let Some(entry) = self.table.get_mut(slot) else { return };
         self.shared.analysis.now = at;
         let Some(next) = entry.stages.wake(&mut self.shared) else { return self.close(slot) };

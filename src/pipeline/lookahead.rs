@@ -7,23 +7,29 @@ use super::feed::{Batch, Stored};
 use super::table::{NO_SLOT, Table};
 use crate::model::prefetch;
 
-/// The pointers that lead from the table to the innermost state of a TLS connection.
-pub const DEPTHS: usize = 4;
-/// How many segments pass between the loading of one pointer and of what it points to.
-const STEP: usize = 3;
 /// How many segments ahead a connection's slot is loaded.
-const AHEAD: usize = DEPTHS * STEP;
+const AHEAD: usize = 12;
 /// How many slots are guessed in one loop, so that their waits for the index overlap.
 const GUESSED: usize = 32;
 /// Connections that are taken to be in the processor's cache still.
 const RECENT: usize = 256;
 
-/// Starts to load the part of a connection's state that lies `depth` pointers from its slot.
-#[inline(always)]
-pub fn load(table: &Table<Entry>, slot: usize, depth: usize) {
-    match depth {
-        0 => table.prefetch(slot),
-        _ => table.get(slot).into_iter().for_each(|entry| entry.stages.prefetch(depth)),
+/// The slots of the connections whose state is on its way into the cache, the newest first.
+///
+/// The innermost state of a TLS connection lies three pointers from its slot.
+#[derive(Default)]
+pub struct Loader([usize; 3]);
+
+impl Loader {
+    /// Starts to load a slot, and follows one more pointer of each connection before it.
+    #[inline(never)]
+    pub fn push(&mut self, slot: usize, table: &Table<Entry>) {
+        let [first, second, third] = self.0;
+        self.0 = [slot, first, second];
+        table.prefetch(slot);
+        table.get(first).into_iter().for_each(|entry| entry.stages.prefetch(1));
+        table.get(second).into_iter().for_each(|entry| entry.stages.prefetch(2));
+        table.get(third).into_iter().for_each(|entry| entry.stages.prefetch(3));
     }
 }
 
@@ -38,12 +44,13 @@ pub struct Lookahead {
     guesses: [Guess; 2 * GUESSED],
     /// Hashes and their slots, each at the place of its hash.
     recent: [(u32, u32); RECENT],
+    loader: Loader,
 }
 
 impl Default for Lookahead {
     fn default() -> Self {
         let guesses = [Guess { slot: NO_SLOT, is_cold: false }; _];
-        Self { guesses, recent: [(0, NO_SLOT); _] }
+        Self { guesses, recent: [(0, NO_SLOT); _], loader: Loader::default() }
     }
 }
 
@@ -58,10 +65,8 @@ impl Lookahead {
         // The reading thread wrote the segments, so they are in another core's cache.
         batch.stored().get(index + 2 * GUESSED).into_iter().for_each(prefetch);
         batch.stored().get(index + AHEAD).into_iter().for_each(|later| batch.prefetch(later));
-        for depth in 0..DEPTHS {
-            if let Guess { slot, is_cold: true } = guess(AHEAD - depth * STEP) {
-                load(table, slot as usize, depth);
-            }
+        if let Guess { slot, is_cold: true } = guess(AHEAD) {
+            self.loader.push(slot as usize, table);
         }
         guess(0).slot as usize
     }

@@ -58,9 +58,9 @@ impl Queue {
         }
     }
 
-    /// The next alarms of the run that the latest came from.
-    pub fn upcoming(&self) -> impl Iterator<Item = &Alarm> {
-        self.runs[self.latest_run].iter()
+    /// An alarm a few places on, in the run that the latest came from.
+    pub fn upcoming(&self) -> Option<Alarm> {
+        self.runs[self.latest_run].get(3).copied()
     }
 
     pub fn len(&self) -> usize {

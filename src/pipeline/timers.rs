@@ -112,9 +112,10 @@ impl Timers {
         }
     }
 
-    /// The slots of the connections that are probably woken next.
-    pub fn upcoming(&self) -> impl Iterator<Item = usize> {
-        self.queue.upcoming().map(|&(_, slot)| slot as usize)
+    /// The slot of a connection that is probably woken in a few turns.
+    pub fn upcoming(&self) -> Option<usize> {
+        let (due, slot) = self.queue.upcoming()?;
+        (self.timers[slot as usize].due == due).then_some(slot as usize)
     }
 
     /// Drops the entries that are left behind, once they outnumber the `connections` by far.
