@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use super::level;
 use super::parties::{Parties, party};
 use super::schemes::{Role, roles};
-use super::varying::{Ending, Place, Sibling, judge};
+use super::varying::{Ending, MOST_WORDS, Place, Sibling, judge};
 use crate::limits::report::{PATTERN_DEPTH, PATTERN_MEMORY, PATTERN_STEP};
 use crate::mqtt::topic;
 
@@ -132,16 +132,20 @@ impl<T: Total> Node<T> {
             REST
         } else if self.children.contains_key(level) {
             level
-        } else if may_fold
-            && (!has_room
-                || (level::is_numbered(level)
-                    && self.folded_series.contains(&level::series(level))))
-        {
+        } else if may_fold && (!has_room || self.has_folded_such(level)) {
             ANY
         } else if has_room {
             level
         } else {
             REST
+        }
+    }
+
+    /// Whether a level is like those that were folded here, so that it needs no node of its own.
+    fn has_folded_such(&self, level: &[u8]) -> bool {
+        match level::is_numbered(level) {
+            true => self.folded_series.contains(&level::series(level)),
+            false => self.folded_words > MOST_WORDS && !level::is_kind(level),
         }
     }
 

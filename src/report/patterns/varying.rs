@@ -16,7 +16,7 @@ const MANY: usize = 8;
 /// More kinds than this in one series, such as `temp1` to `temp40`, are devices after all.
 const MOST_IN_A_SERIES: usize = 32;
 /// More words than this, with nothing else to go by, are names.
-const MOST_WORDS: usize = 1000;
+pub const MOST_WORDS: usize = 1000;
 
 /// One of the levels under a parent.
 pub struct Sibling<'a> {
