@@ -11,6 +11,7 @@ use recent::Recent;
 
 use super::feed::Stored;
 
+use crate::connection::SKEW;
 use crate::limits::net::COPY_WITHIN;
 use crate::limits::pipeline::{CONNECTIONS, FORWARDED_WITHIN, LINGER, RECENT_STARTS, ROUTER_QUEUE};
 use crate::model::digest;
@@ -138,6 +139,13 @@ impl Translations {
             && start.payload.agrees_with(&Sample::of(segment.payload))
         {
             return Some(original(&start.stored, stored, true));
+        }
+        // A tap with two clocks shows the answer first, and dropped this leg's copy of it.
+        if let Some(Start { stored: answer, .. }) =
+            start_at(Position::AtPayload(segment.ack, segment.seq + segment.payload_len))
+            && (Elapsed::ZERO..SKEW).contains(&(segment.time - answer.headers.segment(&[]).time))
+        {
+            return Some(original(answer, stored, false));
         }
         // The capture began between two copies of a segment, or dropped one of them.
         let first = &start_at(Position::after(segment.seq, segment.ack))?.stored;

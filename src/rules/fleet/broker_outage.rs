@@ -128,7 +128,9 @@ impl FleetRule for Outages {
         let is_dropped = !state.is_counted && dropped_at(ending, cx).is_some();
         // Without keys, a broker that shuts down looks to an idle client like one that has timed it out.
         let may_be_timeout = ending.inferred && ending.end == End::KeepAliveTimeout;
+        // Without the client's frames, it may have asked to leave.
         let is_hangup = state.is_counted
+            && link.is_two_way()
             && (may_be_timeout || matches!(ending.end, End::ServerClosed | End::ServerDisconnect));
         if !(state.is_counted || is_refused || is_dropped) {
             return;

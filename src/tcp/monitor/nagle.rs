@@ -50,8 +50,10 @@ impl Nagle {
         let delay = std::mem::take(&mut self.ack_delay);
         let is_released = delay > Elapsed::ZERO && sending.kind == SegmentKind::Data && {
             let round_trip = link.health[side].round_trip.unwrap_or(USUAL_ROUND_TRIP);
+            // Any sooner, it had left before the ACK arrived. The round trip may have been timed with a delayed ACK.
+            let soonest = round_trip.percent(90) - delay;
             let after_ack = sending.at.time - link.ends[side.peer()].last_time;
-            after_ack <= round_trip.percent(125) + AT_ONCE
+            (soonest..=round_trip.percent(125) + AT_ONCE).contains(&after_ack)
         };
         let follows_release = std::mem::replace(&mut self.was_released, is_released);
         if is_released && !follows_release && std::mem::replace(&mut self.has_waited, true) {

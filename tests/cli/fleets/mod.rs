@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::random::{for_each_seed, one_in, pick};
+use crate::random::{for_these_seeds_too, one_in, pick};
 use crate::support::*;
 
 type Damage = fn(&mut Rng, Frames) -> Frames;
@@ -112,7 +112,8 @@ fn assert_quiet(frames: Frames, damages: &[&str]) {
 
 #[test]
 fn a_whole_capture_gets_no_finding_at_all() {
-    for_each_seed(30, |random| {
+    // With seed 238, segments cross delayed ACKs on a slow path.
+    for_these_seeds_too(&[238], 30, |random| {
         let file = programs::frames(random).save();
         assert!(file.packets().len() > 2);
         assert_eq!(file.rules(), [""; 0]);
@@ -121,7 +122,8 @@ fn a_whole_capture_gets_no_finding_at_all() {
 
 #[test]
 fn one_defect_of_the_capture_raises_no_alarm() {
-    for_each_seed(20, |random| {
+    // With seed 209, the broker's frames alone look like a restart.
+    for_these_seeds_too(&[209], 20, |random| {
         let frames = programs::frames(random);
         DAMAGES
             .iter()
@@ -131,7 +133,8 @@ fn one_defect_of_the_capture_raises_no_alarm() {
 
 #[test]
 fn several_defects_together_raise_no_alarm() {
-    for_each_seed(200, |random| {
+    // With seed 2349, the two sides of a NAT begin with different packets.
+    for_these_seeds_too(&[2349], 200, |random| {
         let frames = programs::frames(random);
         let chosen: Vec<_> = DAMAGES.into_iter().filter(|_| one_in(random, 4)).collect();
         let frames = chosen.iter().fold(frames, |frames, (_, damage)| damage(random, frames));

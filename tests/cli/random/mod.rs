@@ -20,7 +20,12 @@ pub fn scale() -> u64 {
 }
 
 /// Runs `case` on `count` generators, each with a fixed seed. Stops at the tenth failure.
-pub fn for_each_seed(count: u64, mut case: impl FnMut(&mut Rng)) {
+pub fn for_each_seed(count: u64, case: impl FnMut(&mut Rng)) {
+    for_these_seeds_too(&[], count, case);
+}
+
+/// The same, and first with `rare` seeds that reach a case which the first few do not.
+pub fn for_these_seeds_too(rare: &[u64], count: u64, mut case: impl FnMut(&mut Rng)) {
     let fails = |&seed: &u64| {
         let failed = catch_unwind(AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)))).is_err();
         if failed {
@@ -28,7 +33,8 @@ pub fn for_each_seed(count: u64, mut case: impl FnMut(&mut Rng)) {
         }
         failed
     };
-    let failed: Vec<u64> = (0..count * scale()).filter(fails).take(10).collect();
+    let seeds = rare.iter().copied().chain(0..count * scale());
+    let failed: Vec<u64> = seeds.filter(fails).take(10).collect();
     assert!(failed.is_empty(), "failed with the seeds {failed:?}");
 }
 
