@@ -38,6 +38,8 @@ struct Arrival {
     latest: Time,
     /// Clients publish under this very name, so a delivery on it is not another topic rewritten.
     is_published: bool,
+    /// Some of the early deliveries may be on it.
+    may_be_early: bool,
 }
 
 #[derive(Default)]
@@ -114,8 +116,21 @@ impl Subscriber {
             return false;
         }
         self.forget_early_before(now + Elapsed(-SKEW.0));
-        let early = self.early.iter().position(|(it, _)| *it == fingerprint);
-        early.and_then(|place| self.early.remove(place)).is_none()
+        self.early.is_empty() || !self.take_early(fingerprint)
+    }
+
+    /// Takes out an early delivery of this message, if there is one.
+    fn take_early(&mut self, message: Fingerprint) -> bool {
+        // Messages at QoS 0 keep the list full, and every other message would search it in vain.
+        if let Some(arrival) = self.arrived.get_mut(&message.topic) {
+            arrival.may_be_early =
+                arrival.may_be_early && self.early.iter().any(|(it, _)| it.topic == message.topic);
+            if !arrival.may_be_early {
+                return false;
+            }
+        }
+        let early = self.early.iter().position(|(it, _)| *it == message);
+        early.and_then(|place| self.early.remove(place)).is_some()
     }
 
     pub(super) fn takes(&self, size: usize) -> bool {
@@ -140,7 +155,7 @@ impl Subscriber {
         if let Some((_, published)) = self.marker.take_if(|(it, _)| *it == fingerprint) {
             self.caught_up = self.caught_up.max(Some(published));
         }
-        let new = Arrival { latest: now, is_published: false };
+        let new = Arrival { latest: now, is_published: false, may_be_early: true };
         let arrival = self.arrived.entry(fingerprint.topic).or_insert(new);
         arrival.latest = now;
         let has_content =
@@ -161,6 +176,7 @@ impl Subscriber {
                 .or_else(|| self.owed.iter().next().filter(|_| context.topic.is_none()))
         };
         let Some((&key, message)) = found else {
+            arrival.may_be_early = true;
             self.forget_early_before(now + Elapsed(-SKEW.0));
             if self.early.len() >= EARLY_DELIVERIES {
                 self.early.pop_front();
