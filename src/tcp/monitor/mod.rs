@@ -15,7 +15,7 @@ use nagle::Nagle;
 
 use crate::model::{
     BySide, Elapsed, Link, Moment, Reset, Segment, SegmentKind, Sending, Seq, Side, TcpEvent,
-    TcpFlags, TcpOptions,
+    TcpFlags, TcpOptions, Time,
 };
 
 /// The largest payload of an Ethernet frame. Where the handshake does not say more, larger segments come from offload.
@@ -166,8 +166,10 @@ impl Monitor {
             sender.next = Some(sending.end);
         }
         let is_resent = if is_repeat || (!is_new && segment.payload_len == 0) {
+            // Bytes from before the capture's first have no earlier time.
+            let last_data = Some(link.ends[side].last_data).filter(|&it| it != Time::default());
             let first = sender.timed.filter(|it| it.end - segment.seq > 0).unwrap_or(Sending {
-                at: Moment { time: link.ends[side].last_data, ..sending.at },
+                at: Moment { time: last_data.unwrap_or(segment.time), ..sending.at },
                 silence: Elapsed::ZERO,
                 ..sending
             });

@@ -157,6 +157,14 @@ fn a_write_that_follows_a_delayed_ack_at_once_has_waited() {
 }
 
 #[test]
+fn bytes_from_before_the_capture_were_not_lost_since_1970() {
+    let mut tap = Tap::default();
+    tap.wait(1_000_000).ack(Server, 0, 20).send(Client, FIN | ACK, 20..20, 0);
+    tap.ack(Server, 0, 21).wait(1).data(Client, 0..20, 0);
+    assert_eq!(tap.trouble(Client).losses.total, Elapsed::ZERO);
+}
+
+#[test]
 fn a_reset_keeps_its_ttl_and_what_it_answers() {
     let mut tap = Tap::connected(0, 30);
     tap.wait(50_000)
