@@ -33,9 +33,13 @@ pub fn verdict(
     let is_local = evidence.link.ends[Side::Client].last_data >= session.started
         && session.proxy.is_none()
         && session.tls().is_none();
+    // A broker may be quicker to close than the client that has said goodbye in TLS.
+    let answers_goodbye = (connection.inference.as_ref())
+        .and_then(|it| it.alerts[Side::Client])
+        .is_some_and(|alert| hangup.origin.had_heard(&alert));
     let end = match hangup.by {
         Side::Client => End::ClientClosed,
-        Side::Server if is_local => End::ServerClosed,
+        Side::Server if is_local || answers_goodbye => End::ServerClosed,
         Side::Server => return None,
     };
     let verb = if hangup.how == Goodbye::Reset { "reset" } else { "closed" };

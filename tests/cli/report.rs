@@ -17,6 +17,16 @@ fn page_of(capture: &Capture) -> String {
     std::fs::read_to_string(save_page(&capture.save()).path()).unwrap()
 }
 
+#[test]
+fn a_health_check_is_not_coloured_as_a_drop() {
+    let is_bad = |wait| {
+        let capture = Capture::new();
+        capture.connect().wait(wait).close(Client);
+        page_of(&capture).contains(r#"<span class="bad">client-closed"#)
+    };
+    assert_eq!([0.1, 20.0].map(is_bad), [false, true]);
+}
+
 /// The words of the element that begins with `from`, a line for each line of its markup.
 fn words(page: &str, from: &str, to: &str) -> String {
     let markup = page.split_once(from).unwrap().1.split_once(to).unwrap().0;

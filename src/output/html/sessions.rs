@@ -59,6 +59,7 @@ pub struct Row {
     /// Read or inferred, and drawn or not.
     pub packets: u64,
     pub end: End,
+    pub is_drop: bool,
     pub ended: Time,
     pub reason: String,
     pub marks: Vec<Mark>,
@@ -75,6 +76,7 @@ struct Slot {
     /// How many after those are drawn, until all sessions together have used [`SHARED_STEPS`].
     shared_steps: u16,
     end: Option<(End, Time)>,
+    is_drop: bool,
     reason: String,
     marks: Vec<Mark>,
     /// The latest that are not drawn.
@@ -138,6 +140,7 @@ impl SessionList {
     pub fn end(&mut self, session: &Session, ending: &Ending) {
         let slot = self.slot(session);
         slot.end = Some((ending.end, ending.time));
+        slot.is_drop = ending.is_drop();
         slot.reason.clone_from(&ending.reason);
     }
 
@@ -151,8 +154,8 @@ impl SessionList {
         if let Some((end, ended)) = slot.end.take().filter(|_| is_drawn || priority.is_some()) {
             let (packets, reason, marks) =
                 (slot.packets, sentence(&slot.reason), slot.marks.clone());
-            let session = session.clone();
-            let row = Row { session, priority, bytes, packets, end, ended, reason, marks };
+            let (session, is_drop) = (session.clone(), slot.is_drop);
+            let row = Row { session, priority, bytes, packets, end, is_drop, ended, reason, marks };
             self.rows.insert(row.session.number, row);
         }
     }

@@ -131,6 +131,7 @@ impl FleetRule for Outages {
         // Without the client's frames, it may have asked to leave.
         let is_hangup = state.is_counted
             && link.is_two_way()
+            && !ending.is_health_check
             && (may_be_timeout || matches!(ending.end, End::ServerClosed | End::ServerDisconnect));
         if !(state.is_counted || is_refused || is_dropped) {
             return;

@@ -451,3 +451,12 @@ fn a_proxy_that_has_carried_mqtt_is_not_taken_for_a_broker() {
     tap.without_handshake(device_address(1), proxy).client(record(23, &[9; 80]));
     assert_eq!(tap.save().sessions().len(), 1);
 }
+
+#[test]
+fn a_handshake_and_a_goodbye_are_a_health_check_whoever_closes_first() {
+    for (cipher, first) in CIPHERS.into_iter().flat_map(|it| [(it, Client), (it, Server)]) {
+        let tap = Capture::new();
+        Sealed::handshake(&tap, 0, cipher).alert(Client).alert(Server).close(first);
+        assert!(tap.save().rules().contains(&"health-check".into()), "{cipher:?} {first:?}");
+    }
+}
