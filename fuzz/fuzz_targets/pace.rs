@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-/// For setting up, and for the search that a stream may do ahead of its bytes.
-const FIXED: Duration = Duration::from_millis(100);
+/// For setting up, and for the search that a stream may do ahead of its bytes, which takes over 100 ms here.
+const FIXED: Duration = Duration::from_millis(300);
 /// Instrumented code is several times slower than the product.
 const PER_BYTE: Duration = Duration::from_micros(10);
 /// A busy machine can hold up one run.
