@@ -142,7 +142,7 @@ impl fmt::Display for Problem {
             Self::Libpcap(why) => write!(f, "capture failed: {why}"),
             Self::Relay(why) => f.write_str(why),
             Self::Exists => f.write_str(
-                "it already exists. Remove it, give `--write` another name, or add `--disk-budget` for numbered files",
+                "it already exists. Remove it, or give `--write` another name",
             ),
             Self::Write(error) if error.kind() == io::ErrorKind::PermissionDenied => write!(
                 f,

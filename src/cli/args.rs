@@ -8,6 +8,7 @@ use clap::{ColorChoice, ValueEnum, ValueHint};
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 
+use super::free_name::free_name;
 use super::proto::Proto;
 use super::relay::RelayArgs;
 use super::unattended::Unattended;
@@ -64,6 +65,8 @@ pub struct Input {
     /// Save the frames of -i or --listen
     #[arg(long, value_name = "FILE.pcapng", requires = "live", conflicts_with = "captures", help_heading = LIVE)]
     write: Option<PathBuf>,
+    #[arg(skip)]
+    free_name: OnceCell<PathBuf>,
     /// Keep the interface out of promiscuous mode
     #[arg(long, requires = "interface", conflicts_with_all = ["captures", "listen"], help_heading = LIVE)]
     no_promiscuous: bool,
@@ -122,8 +125,23 @@ impl Input {
         Self { captures, expanded: OnceCell::new(), ..self }
     }
 
+    /// The one file of `--write`. It is chosen once, since the run itself then takes the name.
+    fn saved_file(&self) -> Option<&PathBuf> {
+        let asked = self.write.as_ref().filter(|_| self.unattended.rotation().is_none())?;
+        Some(self.free_name.get_or_init(|| free_name(asked)))
+    }
+
+    /// Says where the frames go, if that is not where `--write` asked.
+    pub fn renaming(&self) -> Option<String> {
+        let (asked, saved) = self.write.as_ref().zip(self.saved_file())?;
+        (asked != saved).then(|| {
+            format!("{} exists, so the frames are saved in {}", asked.display(), saved.display())
+        })
+    }
+
     pub fn source(&self) -> Source {
-        let (write, rotation) = (self.write.clone(), self.unattended.rotation());
+        let write = self.saved_file().or(self.write.as_ref()).cloned();
+        let rotation = self.unattended.rotation();
         if let Some(relay) = self.relay.options(write.clone(), rotation.clone()) {
             return Source::Relay(Box::new(relay));
         }
@@ -145,7 +163,7 @@ impl Input {
         match self.source() {
             source if !source.may_be_live() => self.captures().to_vec(),
             // The oldest files of a ring may be gone.
-            source => Vec::from_iter(self.write.clone().filter(|_| source.rotation().is_none())),
+            _ => Vec::from_iter(self.saved_file().cloned()),
         }
     }
 

@@ -50,6 +50,7 @@ pub fn run_tapped(
     tap: Option<&mut dyn Tap>,
 ) -> Result<Finished> {
     input.unattended.check()?;
+    input.renaming().inspect(|renaming| tell(Severity::Warning, renaming));
     input.zone.clone().into_iter().for_each(Time::show_in);
     let message_types = input.decoding.message_types()?;
     let selection = &look_ahead::settled(input, selection)?;

@@ -16,6 +16,8 @@ pub struct Relay {
     child: Child,
     stderr: BufReader<ChildStderr>,
     pub port: u16,
+    /// What it said before it listened.
+    warnings: String,
 }
 
 impl Relay {
@@ -23,9 +25,17 @@ impl Relay {
         let mut command =
             mqttscope(&format!("timeline --format json --listen 0 --duration 100s {arguments}"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut relay =
-            Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, port: 0 };
-        let line = relay.message();
+        let mut relay = Self {
+            stderr: BufReader::new(child.stderr.take().unwrap()),
+            child,
+            port: 0,
+            warnings: String::new(),
+        };
+        let mut line = relay.message();
+        while !line.is_empty() && !line.starts_with("note:") {
+            relay.warnings += &line;
+            line = relay.message();
+        }
         let port =
             line.strip_prefix("note: listening on 127.0.0.1:").and_then(|it| it.split(',').next());
         relay.port = port.expect(&line).parse().unwrap();
@@ -105,6 +115,20 @@ fn a_malformed_packet_is_forwarded_shown_and_saved() {
     assert_eq!(session["client"], device.local_addr().unwrap().to_string());
     assert_eq!(session["server"], listener.local_addr().unwrap().to_string());
     assert!(session["ip_bytes"].is_null());
+}
+
+#[test]
+fn a_restart_saves_beside_the_earlier_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = ["a.pcapng", "a_2.pcapng"].map(|name| folder.path().join(name));
+    std::fs::write(&first, "earlier").unwrap();
+    let (listener, mut relay) = mock(&format!("--write {}", first.display()));
+    let (mut device, mut broker) = pair(&listener, &relay);
+    pass(&mut device, &mut broker, &[CONNECT, b"\xe0\x00"].concat());
+    assert_eq!(relay.packets(), ["CONNECT", "DISCONNECT"]);
+    assert!(relay.warnings.contains("a_2.pcapng"), "{}", relay.warnings);
+    assert_eq!(CaptureFile::at(second).packets().len(), 2);
+    assert_eq!(std::fs::read(first).unwrap(), b"earlier");
 }
 
 #[test]

@@ -205,7 +205,8 @@ fn the_saved_file_is_private_survives_a_kill_and_is_never_overwritten() {
 
     let before = fs::read(&path).unwrap();
     let again = Outcome::of(live("timeline --duration 1", &broker).arg("--write").arg(&path));
-    assert_eq!(again.status, Some(2), "{}", again.stderr);
+    assert_eq!(again.status, Some(0), "{}", again.stderr);
+    assert!(again.stderr.contains("_2.pcapng"), "{}", again.stderr);
     assert_eq!(fs::read(&path).unwrap(), before);
 }
 
