@@ -22,7 +22,7 @@ use crate::rules::Severity;
 const EXAMPLES: &str = "\
 Examples:
   mqttscope bandwidth day.pcap
-  mqttscope bandwidth day.pcap --by pattern --meter 5KiB --price 1.20/million
+  mqttscope bandwidth day.pcap --by pattern --meter aws --price 1.20/million
   mqttscope bandwidth new.pcap --against old.pcap --budget +10%
   mqttscope bandwidth day.pcap --by time --interval 5m --format csv
   sudo mqttscope bandwidth -i eth0";

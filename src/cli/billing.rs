@@ -6,15 +6,15 @@ use super::{Status, tell, values};
 use crate::limits::report::{PROJECTED_CAPTURE, PROJECTED_CLIENT};
 use crate::output::Spool;
 use crate::output::bandwidth::bill::{PERIODS, overspending};
-use crate::report::{Budget, Meter, Spending, Tariff};
+use crate::report::{Budget, Meter, Metering, Spending, Tariff};
 use crate::rules::Severity;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Billing")]
 pub struct Billing {
-    /// Message steps: 5KiB at AWS, 4KiB at Azure
-    #[arg(long, value_name = "SIZE", value_parser = values::size)]
-    meter: Option<u64>,
+    /// Count messages in steps, or as aws or azure does
+    #[arg(long, value_name = "SIZE|CLOUD", value_parser = metering)]
+    meter: Option<Metering>,
     /// A price, such as 0.05/MB or 1.20/million
     #[arg(long = "price", value_name = "AMOUNT/UNIT", value_parser = price)]
     prices: Vec<Price>,
@@ -38,6 +38,16 @@ enum Limit {
 
 fn number(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn metering(text: &str) -> Result<Metering, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "aws" => Ok(Metering::Aws),
+        "azure" => Ok(Metering::Azure),
+        _ => values::size(text)
+            .map(Metering::Steps)
+            .map_err(|_| "expected aws, azure, or the size of a step, such as 5KiB"),
+    }
 }
 
 fn price(text: &str) -> Result<Price, &'static str> {
@@ -85,7 +95,7 @@ fn limit(text: &str) -> Result<Limit, &'static str> {
 
 impl Billing {
     pub fn tariff(&self) -> Result<Tariff> {
-        let mut tariff = Tariff { step: self.meter, ..Tariff::default() };
+        let mut tariff = Tariff { metering: self.meter, ..Tariff::default() };
         for price in &self.prices {
             let earlier = match *price {
                 Price::PerByte(price) => tariff.per_byte.replace(price),

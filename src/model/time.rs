@@ -33,6 +33,13 @@ pub struct Moment {
 impl Time {
     /// Later than any capture.
     pub const NEVER: Self = Self(i64::MAX);
+    /// The time of bytes that come without one, as in a hex dump. It is not 0, where a log's uptime begins.
+    pub const UNKNOWN: Self = Self(1);
+
+    /// Itself, unless it is [`Time::UNKNOWN`].
+    pub fn known(self) -> Option<Self> {
+        (self != Self::UNKNOWN).then_some(self)
+    }
 
     fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()

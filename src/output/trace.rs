@@ -111,20 +111,31 @@ impl TraceOutput {
         self.out.flush()
     }
 
-    fn push_heading(&mut self, hop: &Hop<'_>) {
-        let (out, screen, time) = (&mut self.out.buffer, self.screen, hop.time);
+    fn push_title(&mut self, time: Time) {
+        let zone = time.known().map(Time::zone).unwrap_or_default();
+        let title = format!("{zone:MARGIN$}  Message, and the frames that carry it");
+        _ = writeln!(self.out.buffer, "{}", self.screen.paint(style::HEADING, &title));
+    }
+
+    fn push_time(&mut self, time: Time) {
+        let out = &mut self.out.buffer;
+        if time == Time::UNKNOWN {
+            return out.extend_from_slice(&[b' '; MARGIN]);
+        }
         let millis = time.0.div_euclid(Elapsed::millis(1).0);
         if self.second.0 != millis.div_euclid(1000) {
-            let text = time.time_of_day().to_string();
-            let (clock, zone) = text.split_once(' ').unwrap_or_default();
-            self.second = (millis.div_euclid(1000), format!("{clock}."));
-            if self.message.is_none() {
-                let title = format!("{zone:MARGIN$}  Message, and the frames that carry it");
-                _ = writeln!(out, "{}", screen.paint(style::HEADING, &title));
-            }
+            self.second = (millis.div_euclid(1000), time.zoned().strftime("%T.").to_string());
         }
         out.extend_from_slice(self.second.1.as_bytes());
         push_padded(out, millis.rem_euclid(1000).unsigned_abs(), 3, b'0');
+    }
+
+    fn push_heading(&mut self, hop: &Hop<'_>) {
+        if self.message.is_none() {
+            self.push_title(hop.time);
+        }
+        self.push_time(hop.time);
+        let (out, screen) = (&mut self.out.buffer, self.screen);
         out.extend_from_slice(b"  ");
         let topic = hop.topic.unwrap_or(b"(unknown topic)");
         screen.styled(out, style::TOPIC, |out| {

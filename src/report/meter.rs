@@ -128,10 +128,8 @@ impl<O: Overflow> Meter<O> {
     fn packet(&mut self, slot: usize, sent: &Sent<'_>) {
         let (slot, packet, mut counts) =
             (&mut self.slots[slot], &sent.framed.packet, Counts::of_packet(sent));
-        if let (PacketType::Publish, Some(step)) = (packet.kind, self.scope.tariff.meter()) {
-            let size = counts.payload
-                + (sent.topic.map_or(0, <[u8]>::len) + packet.properties_size) as u64;
-            counts.metered = size.div_ceil(step).max(1);
+        if let Some(metering) = self.scope.tariff.meter() {
+            counts.metered = metering.messages(sent);
         }
         self.types[packet.kind as usize - 1][sent.sender] += counts;
         let divided = self.partition.add_packet(sent.sender, sent.framed, self.scope.basis);

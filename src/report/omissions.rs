@@ -1,5 +1,6 @@
 //! What an incomplete capture keeps out of the totals.
 
+use super::Counts;
 use super::partition::{Part, Partition};
 use super::usage::{Counter, Usage};
 use crate::model::{BySide, Gap, GapCause, Side};
@@ -71,7 +72,7 @@ impl Omissions {
                 usage[Counter::UnseenBytes] += unknown;
             }
         }
-        if datagrams >= ONE_SIDED_DATAGRAMS && usage.volume.0.iter().any(|way| way.ip == 0) {
+        if datagrams >= ONE_SIDED_DATAGRAMS && usage.volume.0.contains(&Counts::default()) {
             self.one_sided_sessions += 1;
             // Nothing tells the size of the other direction, so it is taken to be the same.
             usage[Counter::UnseenBytes] += usage.volume.both().ip;

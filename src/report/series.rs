@@ -48,6 +48,12 @@ struct Interval<T> {
     volume: T,
 }
 
+impl<T> Interval<T> {
+    fn has_times(&self) -> bool {
+        self.last != Time::UNKNOWN
+    }
+}
+
 /// When there was traffic.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
@@ -57,6 +63,12 @@ pub struct Span {
     pub duration: Elapsed,
     /// How often the clock jumped.
     pub jumps: u64,
+}
+
+impl Span {
+    pub fn has_times(&self) -> bool {
+        self.last != Time::UNKNOWN
+    }
 }
 
 /// Traffic at even steps, silent ones included.
@@ -176,8 +188,8 @@ impl<O: Overflow, T: Tally> Series<O, T> {
 
     /// Of a series with an automatic step, as are [`Series::busiest`] and [`Series::plot`].
     pub fn span(&self) -> Span {
-        let Some(first) = self.intervals.first() else {
-            return Span::default();
+        let Some([first, ..]) = stretches(&self.intervals).next() else {
+            return Span { first: Time::UNKNOWN, last: Time::UNKNOWN, ..Span::default() };
         };
         let mut span = Span { first: first.first, ..Span::default() };
         for stretch in stretches(&self.intervals) {
@@ -266,7 +278,8 @@ impl<O: Overflow, T: Tally> Series<O, T> {
     /// Visits every interval with traffic, in order, and forgets them.
     pub fn drain(&mut self, mut visit: impl FnMut(Time, &T) -> io::Result<()>) -> io::Result<()> {
         if self.overflow.is_none() {
-            return self.intervals.drain(..).try_for_each(|it| visit(it.start, &it.volume));
+            let start = |it: &Interval<T>| if it.has_times() { it.start } else { Time::UNKNOWN };
+            return self.intervals.drain(..).try_for_each(|it| visit(start(&it), &it.volume));
         }
         self.spill();
         let step = self.step;
@@ -298,9 +311,11 @@ fn start_of(number: i64, step: Elapsed) -> Time {
     Time(number.saturating_mul(step.0))
 }
 
-/// The runs of intervals between jumps of the clock.
+/// The runs of intervals between jumps of the clock. Traffic without a time is in none.
 fn stretches<T>(intervals: &[Interval<T>]) -> impl Iterator<Item = &[Interval<T>]> {
-    intervals.chunk_by(|earlier, later| later.first - earlier.last <= LONGEST_SILENCE)
+    let untimed = intervals.first().is_some_and(|first| !first.has_times());
+    intervals[untimed.into()..]
+        .chunk_by(|earlier, later| later.first - earlier.last <= LONGEST_SILENCE)
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
-//! How traffic is billed. Every figure comes from the user.
+//! How traffic is billed. Every price comes from the user.
 
-use super::{Basis, Counts};
+use super::{Basis, Counts, Metering};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tariff {
-    /// A message counts once for each step of this many bytes that it begins.
-    pub step: Option<u64>,
+    pub metering: Option<Metering>,
     pub per_byte: Option<f64>,
     pub per_message: Option<f64>,
 }
@@ -19,9 +18,9 @@ pub struct Charge {
 }
 
 impl Tariff {
-    /// The step that messages are counted in, if they are counted at all.
-    pub fn meter(&self) -> Option<u64> {
-        self.step.or(self.per_message.map(|_| u64::MAX))
+    /// How messages are counted, if they are counted at all.
+    pub fn meter(&self) -> Option<Metering> {
+        self.metering.or(self.per_message.map(|_| Metering::WHOLE))
     }
 
     pub fn has_price(&self) -> bool {

@@ -22,7 +22,7 @@ pub struct Counts {
     pub payload: u64,
     pub mqtt: u64,
     pub ip: u64,
-    /// PUBLISH packets in the steps of a [`Tariff`](super::Tariff). Zero without one.
+    /// Messages as a [`Tariff`](super::Tariff) counts them. Zero without one.
     pub metered: u64,
 }
 

@@ -186,6 +186,42 @@ fn messages_are_metered_in_steps_and_priced() {
 }
 
 #[test]
+fn each_cloud_meters_its_own_packets() {
+    type Script = fn(&mut Connection) -> &mut Connection;
+    let metered = |cloud: &str, script: Script| {
+        let capture = Capture::new();
+        script(capture.connect().client(V311.connect("d")).server(V311.connack(0)));
+        sum(&capture.save().rows(&format!("bandwidth --meter {cloud}")), "metered_messages")
+    };
+    // At AWS, the CONNECT before each script is one message.
+    let scripts: [(Script, _); 8] = [
+        (|c| c.client(PINGREQ).server(PINGRESP).client(V311.disconnect()), [1, 0]),
+        (|c| c.client(V311.subscribe(1, &[("#", 0)])).server(V311.suback(1, &[0])), [2, 0]),
+        (|c| c.client(V311.publish("t", "x").qos(1, 1)).server(V311.puback(1)), [2, 1]),
+        (|c| c.server(V311.publish("t", "x").qos(1, 1)).client(V311.puback(1)), [3, 1]),
+        (|c| c.client(V311.publish("t", vec![0; 5120]).retain()), [5, 2]),
+        (|c| c.client(V311.publish("$aws/rules/store/t", "x")), [1, 1]),
+        (|c| c.client(V311.publish("devices/d/messages/events/", vec![0; 4096])), [2, 1]),
+        (|c| c.client(V311.publish("devices/d/messages/events/a=1", vec![0; 4096])), [2, 2]),
+    ];
+    for (index, (script, expected)) in scripts.into_iter().enumerate() {
+        assert_eq!(["aws", "azure"].map(|cloud| metered(cloud, script)), expected, "{index}");
+    }
+}
+
+#[test]
+fn a_long_pattern_stays_whole_within_80_columns() {
+    let capture = Capture::new();
+    let long = "enterprise/manufacturing/assembly-line/+/telemetry/vibration";
+    client(&capture, "d")
+        .client(V5.publish(&long.replace('+', "7"), "x"))
+        .client(V5.publish("short", "x"));
+    let text = capture.save().text(&format!("bandwidth --pattern {long}"));
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+    assert!(text.contains(&format!("\n{long}\n ")) && text.contains("\nshort  "), "{text}");
+}
+
+#[test]
 fn a_budget_fails_only_when_it_is_exceeded() {
     let file = site();
     let (clients, fleet) = (file.rows("bandwidth"), file.rows("bandwidth --by fleet"));

@@ -219,6 +219,37 @@ fn a_log_without_times_is_told_without_them() {
 }
 
 #[test]
+fn no_output_makes_up_a_time_or_a_rate() {
+    let file =
+        log("TX: CONNECT\nRX: 20 02 00 00\nTX: 82 06 00 01 00 01 23 00\nRX: 90 03 00 01 00\n\
+                    TX: PUBLISH\nRX: 30 07 00 03 61 2f 62 6f 6e\nRX: 40 02 00 01\nTX: c1 00\n");
+    let commands = "timeline,check,summary,sessions,sessions --latency,topics,trace,bandwidth,\
+                    bandwidth --by time,bandwidth --by fleet";
+    for command in commands.split(',') {
+        for format in ["text", "json", "csv"] {
+            let text = file.text(&format!("{command} --format {format}"));
+            for made_up in ["1970", "00:00", "0 ms", "B/s", "one direction"] {
+                assert!(!text.contains(made_up), "{command}: {text}");
+            }
+        }
+    }
+    let page = file.text("report -o -");
+    assert!(!page.contains("1970-") && !page.contains("00:00:00") && !page.contains(">0 ms"));
+    assert_eq!(columns(file.sessions(), &["start", "duration_ms"]), json!([[null, null]]));
+    assert_eq!(columns(file.rows("trace"), &["to_frame", "delay_ms"]), json!([[6, null]]));
+    assert_eq!(columns(file.rows("bandwidth --by time"), &["key", "packets"]), json!([[null, 8]]));
+}
+
+#[test]
+fn lines_before_the_first_time_do_not_lengthen_a_log() {
+    let file = log("TX: CONNECT\n12:00:01.000 RX: 20 02 00 00\n12:00:03.000 TX: PUBLISH\n");
+    assert!(file.text("bandwidth").contains("3 packets in 2 s"));
+    assert_eq!(file.rows("bandwidth")[0]["projected_day_bytes"], Value::Null);
+    let from_boot = log("[0.000] TX: CONNECT\n").packets();
+    assert_eq!(from_boot[0]["time"], "1970-01-01T00:00:00.000000Z");
+}
+
+#[test]
 fn sessions_gives_a_log_without_times_no_date() {
     let text = log(&format!("TX: {CONNECT}\n")).text("sessions");
     assert!(text.contains("1 open") && !text.contains("1970") && !text.contains("00:00"), "{text}");

@@ -43,7 +43,7 @@ pub struct Framer<'a> {
 
 impl Conversation {
     pub fn new(place: u16) -> Self {
-        Self { place, ..Self::default() }
+        Self { place, time: Time::UNKNOWN, ..Self::default() }
     }
 
     /// Begins a connection. It takes the addresses of the one before, which ends that.

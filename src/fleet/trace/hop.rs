@@ -73,6 +73,6 @@ impl Fate {
 impl Hop<'_> {
     /// From the publication to the delivery. Where a tap stamps the two in the wrong order, it is zero.
     pub fn delay(&self) -> Option<Elapsed> {
-        Some((self.delivered?.time - self.published?.time).max(Elapsed::ZERO))
+        Some((self.delivered?.time - self.published?.time.known()?).max(Elapsed::ZERO))
     }
 }

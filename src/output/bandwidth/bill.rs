@@ -19,7 +19,7 @@ pub fn lines(overview: &Overview) -> Vec<Vec<String>> {
     let star = if is_projected { "*" } else { "" };
     let headings = [
         Some("The bill".to_owned()),
-        Some(format!("In {duration}")),
+        Some(if overview.span.has_times() { format!("In {duration}") } else { "Bytes".to_owned() }),
         is_projected.then(|| "A month*".to_owned()),
         total.messages.map(|_| format!("Messages{star}")),
         total.cost.map(|_| format!("Cost{star}")),

@@ -161,8 +161,10 @@ impl Listing {
             (_, Basis::Ip) => format!("{columns} IP bytes."),
         };
         out.push("\n");
+        let measure = format!("{measure} {ways}").trim_end().to_owned();
+        let metering = self.request.tariff.meter().filter(|_| self.layout.by != Grouping::Part);
         for note in
-            [format!("{measure} {ways}").trim_end().to_owned()].into_iter().chain(projection)
+            [measure].into_iter().chain(metering.map(wording::metering_note)).chain(projection)
         {
             push_note(&mut out.buffer, self.request.screen, &note);
         }

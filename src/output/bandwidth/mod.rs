@@ -104,8 +104,8 @@ fn list_intervals(
 ) -> impl FnMut(Time, &Volume) -> io::Result<()> {
     listing.set_step(step);
     move |start, &volume| {
-        let silent =
-            last.replace(start).into_iter().flat_map(|last| silent_steps(last, start, step));
+        let before = last.replace(start).and_then(Time::known);
+        let silent = before.into_iter().flat_map(|last| silent_steps(last, start, step));
         let mut intervals = silent.map(|start| (start, Volume::default())).chain([(start, volume)]);
         intervals
             .try_for_each(|(start, volume)| listing.add(out, Row { key: Key::Time(start), volume }))

@@ -43,8 +43,10 @@ pub fn push(
     screen.paragraph(out, "", "", &wording::headline(&overview));
     out.push(b'\n');
     push_lines(out, screen, &lay_out(totals(&overview), None));
-    out.push(b'\n');
-    chart::push_plot(out, screen, &overview.plot, overview.basis, width, CHART_HEIGHT);
+    if overview.span.has_times() {
+        out.push(b'\n');
+        chart::push_plot(out, screen, &overview.plot, overview.basis, width, CHART_HEIGHT);
+    }
     out.push(b'\n');
     push_parts(out, screen, "Where the bytes went", &overview.shares);
 
@@ -94,7 +96,7 @@ pub fn push(
             screen.paragraph(out, "- ", "  ", &wording::advice(advice, &overview))
         });
     }
-    push_notes(out, screen, &overview);
+    push_notes(out, request, &overview);
     Ok(())
 }
 
@@ -110,7 +112,7 @@ pub fn push_fleet(
         None if overview.total.is_empty() => {}
         None => {
             push_bill(out, request.screen, &overview);
-            push_notes(out, request.screen, &overview);
+            push_notes(out, request, &overview);
         }
     }
     Ok(())
@@ -121,13 +123,14 @@ fn push_bill(out: &mut Vec<u8>, screen: Screen, overview: &Overview) {
     bill::remarks(overview).iter().for_each(|remark| screen.paragraph(out, "", "", remark));
 }
 
-fn push_notes(out: &mut Vec<u8>, screen: Screen, overview: &Overview) {
+fn push_notes(out: &mut Vec<u8>, request: &Request, overview: &Overview) {
     let notes = [
         (overview.basis == Basis::Mqtt).then(|| wording::FILTERED.to_owned()),
+        request.tariff.meter().map(wording::metering_note),
         overview.projection.map(|_| wording::projection_note(&overview.span)),
     ];
     out.extend(notes.iter().any(Option::is_some).then_some(b'\n'));
-    notes.iter().flatten().for_each(|note| push_note(out, screen, note));
+    notes.iter().flatten().for_each(|note| push_note(out, request.screen, note));
 }
 
 /// The totals and rates each way.

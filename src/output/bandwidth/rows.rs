@@ -60,7 +60,7 @@ row! {
     struct TimeRow {
         key: Time,
         totals: Directions<IpMeasures>,
-        interval_ms: i64,
+        interval_ms: Option<i64>,
         billed: Billed,
     }
 
@@ -207,10 +207,8 @@ pub fn push_row(out: &mut Vec<u8>, format: RowFormat, layout: &Layout, row: &Row
             format.push(out, &SessionRow { key: *number, totals, client, billed });
         }
         Key::Time(start) => {
-            format.push(
-                out,
-                &TimeRow { key: *start, totals, interval_ms: layout.step.0 / 1_000_000, billed },
-            );
+            let interval_ms = start.known().map(|_| layout.step.0 / 1_000_000);
+            format.push(out, &TimeRow { key: *start, totals, interval_ms, billed });
         }
         Key::Topic(None) if layout.by == Grouping::Pattern => {
             format.push(out, &PatternRow { named: named(None, billed), topics: None })

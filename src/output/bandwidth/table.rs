@@ -1,5 +1,7 @@
 //! The tables of bytes, in text.
 
+use std::mem;
+
 use unicode_width::UnicodeWidthStr;
 
 use super::chart;
@@ -7,7 +9,7 @@ use super::request::{Grouping, Request};
 use super::wording::{self, fraction, money, percent, rate, signed_size};
 use crate::model::{Elapsed, Side, Time};
 use crate::output::Screen;
-use crate::output::table::{GAP, lay_out, push_lines};
+use crate::output::table::{GAP, lay_out, push_lines, shortened};
 use crate::output::units::{grouped, size};
 use crate::report::{Basis, Key, Projection, Ranking, Row, Share, Tariff, Volume};
 
@@ -129,9 +131,10 @@ impl Layout {
             Measure::Down => size(volume[Side::Server].bytes(self.basis)),
             Measure::Total => size(bytes),
             Measure::Share => percent(fraction(bytes, whole)),
-            Measure::Rate => {
-                key.map_or_else(String::new, |_| rate(bytes as f64 / self.step.as_seconds()))
-            }
+            Measure::Rate => match key {
+                None | Some(Key::Time(Time::UNKNOWN)) => String::new(),
+                Some(_) => rate(bytes as f64 / self.step.as_seconds()),
+            },
             Measure::Day => projected(&|it| size(it.day(bytes))),
             Measure::Month => projected(&|it| size(it.month(bytes))),
             Measure::Messages => grouped(both.metered),
@@ -209,11 +212,26 @@ pub fn push_whole(out: &mut Vec<u8>, layout: &Layout, ranking: &Ranking) {
         total.both().bytes(layout.basis),
         measures,
     ));
-    // A time is no use with its middle cut out.
-    let lines = lay_out(lines, layout.screen.width.filter(|_| layout.by != Grouping::Time));
+    // A time or a pattern is no use with its middle cut out.
+    let lines = match layout.by {
+        Grouping::Time => lay_out(lines, None),
+        Grouping::Pattern => lay_out_uncut(lines, layout.screen.page_width()),
+        _ => lay_out(lines, layout.screen.width),
+    };
     let (rows, total) = lines.split_at(lines.len() - 1);
     push_lines(out, layout.screen, rows);
     push_lines(out, layout.screen, total);
+}
+
+/// Gives a name that is too long for its column a line of its own, above its numbers.
+fn lay_out_uncut(mut lines: Vec<Vec<String>>, width: usize) -> Vec<String> {
+    let cut = lay_out(lines.clone(), Some(width));
+    let take_name = |(cells, line): (&mut Vec<String>, String)| {
+        (!line.starts_with(&cells[0])).then(|| shortened(&mem::take(&mut cells[0]), width))
+    };
+    let names: Vec<_> = lines.iter_mut().zip(cut).map(take_name).collect();
+    let rows = names.into_iter().zip(lay_out(lines, Some(width)));
+    rows.flat_map(|(name, line)| name.into_iter().chain([line])).collect()
 }
 
 /// Appends one row of a table whose later rows are not yet known.

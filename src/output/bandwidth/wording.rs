@@ -6,8 +6,9 @@ use crate::model::{Elapsed, Time};
 use crate::output::escape::visible;
 use crate::output::table::shortened;
 use crate::output::units::{counted, grouped, size};
-use crate::report::{Advice, Change, Identity, Key, Overview, Ranking, Span};
+use crate::report::{Advice, Change, Identity, Key, Metering, Overview, Ranking, Span};
 
+const NO_TIME: &str = "no time";
 pub const WAYS: &str = "Up is from client to broker.";
 pub const SAVINGS: &str = "Savings, counting the headers that each packet needs";
 pub const FILTERED: &str =
@@ -60,12 +61,18 @@ pub fn signed_size(bytes: i64) -> String {
 
 /// `2025-06-01 12:00:05`, with milliseconds where the step has them.
 pub fn date_time(time: Time, step: Elapsed) -> String {
+    if time == Time::UNKNOWN {
+        return NO_TIME.to_owned();
+    }
     let format = if step.0 % Elapsed::seconds(1).0 == 0 { "%F %T" } else { "%F %T%.3f" };
     time.zoned().strftime(format).to_string()
 }
 
 /// A point on the axis of a chart that runs from `first` to `last`. It has a date only if the chart has several.
 pub fn tick(time: Time, step: Elapsed, first: Time, last: Time) -> String {
+    if [time, first, last].contains(&Time::UNKNOWN) {
+        return date_time(time, step);
+    }
     let [text, first, last] = [time, first, last].map(|time| date_time(time, step));
     let date = "2025-06-01 ".len();
     match first[..date] == last[..date] {
@@ -115,13 +122,15 @@ pub fn others(ranking: &Ranking, by: Grouping) -> String {
 /// `2 clients, 21 sessions, 1,234 packets in 10 min from 2025-06-01 12:00:00 UTC.`
 pub fn headline(overview: &Overview) -> String {
     let Span { first, duration, jumps, .. } = overview.span;
+    let when = match overview.span.has_times() {
+        true => format!(" in {duration} from {} {}", date_time(first, Elapsed::ZERO), first.zone()),
+        false => String::new(),
+    };
     let mut text = format!(
-        "{}, {}, {} in {duration} from {} {}.",
+        "{}, {}, {}{when}.",
         counted(overview.clients.count(), "client"),
         counted(overview.sessions, "session"),
         counted(overview.total.both().packets, "packet"),
-        date_time(first, Elapsed::ZERO),
-        first.zone(),
     );
     if jumps > 0 {
         text += &format!(" That leaves out {} of the clock.", counted(jumps, "jump"));
@@ -131,6 +140,26 @@ pub fn headline(overview: &Overview) -> String {
 
 pub fn projection_note(span: &Span) -> String {
     format!("* A projection: what would be spent if these {} went on repeating.", span.duration)
+}
+
+/// What counts as a message.
+pub fn metering_note(metering: Metering) -> String {
+    let step = grouped(metering.step());
+    match metering {
+        Metering::WHOLE => {
+            "Messages are PUBLISH, both ways. --meter counts as a cloud does.".to_owned()
+        }
+        Metering::Steps(_) => format!(
+            "Messages are PUBLISH, both ways, in steps of {step} bytes. AWS bills other packets too: --meter aws."
+        ),
+        Metering::Aws => format!(
+            "Messages are as AWS IoT Core bills them, in steps of {step} bytes: PUBLISH both ways, twice if it is \
+             to be retained, and a client's CONNECT, SUBSCRIBE and PUBACK."
+        ),
+        Metering::Azure => format!(
+            "Messages are as Azure IoT Hub bills them, in steps of {step} bytes: PUBLISH both ways, without its topic."
+        ),
+    }
 }
 
 /// What a habit costs, and what a change would spare.

@@ -14,7 +14,10 @@ const NAME_ROOM: usize = 48;
 
 /// `15 min from 2025-06-01 12:00:00 to 12:15:00 UTC.`
 pub fn span(summary: &CaptureSummary<Spool>) -> String {
-    let Span { first, last, duration, jumps } = summary.activity.span();
+    let span @ Span { first, last, duration, jumps } = summary.activity.span();
+    if !span.has_times() {
+        return "The log has no times.".to_owned();
+    }
     let (from, to) = (date_time(first, SECOND), tick(last, SECOND, first, last));
     let mut text = format!("{duration} from {from} to {to} {}.", first.zone());
     if jumps > 0 {

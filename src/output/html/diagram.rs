@@ -62,7 +62,8 @@ impl<'a> Diagram<'a> {
 
     /// Seconds into the session, to the millisecond.
     fn offset(&self, time: &Time) -> String {
-        let millis = (*time - self.row.session.started).0 / 1_000_000;
+        let Some(started) = self.row.session.started.known() else { return String::new() };
+        let millis = (*time - started).0 / 1_000_000;
         let (sign, millis) = (if millis < 0 { "-" } else { "" }, millis.unsigned_abs());
         format!("{sign}{}.{:03}", millis / 1000, millis % 1000)
     }

@@ -57,7 +57,6 @@ macro_rules! strings {
 }
 strings! {
     &'static str => push_name,
-    Time => push_time,
     SocketAddr => push_address,
 }
 
@@ -91,6 +90,22 @@ impl Value for bool {
     #[inline(always)]
     fn push_bare(&self, out: &mut Vec<u8>) {
         if *self { out.extend_from_slice(b"true") } else { out.extend_from_slice(b"false") }
+    }
+}
+
+/// Null in JSON and empty in CSV, if it is unknown.
+impl Value for Time {
+    #[inline(always)]
+    fn push_bare(&self, out: &mut Vec<u8>) {
+        self.known().into_iter().for_each(|time| push_time(out, time));
+    }
+
+    #[inline(always)]
+    fn push_json(&self, out: &mut Vec<u8>) {
+        let Some(time) = self.known() else { return out.extend_from_slice(b"null") };
+        out.push(b'"');
+        push_time(out, time);
+        out.push(b'"');
     }
 }
 

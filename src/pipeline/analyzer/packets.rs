@@ -73,7 +73,8 @@ impl Analyzer {
         }
         let forwarded_after = analysis.tracer.as_mut().and_then(|tracer| {
             let seen = (&analysis.fleet.deliveries, &evidence);
-            tracer.packet((&context, &transition), &self.reporter.session, seen)
+            let delay = tracer.packet((&context, &transition), &self.reporter.session, seen);
+            delay.filter(|_| evidence.has_times())
         });
         analysis.tell_hops(analysis.now);
         let limit = connection.limit_reached.take().or_else(|| analysis.fleet.take_limit_reached());
