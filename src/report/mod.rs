@@ -16,6 +16,7 @@ mod latency;
 mod listeners;
 mod meter;
 mod metering;
+mod named;
 mod omissions;
 mod overview;
 mod partition;

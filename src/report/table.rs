@@ -1,13 +1,11 @@
 //! Exact totals under any number of names, in bounded memory.
 
-use std::hash::{BuildHasher, DefaultHasher, Hasher};
 use std::io;
-use std::ops::Range;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
 use prost::encoding::{decode_varint, encode_varint};
 
-use crate::model::widened;
+use super::named::Named;
+use crate::model::digest;
 
 /// A place outside memory for records under keys.
 pub trait Overflow<K = u64>: Default {
@@ -60,78 +58,39 @@ pub struct RowId(u32);
 /// Totals by name. When memory is full they all move to the overflow, and the table starts again.
 pub struct Table<T, O> {
     memory: usize,
-    names: Vec<u8>,
-    rows: Vec<(Range<u32>, T)>,
-    index: HashTable<Entry>,
-    hasher: DefaultHashBuilder,
-    /// The id of `rows[0]`. It starts at 1, so that the default id names no row.
+    rows: Named<T>,
+    /// The id of the first row. It starts at 1, so that the default id names no row.
     first_id: u32,
     overflow: Option<O>,
 }
 
-/// Keeps its hash, so that the index grows without reading any name.
-struct Entry {
-    hash: u32,
-    at: u32,
-}
-
 impl<T: Tally, O: Overflow> Table<T, O> {
     pub fn new(memory: usize) -> Self {
-        Self {
-            memory,
-            names: Vec::new(),
-            rows: Vec::new(),
-            index: HashTable::new(),
-            hasher: DefaultHashBuilder::default(),
-            first_id: 1,
-            overflow: None,
-        }
+        Self { memory, rows: Named::default(), first_id: 1, overflow: None }
     }
 
     /// The name of a row, if it is still in memory.
     #[inline]
     pub fn name(&self, id: RowId) -> Option<&[u8]> {
-        let (span, _) = self.rows.get(id.0.wrapping_sub(self.first_id) as usize)?;
-        Some(slice(&self.names, span))
+        self.rows.name(id.0.wrapping_sub(self.first_id))
     }
 
     /// The totals under a name.
     #[inline]
     pub fn row(&mut self, name: &[u8]) -> (RowId, &mut T) {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        let hash = hasher.finish() as u32;
-        let is_named = |it: &Entry| {
-            it.hash == hash && slice(&self.names, &self.rows[it.at as usize].0) == name
-        };
-        let at = match self.index.find(widened(hash), is_named) {
-            Some(entry) => entry.at,
-            None => self.add(name, hash),
-        };
-        (RowId(self.first_id.wrapping_add(at)), &mut self.rows[at as usize].1)
-    }
-
-    #[inline(never)]
-    fn add(&mut self, name: &[u8], hash: u32) -> u32 {
-        if self.names.len() + self.rows.len() * size_of::<(Range<u32>, T)>() >= self.memory {
+        if self.rows.size() > self.memory {
             self.spill();
         }
-        let (at, start) = (self.rows.len() as u32, self.names.len() as u32);
-        self.names.extend_from_slice(name);
-        self.rows.push((start..self.names.len() as u32, T::default()));
-        self.index.insert_unique(widened(hash), Entry { hash, at }, |it| widened(it.hash));
-        at
+        let (place, tally) = self.rows.row(name);
+        (RowId(self.first_id.wrapping_add(place)), tally)
     }
 
     #[cold]
     fn spill(&mut self) {
         let overflow = self.overflow.get_or_insert_default();
-        self.first_id = self.first_id.wrapping_add(self.rows.len() as u32);
-        for (span, tally) in self.rows.drain(..) {
-            put_aside(overflow, slice(&self.names, &span), tally);
-        }
-        self.names.clear();
-        self.index.clear();
+        self.first_id = self.first_id.wrapping_add(self.rows.len());
+        self.rows.iter().for_each(|(name, tally)| put_aside(overflow, name, *tally));
+        self.rows.clear();
     }
 
     pub fn check(&mut self) -> io::Result<()> {
@@ -141,10 +100,7 @@ impl<T: Tally, O: Overflow> Table<T, O> {
     /// Visits every name once with its whole total, in an order that is the same on every run.
     pub fn drain(mut self, mut visit: impl FnMut(&[u8], &T) -> io::Result<()>) -> io::Result<()> {
         if self.overflow.is_none() {
-            return self
-                .rows
-                .iter()
-                .try_for_each(|(span, tally)| visit(slice(&self.names, span), tally));
+            return self.rows.iter().try_for_each(|(name, tally)| visit(name, tally));
         }
         self.merge_overflow(visit)
     }
@@ -152,7 +108,7 @@ impl<T: Tally, O: Overflow> Table<T, O> {
     /// Like [`Table::drain`], and keeps the totals.
     pub fn scan(&mut self, mut visit: impl FnMut(&[u8], &T)) -> io::Result<()> {
         if self.overflow.is_none() {
-            self.rows.iter().for_each(|(span, tally)| visit(slice(&self.names, span), tally));
+            self.rows.iter().for_each(|(name, tally)| visit(name, tally));
             return Ok(());
         }
         let mut kept = O::default();
@@ -170,14 +126,14 @@ impl<T: Tally, O: Overflow> Table<T, O> {
         mut visit: impl FnMut(&[u8], &T) -> io::Result<()>,
     ) -> io::Result<()> {
         self.spill();
-        (self.names, self.rows, self.index) = Default::default();
+        self.rows = Named::default();
         let mut group = Group::default();
         self.overflow.take().unwrap_or_default().drain(|&hash, mut record| {
             if std::mem::replace(&mut group.hash, hash) != hash {
                 group.drain(&mut visit)?;
             }
             let tally = T::load(&mut record)?;
-            group.add(record, &tally);
+            group.rows.row(record).1.merge(&tally);
             Ok(())
         })?;
         group.drain(&mut visit)
@@ -188,41 +144,19 @@ impl<T: Tally, O: Overflow> Table<T, O> {
 #[derive(Default)]
 struct Group<T> {
     hash: u64,
-    names: Vec<u8>,
-    rows: Vec<(Range<u32>, T)>,
+    rows: Named<T>,
 }
 
 impl<T: Tally> Group<T> {
-    fn add(&mut self, name: &[u8], tally: &T) {
-        if let Some((_, total)) =
-            self.rows.iter_mut().find(|(span, _)| slice(&self.names, span) == name)
-        {
-            return total.merge(tally);
-        }
-        let start = self.names.len() as u32;
-        self.names.extend_from_slice(name);
-        self.rows.push((start..self.names.len() as u32, *tally));
-    }
-
     fn drain(&mut self, visit: &mut impl FnMut(&[u8], &T) -> io::Result<()>) -> io::Result<()> {
-        self.rows
-            .drain(..)
-            .try_for_each(|(span, tally)| visit(slice(&self.names, &span), &tally))?;
-        self.names.clear();
+        self.rows.iter().try_for_each(|(name, tally)| visit(name, tally))?;
+        self.rows.clear();
         Ok(())
     }
 }
 
-#[inline]
-fn slice<'a>(names: &'a [u8], span: &Range<u32>) -> &'a [u8] {
-    &names[span.start as usize..span.end as usize]
-}
-
 fn put_aside(overflow: &mut impl Overflow, name: &[u8], tally: impl Tally) {
-    // This hash has no random seed, because it decides the order of equal rows.
-    let mut hasher = DefaultHasher::new();
-    hasher.write(name);
-    overflow.add(hasher.finish(), |out| {
+    overflow.add(digest(name), |out| {
         tally.save(out);
         out.extend_from_slice(name);
     });

@@ -2,56 +2,42 @@
 
 use std::io;
 
-use hashbrown::HashMap;
-
 use super::totals::Totals;
 use crate::report::Overflow;
-
-/// A row, its name's place in the index and what the allocator adds.
-const ROW_BYTES: usize = size_of::<Totals>() + 96;
+use crate::report::named::Named;
 
 pub struct TopicTable<O> {
     memory: usize,
-    used: usize,
-    places: HashMap<Box<[u8]>, u32>,
-    rows: Vec<Totals>,
+    rows: Named<Totals>,
+    /// What the rows point to.
+    heap_size: usize,
     overflow: Option<O>,
 }
 
 impl<O: Overflow<Box<[u8]>>> TopicTable<O> {
     pub fn new(memory: usize) -> Self {
-        Self { memory, used: 0, places: HashMap::new(), rows: Vec::new(), overflow: None }
+        Self { memory, rows: Named::default(), heap_size: 0, overflow: None }
     }
 
     #[inline]
     pub fn update(&mut self, topic: &[u8], update: impl FnOnce(&mut Totals)) {
-        let place = self.places.get(topic).copied().unwrap_or_else(|| self.add(topic));
-        let totals = &mut self.rows[place as usize];
-        self.used -= totals.heap_size();
+        let (_, totals) = self.rows.row(topic);
+        self.heap_size -= totals.heap_size();
         update(totals);
-        self.used += totals.heap_size();
-        if self.used > self.memory {
+        self.heap_size += totals.heap_size();
+        if self.rows.size() + self.heap_size > self.memory {
             self.spill();
         }
-    }
-
-    fn add(&mut self, topic: &[u8]) -> u32 {
-        let place = self.rows.len() as u32;
-        self.places.insert(topic.into(), place);
-        self.rows.push(Totals::default());
-        self.used += ROW_BYTES + topic.len();
-        place
     }
 
     #[cold]
     fn spill(&mut self) {
         let overflow = self.overflow.get_or_insert_default();
-        for (mut name, place) in self.places.drain() {
-            swap_separator(&mut name);
-            overflow.add(name, |out| self.rows[place as usize].save(out));
+        for (name, totals) in self.rows.iter() {
+            overflow.add(name.iter().map(swap_separator).collect(), |out| totals.save(out));
         }
         self.rows.clear();
-        self.used = 0;
+        self.heap_size = 0;
     }
 
     pub fn check(&mut self) -> io::Result<()> {
@@ -63,45 +49,36 @@ impl<O: Overflow<Box<[u8]>>> TopicTable<O> {
         mut self,
         mut visit: impl FnMut(&[u8], &Totals) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut visit = |key: &mut [u8], totals: &Totals| {
-            swap_separator(key);
-            visit(key, totals)
-        };
         if self.overflow.is_none() {
-            let mut places = Vec::from_iter(self.places);
-            places.iter_mut().for_each(|(name, _)| swap_separator(name));
-            places.sort_unstable();
-            return places
-                .iter_mut()
-                .try_for_each(|(key, at)| visit(key, &self.rows[*at as usize]));
+            let mut rows = Vec::from_iter(self.rows.iter());
+            rows.sort_by_cached_key(|(name, _)| Box::from_iter(name.iter().map(swap_separator)));
+            return rows.into_iter().try_for_each(|(name, totals)| visit(name, totals));
         }
         self.spill();
-        drop((self.places, self.rows));
-        let mut current: Option<(Box<[u8]>, Totals)> = None;
+        drop(self.rows);
+        let (mut name, mut current) = (Vec::new(), None::<Totals>);
         self.overflow.unwrap_or_default().drain(|key, record| {
-            let part = Totals::load(record)?;
+            let (part, next) = (Totals::load(record)?, key.iter().map(swap_separator));
             match &mut current {
-                Some((same, totals)) if same == key => totals.merge(part),
+                Some(totals) if next.clone().eq(name.iter().copied()) => totals.merge(part),
                 _ => {
-                    if let Some((mut key, totals)) = current.replace((key.clone(), part)) {
-                        visit(&mut key, &totals)?;
-                    }
+                    current.replace(part).map_or(Ok(()), |totals| visit(&name, &totals))?;
+                    name.clear();
+                    name.extend(next);
                 }
             }
             Ok(())
         })?;
-        current.map_or(Ok(()), |(mut key, totals)| visit(&mut key, &totals))
+        current.map_or(Ok(()), |totals| visit(&name, &totals))
     }
 }
 
 /// Turns a name into a key and back. With `/` as the lowest byte, `a/b` sorts before `a-b`.
-fn swap_separator(name: &mut [u8]) {
-    for byte in name {
-        *byte = match *byte {
-            b'/' => 0,
-            0 => b'/',
-            other => other,
-        };
+fn swap_separator(&byte: &u8) -> u8 {
+    match byte {
+        b'/' => 0,
+        0 => b'/',
+        other => other,
     }
 }
 
