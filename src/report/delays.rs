@@ -39,7 +39,7 @@ impl Delays {
     #[inline]
     pub fn event(&mut self, session: &Session, event: Event<'_>) {
         match event {
-            Event::Opened => self.open(session),
+            Event::Opened => self.slots.get_mut(session.slot).into_iter().for_each(|it| *it = None),
             Event::Packet(Sent { answers: Some(answer), .. })
             | Event::Record(InferredRecord { answers: Some(answer), .. }) => {
                 self.of(session).add(answer)
@@ -53,10 +53,14 @@ impl Delays {
 
     fn of(&mut self, session: &Session) -> &mut Latencies {
         let number = self.slots.get(session.slot).copied().flatten();
-        number.map_or(&mut self.later, |number| &mut self.by_client[number])
+        match number.or_else(|| self.admit(session)) {
+            Some(number) => &mut self.by_client[number],
+            None => &mut self.later,
+        }
     }
 
-    fn open(&mut self, session: &Session) {
+    /// Numbers a client at its first delay, so that connections which never get an answer take no room.
+    fn admit(&mut self, session: &Session) -> Option<usize> {
         let key = client_key(session);
         let number = self.numbers.get(&key).copied().or_else(|| {
             let number = Some(self.by_client.len()).filter(|&number| number < self.most_clients)?;
@@ -66,6 +70,7 @@ impl Delays {
         });
         self.slots.resize(self.slots.len().max(session.slot + 1), None);
         self.slots[session.slot] = number;
+        number
     }
 
     pub fn summarise(self, listed: usize) -> DelaySummary {
