@@ -46,7 +46,8 @@ impl Decoder {
             let content = Content::Sparkplug(message);
             return Some(Decoded { format: Sparkplug::NAME, compression: None, content });
         }
-        if !(1..=DOCUMENT_BYTES).contains(&unmasked.len()) {
+        // JSON is shown as it was sent, and no other format begins like it.
+        if !(1..=DOCUMENT_BYTES).contains(&unmasked.len()) || unmasked.starts_with(b"{\"") {
             return None;
         }
         let publication = Publication { payload: unmasked, ..publication };

@@ -13,7 +13,8 @@ pub struct LazyPayload<'a> {
     decoder: &'a Decoder,
     framed: &'a Framed<'a>,
     publication: Publication<'a>,
-    decoded: OnceCell<Option<Decoded>>,
+    /// Boxed, because this is moved for every PUBLISH.
+    decoded: OnceCell<Option<Box<Decoded>>>,
 }
 
 impl<'a> LazyPayload<'a> {
@@ -37,9 +38,11 @@ impl<'a> LazyPayload<'a> {
             let packet = &self.framed.packet;
             let content_type = packet.property(Property::ContentType).and_then(Value::bytes);
             let unmasked = self.framed.unmasked.map_or(packet.payload, |it| it.0);
-            self.decoder.decode(Publication { content_type, ..self.publication }, unmasked)
+            self.decoder
+                .decode(Publication { content_type, ..self.publication }, unmasked)
+                .map(Box::new)
         };
-        self.decoded.get_or_init(decode).as_ref()
+        self.decoded.get_or_init(decode).as_deref()
     }
 }
 

@@ -276,8 +276,12 @@ impl<'a> Evidence<'a> {
     /// The places where the first packet may really end, in order. `likely` ones are tried in any case.
     pub fn boundaries(&self, likely: &[usize]) -> Vec<Boundary> {
         let window = &self.window;
-        let searched =
+        let mut searched =
             self.end.unwrap_or(window.len()).saturating_add(SEARCH_PAST_END).min(window.len());
+        // A sound packet that ends in its place is not searched further than every command holds it.
+        if self.lines_up() && !self.is_faulty() && self.end > Some(KEPT_BYTES) {
+            searched = KEPT_BYTES;
+        }
         let offsets = window.hole.at.max(1)..searched;
         self.spend(offsets.len());
         let starts = offsets
