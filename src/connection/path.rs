@@ -119,7 +119,14 @@ impl Evidence<'_> {
             let has_lasted = until - hole.since.time >= HOLE_PATIENCE
                 || (hole.was_revealed_by_close
                     && hole.since.time - self.link.ends[sender].last_data >= HOLE_PATIENCE);
-            (has_lasted && hole.len > ALWAYS_FITS.max(delivered) && delivered < FULL_SIZE)
+            let is_first_large = hole.len > ALWAYS_FITS.max(delivered) && delivered < FULL_SIZE;
+            // A new route may be narrower than the old. Then small segments go on arriving, and no resend does.
+            let end = &self.link.ends[sender];
+            let has_shrunk = hole.len >= FULL_SIZE
+                && end.last_data >= hole.since.time
+                && end.last_time - hole.since.time >= HOLE_PATIENCE.percent(200)
+                && Losses::default().plus(self.link).count == 0;
+            ((has_lasted && is_first_large) || has_shrunk)
                 .then_some(PathFailure::BlackHole { sender, sign: LargeLoss::Missing(hole) })
         })
     }
@@ -180,8 +187,10 @@ impl Evidence<'_> {
         let by_ttl = health.ttl.and_then(|(lowest, highest)| {
             let usual = reset.ttl.clamp(lowest, highest);
             let is_certain = usual.abs_diff(reset.ttl) >= OTHER_TTL;
+            // Its acknowledgements show its TTL too.
+            let samples = health.segments.max(self.link.health[claims.peer()].segments);
             // IPv6 routes by flow label, which a RST may lack.
-            let is_nearer = reset.ttl > usual && health.segments >= 3 && session.client.is_ipv4();
+            let is_nearer = reset.ttl > usual && samples >= 3 && session.client.is_ipv4();
             (is_certain || is_nearer).then_some(Forgery::Ttl { usual, is_certain })
         });
         let by_time = || {

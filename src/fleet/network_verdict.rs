@@ -1,7 +1,7 @@
 //! The verdicts that rest on TCP alone.
 
 use super::ending::{End, Verdict};
-use crate::connection::{Evidence, LargeLoss, PathFailure, Session};
+use crate::connection::{Evidence, LargeLoss, PathFailure, SKEW, Session};
 use crate::model::{Goodbye, Hangup, Side};
 
 pub fn never_came_up(session: &Session, evidence: &Evidence<'_>) -> Option<Verdict> {
@@ -10,6 +10,12 @@ pub fn never_came_up(session: &Session, evidence: &Evidence<'_>) -> Option<Verdi
     let reason = match (link.hangup, icmp) {
         // A capture of one direction shows no third step, and the server's bytes would have counted as one.
         _ if link.established => return None,
+        // A listener that answers and resets in one breath had accepted it, wherever the capture has the third step.
+        (Some(Hangup { by: Side::Server, origin, .. }), _)
+            if link.health[Side::Server].ttl.is_some() && origin.time - session.started < SKEW =>
+        {
+            return None;
+        }
         (Some(Hangup { by: Side::Server, .. }), _) => "the server reset the SYN".to_owned(),
         (_, Some(error)) => format!("{} answered the SYN with ICMP: {}", error.from, error.kind),
         (Some(_), _) => "the client gave up during the TCP handshake".to_owned(),

@@ -136,6 +136,8 @@ pub struct ShutWindow {
     pub total: Elapsed,
     /// When it shut, if it still is.
     pub since: Option<Time>,
+    /// Since when it has been open by less than a segment, with no bytes arriving.
+    pub narrow_since: Option<Moment>,
     pub latest: Backlog,
     /// The one in which it was shut the longest.
     pub worst: Backlog,

@@ -11,7 +11,8 @@ rule! {
         family: Network,
         summary: "The receiver's TCP window stays shut",
         meaning: "Its program does not take bytes from the socket as fast as they come. Messages, acknowledgements \
-            and PINGRESP queue up at the sender, and a broker drops messages once its queue is full.",
+            and PINGRESP queue up at the sender, and a broker drops messages once its queue is full. A window that \
+            is too small for one segment counts as shut.",
         thresholds: sentences![
             "The window is shut for {TOO_LONG} in all before the reader catches up.",
             "That is {SHUT_PERCENT}% of the time or more.",

@@ -59,9 +59,14 @@ impl Connection {
     #[inline(always)]
     pub fn is_over(&self) -> bool {
         let goodbyes = self.link.ends.0.each_ref().map(|end| end.goodbye);
-        self.link.hangup.is_some()
-            && !self.holds_segments()
-            && (goodbyes.iter().all(Option::is_some) || self.link.was_reset())
+        // Where only one direction is cut, the peer's FIN arrives and acknowledges nothing.
+        let is_resending =
+            |side| self.link.health[side].trouble().is_some_and(|it| it.unanswered.is_some());
+        self.link.hangup.is_some_and(|hangup| {
+            !self.holds_segments()
+                && (self.link.was_reset()
+                    || (goodbyes.iter().all(Option::is_some) && !is_resending(hangup.by)))
+        })
     }
 
     /// How long its next retransmission may take, while the first FIN is neither acknowledged nor given up for lost.
@@ -163,7 +168,7 @@ impl Connection {
     fn expects(&self, side: Side, segment: &Segment<'_>) -> bool {
         segment.flags.0 & !TcpFlags::PSH.0 == TcpFlags::ACK.0
             && matches!(segment.options, TcpOptions::None)
-            && segment.window != 0
+            && !self.monitor.is_narrow(side, segment)
             && segment.payload.len() == segment.payload_len as usize
             && self.link.established
             && self.halves[side].held.is_none()

@@ -124,8 +124,12 @@ pub fn acknowledge(side: Side, ack: &Segment<'_>, link: &mut Link) {
         |run: &mut Unanswered| ack.ack - run.seq > 0 || run.first.kind == SegmentKind::Probe;
     if let Some(run) = trouble.unanswered.take_if(is_answered) {
         // A repeat that did not wait for a round trip shows an eager timer, and no loss.
-        if run.first.kind == SegmentKind::Data && run.duration() > round_trip {
-            trouble.count_loss(run.seq, sent, run.first.at, run.duration());
+        if matches!(run.first.kind, SegmentKind::Data | SegmentKind::Fin)
+            && run.duration() > round_trip
+        {
+            if run.first.kind == SegmentKind::Data {
+                trouble.count_loss(run.seq, sent, run.first.at, run.duration());
+            }
             if trouble.longest_outage.is_none_or(|longest| run.duration() > longest.duration()) {
                 trouble.longest_outage = Some(run);
             }

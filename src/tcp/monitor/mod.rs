@@ -20,6 +20,8 @@ use crate::model::{
 
 /// The largest payload of an Ethernet frame. Where the handshake does not say more, larger segments come from offload.
 const ETHERNET_MSS: u16 = 1460;
+/// What that option takes from a full segment.
+const TIMESTAMPS: u16 = 12;
 
 /// The working state behind [`Link::health`].
 #[derive(Default)]
@@ -40,6 +42,8 @@ struct Sender {
     /// Its largest segment since the latest retransmission.
     largest: u16,
     nagle: Nagle,
+    /// The largest window, as written, that its peer does not send into.
+    narrow_window: u16,
 }
 
 impl Monitor {
@@ -47,6 +51,12 @@ impl Monitor {
     #[inline(always)]
     pub fn next(&self, side: Side) -> Option<Seq> {
         self.senders[side].next
+    }
+
+    /// Whether a segment's window is shut, or too small for the peer to send into.
+    #[inline(always)]
+    pub fn is_narrow(&self, side: Side, segment: &Segment<'_>) -> bool {
+        segment.window <= self.senders[side].narrow_window
     }
 
     /// Reads what a segment says of its sender and acknowledges of the peer, before `link` has taken it in.
@@ -60,14 +70,24 @@ impl Monitor {
         let ttl = &mut link.health[side].ttl;
         let (lowest, highest) = ttl.unwrap_or((u8::MAX, 0));
         *ttl = Some((lowest.min(segment.ttl), highest.max(segment.ttl)));
-        if let TcpOptions::Syn { mss, .. } = segment.options {
-            self.senders[side.peer()].mss = mss;
+        if let TcpOptions::Syn { mss, window_scale } = segment.options {
+            self.read_syn(side, segment.window, mss, window_scale);
         }
         if segment.flags.has(TcpFlags::ACK) {
             self.acknowledge(side.peer(), segment, link);
         }
-        let concerns_window = segment.window == 0 || window::is_shut(&link.health[side]);
-        if concerns_window { window::advertise(side, segment, link) } else { None }
+        let is_narrow = self.is_narrow(side, segment);
+        let concerns_window = is_narrow || window::was_narrow(&link.health[side]);
+        if concerns_window { window::advertise(side, segment, is_narrow, link) } else { None }
+    }
+
+    #[cold]
+    fn read_syn(&mut self, side: Side, window: u16, mss: Option<u16>, scale: Option<u8>) {
+        self.senders[side.peer()].mss = mss;
+        // A sender waits for room for a whole segment, or for half of the largest window (RFC 9293, 3.8.6.2.1).
+        let room = mss.unwrap_or(0).min(ETHERNET_MSS).min(window / 2);
+        self.senders[side].narrow_window =
+            room.saturating_sub(TIMESTAMPS + 1).unbounded_shr(scale.unwrap_or(0).into());
     }
 
     /// How long neither side had sent anything. Zero unless the sequence numbers confirm that the capture missed nothing meanwhile.
