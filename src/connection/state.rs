@@ -12,7 +12,7 @@ use super::packet::PacketContext;
 use super::session::Session;
 use super::subscriptions::{SubscriptionAnswer, Subscriptions};
 use crate::limits::connection::FORGET_REQUESTS_AFTER;
-use crate::model::{BySide, Elapsed, Hangup, Origin, Side, Time};
+use crate::model::{BySide, Elapsed, Goodbye, Hangup, Link, Origin, Side, Time};
 use crate::mqtt::PacketType::{self, *};
 use crate::mqtt::{Cause, Health, Packet, Version};
 
@@ -228,6 +228,20 @@ impl Connection {
     pub fn dropped_at(&self, evidence: &Evidence<'_>) -> Option<Origin> {
         let hangup = || evidence.link.hangup.filter(|it| it.by == Side::Server).map(|it| it.origin);
         self.handshake.disconnects[Side::Server].map(|it| it.origin).or_else(hangup)
+    }
+
+    /// The broker's hang-up. In TLS that is its goodbye, if the client answers that before the broker's FIN comes.
+    pub fn hangup_of_broker(&self, link: &Link) -> Option<Hangup> {
+        link.hangup.filter(|it| it.by == Side::Server).or_else(|| {
+            let origin = self.inference.as_ref()?.dropped_at(link)?;
+            Some(Hangup { by: Side::Server, how: Goodbye::Fin, origin })
+        })
+    }
+
+    /// When a side's latest packet came, or what probably was one. A goodbye of TLS is none.
+    pub fn last_spoke(&self, side: Side) -> Option<Time> {
+        let record = || Some(self.inference.as_ref()?.latest[side]?.origin.time);
+        self.activity.latest[side].map(|it| it.finished).or_else(record)
     }
 
     /// The keep-alive period that binds the client. In MQTT 5 only CONNACK settles it.

@@ -76,10 +76,11 @@ impl Arrivals {
                 && it.number > session.number
                 && dropped.time - it.connect.time < CROWDED + window
         });
-        // Of two reasons, the later one is what the hang-up answers.
+        // Of two reasons, the later one is what the hang-up answers, unless the two have evicted each other before.
         let candidates = others.clone().filter(|it| {
             dropped.time - it.connect.time < window
-                && spoke.is_none_or(|spoke| spoke.origin.frame < it.connect.frame)
+                && (own_victim == Some(it.address)
+                    || spoke.is_none_or(|spoke| spoke.origin.frame < it.connect.frame))
         });
         // Two devices with one client id mostly run the same program, whose CONNECT has one size.
         let likeness = |it: &&Arrival| (own_victim == Some(it.address), size == Some(it.size));

@@ -64,6 +64,10 @@ pub struct Inference {
     latest_answered_ping: Option<Time>,
     /// Each side's messages since the peer's latest acknowledgement: the first, and how many.
     unacknowledged: BySide<Option<(Origin, u32)>>,
+    /// The client has acknowledged where no message awaited it, so it sends PUBREL.
+    uses_qos_2: bool,
+    /// It has sent a message since its latest acknowledgement.
+    may_release: bool,
 }
 
 impl Inference {
@@ -89,7 +93,9 @@ impl Inference {
         if self.in_websocket && matches!(record.kind, RecordKind::Data | RecordKind::DataOrAlert) {
             record = without_frame_header(sender, record);
         }
-        let may_disconnect = sender == Side::Client && self.unacknowledged[Side::Server].is_none();
+        let may_disconnect = sender == Side::Client
+            && self.unacknowledged[Side::Server].is_none()
+            && !(self.uses_qos_2 && self.may_release);
         let is_short = match record.kind {
             RecordKind::Alert => true,
             RecordKind::Data | RecordKind::DataOrAlert => {
@@ -294,8 +300,12 @@ impl Inference {
             }
             Likely::Message => {
                 self.unacknowledged[sender].get_or_insert((origin, 0)).1 += 1;
+                self.may_release |= sender == Side::Client;
             }
             Likely::Acknowledgement => {
+                if sender == Side::Client && self.unacknowledged[Side::Server].is_none() {
+                    (self.uses_qos_2, self.may_release) = (true, false);
+                }
                 let (first, count) = self.unacknowledged[sender.peer()].take()?;
                 let is_certain = sender == Side::Server && count == 1;
                 return answer(PacketType::Publish, Exchange::Qos1, first).filter(|_| is_certain);

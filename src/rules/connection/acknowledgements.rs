@@ -122,6 +122,12 @@ fn judge_unawaited(
                 .map(|it| format!("Identifier {} does: its two bytes are swapped.", it.id));
             let message = format!("{kind} has identifier {id}, and no request with it awaits one");
             let finding = cx.blame(&ACK_UNSOLICITED, context, message).details(hint);
+            if kind == Pubrel {
+                finding.advise(
+                    "Send PUBREL only for a PUBREC that accepted the message, and forget the message when the \
+                     session starts afresh.",
+                );
+            }
             if kind == Pubrel && is_first {
                 finding.cite(&RELEASE_FROM_OLD_SESSION, packet.version);
             }

@@ -134,7 +134,9 @@ impl ConnectionRule for ClosedOnPacket {
             return;
         };
         if !cx.connection.is_readable() {
-            self.writes.judge(&hangup, cx);
+            cx.connection
+                .hangup_of_broker(cx.evidence.link)
+                .inspect(|it| self.writes.judge(it, cx));
         } else if let Some(suspect) = self.suspect.as_deref().filter(|it| it.is_behind(&hangup, cx))
         {
             suspect.report(&hangup, cx);
@@ -314,14 +316,15 @@ impl Writes {
 
     fn judge(&self, hangup: &Hangup, cx: &mut Context<'_>) {
         let (link, size) = (cx.evidence.link, self.size as usize);
-        let (delay, round_trip) =
-            (hangup.origin.time - self.ended, link.round_trip().unwrap_or_default());
+        let (delay, round_trip) = (
+            (hangup.origin.time - self.ended).max(Elapsed::ZERO),
+            link.round_trip().unwrap_or_default(),
+        );
         // All that the broker may have said since is its goodbye.
         let last_words = link.ends[Side::Server].last_data;
         let was_answered = last_words > self.began.time + round_trip
             && hangup.origin.time - last_words > WRITE_PAUSE;
-        if hangup.by == Side::Server
-            && self.count
+        if self.count
                 > Self::OPENING + if cx.evidence.coverage.from_start { 0 } else { USUAL_AFTER }
             && size >= LARGE.max(LARGER_BY * self.largest as usize)
             && delay < round_trip + AUTHORIZATION

@@ -51,7 +51,7 @@ impl ConnectionRule for Refusals {
             && let Some(connack) = cx.connection.inference.as_ref().and_then(|it| it.connack)
         {
             let message = "the broker probably refuses the connection: it hangs up straight after its first answer";
-            cx.raise(&REFUSED, None, connack, message).inferred(true).about(PacketType::Connack).variant("encrypted").detail(
+            cx.raise(&REFUSED, None, connack, message).inferred(true).about(PacketType::Connack).variant("encrypted").advise(
                 "The code is encrypted. Check the user name, password and client id, or read the code with --keylog FILE.",
             );
         }

@@ -3,7 +3,7 @@
 use super::certificates::{self, CERTIFICATE_EXPIRED, EXPIRED, chain_of};
 use crate::connection::{InferredRecord, Likely};
 use crate::fleet::{End, Ending, PROMPT};
-use crate::model::{ClientAuth, Handshake, Notice, NoticeKind, Side};
+use crate::model::{ClientAuth, Elapsed, Handshake, Notice, NoticeKind, Side};
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
 
@@ -26,14 +26,16 @@ rule! {
         family: Transport,
         summary: "A side hangs up in the TLS handshake, with no alert",
         meaning: "It had received its peer's part of the handshake, and closed in place of answering. Many small TLS \
-            stacks do that when they reject a certificate or run out of memory.",
+            stacks do that when they reject a certificate or run out of memory. Node.js and others finish the \
+            handshake first, and leave before CONNECT.",
         thresholds: sentences![
             "The hang-up comes within {PROMPT}.",
+            "After the handshake it takes {ATTEMPTS} attempts, in a file that holds nothing but such connections.",
         ],
         remedy: "Read that side's TLS error. Check its CA, its clock, the host name, and the memory for its buffers.",
         explains: &["reconnect-loop"],
     }
-    TLS_ABANDONED: [],
+    pub TLS_ABANDONED: [],
 }
 
 rule! {
@@ -52,10 +54,16 @@ rule! {
     TLS_UNREADABLE: [],
 }
 
+/// So many finished handshakes that lead to nothing are a device that keeps trying.
+pub const ATTEMPTS: u64 = 3;
 /// From `bad_certificate` to `certificate_unknown`, and `unknown_ca`.
 const ABOUT_CERTIFICATE: [u8; 6] = [42, 43, 44, 45, 46, 48];
 /// The alerts that say no more than that a certificate is bad.
 const VAGUE: [u8; 2] = [42, 46];
+const CLIENT_CERTIFICATE: &str =
+    "Give the client a certificate that is in date, from a CA that the broker trusts.";
+/// The record of an encrypted alert in TLS 1.3.
+const ALERT_LEN: i32 = 24;
 
 #[derive(Default)]
 pub struct Tls;
@@ -63,6 +71,7 @@ pub struct Tls;
 impl ConnectionRule for Tls {
     fn notice(&mut self, notice: &Notice, cx: &mut Context<'_>) {
         let check = match notice.kind {
+            NoticeKind::TlsAlert if answers_hangup(notice, cx) => return,
             NoticeKind::TlsAlert if !cx.has_raised(&TLS_ALERT, None) => return alert(notice, cx),
             NoticeKind::TlsKeyMissing => &TLS_KEY_MISSING,
             NoticeKind::TlsKeyWrong => &TLS_KEY_WRONG,
@@ -92,12 +101,25 @@ impl ConnectionRule for Tls {
     }
 }
 
+/// OpenSSL complains of a handshake that its peer has broken off.
+fn answers_hangup(alert: &Notice, cx: &Context<'_>) -> bool {
+    cx.session.tls().is_some_and(|it| it.handshake == Handshake::Answered)
+        && cx
+            .evidence
+            .link
+            .hangup
+            .is_some_and(|it| it.by != alert.sender && alert.origin.heard - it.origin.sent > 0)
+}
+
 fn alert(notice: &Notice, cx: &mut Context<'_>) {
     let (Some(tls), Some(code)) = (cx.session.tls(), notice.alert) else { return };
     let (sender, owner) = (notice.sender, notice.sender.peer());
     let certificate = chain_of(tls, owner).first().filter(|_| ABOUT_CERTIFICATE.contains(&code));
     let is_outdated = cx.has_raised(&CERTIFICATE_EXPIRED, Some(owner));
+    let is_about_client = sender == Side::Server
+        && (certificate.is_some() || tls.client_auth == Some(ClientAuth::Empty));
     let finding = cx.raise(&TLS_ALERT, None, notice.origin, &notice.text);
+    finding.advice = is_about_client.then(|| CLIENT_CERTIFICATE.to_owned());
     finding.code = Some(code);
     finding
         .variant(sender.name())
@@ -144,7 +166,9 @@ fn encrypted_alert(record: &InferredRecord, cx: &mut Context<'_>) -> Option<()> 
         "the {} ended the TLS handshake with an encrypted alert: it probably {why}",
         record.sender.noun()
     );
+    let advice = if record.sender == Side::Server { CLIENT_CERTIFICATE } else { ALERT.remedy };
     cx.raise(&TLS_ALERT, None, record.origin, message)
+        .advise(advice)
         .inferred(true)
         .variant(variant)
         .fact("sent_by", record.sender.name());
@@ -159,9 +183,13 @@ fn abandoned(cx: &mut Context<'_>) -> Option<()> {
         .hangup
         .filter(|it| evidence.is_unbroken() && evidence.lacks_nothing_from_sender(it))?;
     let (side, peer) = (hangup.by, &evidence.link.ends[hangup.by.peer()]);
-    let delay = hangup.origin.time - peer.last_data;
-    let had_received_all = hangup.origin.heard - peer.sent? >= 0;
-    if !had_received_all || delay >= PROMPT {
+    // A peer may answer the hang-up with an alert. Its part of the handshake then ended two round trips in.
+    let (spoke, alert_len) = match peer.last_data > hangup.origin.time {
+        true => (cx.session.started + evidence.link.round_trip()?.percent(200), ALERT_LEN),
+        false => (peer.last_data, 0),
+    };
+    let delay = (hangup.origin.time - spoke).max(Elapsed::ZERO);
+    if peer.sent? - hangup.origin.heard > alert_len || delay >= PROMPT {
         return None;
     }
     let (variant, why) = match (side, tls.client_auth) {

@@ -21,7 +21,7 @@ rule! {
         remedy: "Check that the peer's network loop runs, and is not blocked by a callback or a full queue.",
         explains: &["undelivered", "late-delivery", "reconnect-loop"],
     }
-    UNANSWERED: [
+    pub UNANSWERED: [
         cite("3.1.4-4", "3.1.4-5").of(Connect),
         cite("3.8.4-1", "3.8.4-1").of(Subscribe),
         cite("3.10.4-4 3.10.4-5", "3.10.4-4 3.10.4-5").of(Unsubscribe),

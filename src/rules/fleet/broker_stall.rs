@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
-use crate::connection::{Data, PacketContext, Transition};
+use crate::connection::{Data, Likely, PacketContext, Transition};
 use crate::fleet::{Ending, Fleet, ListenerId, Listeners};
 use crate::model::{BySide, Elapsed, Handshake, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::PacketType;
+use crate::rules::connection::unanswered::UNANSWERED;
 use crate::rules::context::{Context, Postponed};
 use crate::rules::detector::{FleetRule, Review};
 
@@ -40,8 +41,12 @@ const HEALTHY_DELAY: Elapsed = Elapsed::millis(500);
 const AT_ONCE: Elapsed = Elapsed::millis(30);
 /// A broker that comes back has answered all who wait within this time.
 const CATCHING_UP: Elapsed = Elapsed::seconds(2);
-/// Prompt answers in a row that show a client is used to them. Opening a TLS connection gives three.
+/// Prompt answers in a row that show a client is used to them.
 const HABIT: u8 = 5;
+/// The prompt answers that opening a TLS connection gives.
+const OPENING: u8 = 3;
+/// So many answers in one segment are a backlog.
+const BACKLOG: u32 = 3;
 /// PINGRESP and the acknowledgements differ in size by less than this.
 const ANSWER_SIZES: u32 = 4;
 
@@ -89,8 +94,10 @@ pub struct Waiting {
     /// Where each side's latest bytes end.
     ends: BySide<Option<Seq>>,
     prompt_answers: u8,
-    /// The size of the latest prompt answer.
+    /// The size of the shortest of them since the opening. Longer ones are several, or messages.
     answer_size: u32,
+    /// `asked` was answered late, and perhaps only as a later request was.
+    is_in_doubt: bool,
     /// The serial of the stall in which it has been counted.
     counted_in: u32,
 }
@@ -197,6 +204,13 @@ fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
     now - link.ends[Side::Client].last_data > AT_ONCE + to_broker
 }
 
+/// Whether the client hung up while an answer was surely due. One that waits for longer has a finding of its own.
+fn has_given_up(cx: &Context<'_>) -> bool {
+    cx.evidence.link.hangup.is_some()
+        && cx.connection.inference.as_ref().is_none_or(|it| it.awaited().is_some())
+        && !cx.has_raised(&UNANSWERED, Some(Side::Server))
+}
+
 /// Since when a client has awaited an answer, counting only requests after the broker last `spoke` to anyone.
 fn awaits_answer_since(
     state: &Waiting,
@@ -228,6 +242,27 @@ fn awaits_answer_since(
     control.map(|it| it.time).chain(requests.map(|it| it.time)).filter(|&time| time >= spoke).min()
 }
 
+impl Waiting {
+    /// How many answers a segment that cannot be read seems to hold. None, if it is a message that happens to come.
+    fn answers_in(&self, size: u32, cx: &Context<'_>) -> u32 {
+        let connection = cx.connection;
+        let latest = connection.inference.as_ref().and_then(|it| it.latest[Side::Server]);
+        // What came promptly before may have been messages too.
+        let knows_size = self.prompt_answers > 0
+            && connection.activity.latest[Side::Server].is_none()
+            && latest.is_none_or(|it| it.likely != Likely::Message);
+        match size {
+            _ if !knows_size => 0,
+            _ if size.abs_diff(self.answer_size) <= ANSWER_SIZES => 1,
+            // Outside TLS, answers are so short that any size may be a multiple.
+            _ if cx.session.tls().is_some() && size.is_multiple_of(self.answer_size) => {
+                size / self.answer_size
+            }
+            _ => 0,
+        }
+    }
+}
+
 impl Stalls {
     fn broker_speaks(&mut self, state: &mut Waiting, data: &Data, cx: &mut Context<'_>) {
         let (link, now) = (cx.evidence.link, data.at.time);
@@ -247,8 +282,10 @@ impl Stalls {
         }
         let Some((asked, end)) = state.asked.take() else { return };
         if now - asked.time <= HEALTHY_DELAY + link.round_trip().unwrap_or_default() {
+            let shortest =
+                if state.prompt_answers < OPENING { u32::MAX } else { state.answer_size };
             (state.prompt_answers, state.answer_size) =
-                (state.prompt_answers.saturating_add(1), data.size);
+                (state.prompt_answers.saturating_add(1), shortest.min(data.size));
             state.was_acknowledged = false;
             return;
         }
@@ -256,15 +293,13 @@ impl Stalls {
         if cx.connection.is_readable() {
             return;
         }
-        // One answer or several, and not a message that happens to come. Where packets are read, their type tells.
-        // Outside TLS, answers are so short that any size may be a multiple.
-        let is_answer = cx.connection.activity.latest[Side::Server].is_none()
-            && state.prompt_answers > 0
-            && (data.size.abs_diff(state.answer_size) <= ANSWER_SIZES
-                || (cx.session.tls().is_some() && data.size.is_multiple_of(state.answer_size)));
-        if is_answer && is_unprompted(now, cx) {
-            let at = Origin { frame: data.at.frame, time: now, ..Origin::default() };
-            self.late_answer(state, asked.time, at, cx);
+        let (answers, was_in_doubt) =
+            (state.answers_in(data.size, cx), std::mem::take(&mut state.is_in_doubt));
+        if answers >= BACKLOG || (answers > 0 && !was_in_doubt && is_unprompted(now, cx)) {
+            self.late_answer(state, asked.time, data.at.origin(), cx);
+        } else if answers > 0 && !was_in_doubt {
+            // Nagle's algorithm lets one answer go ahead of the backlog.
+            (state.asked, state.is_in_doubt) = (Some((asked, end)), true);
         } else {
             // What waited was a message at QoS 0, which gets no answer.
             state.prompt_answers = 0;
@@ -324,7 +359,7 @@ impl Stalls {
         (stall.began, stall.ended) = (stall.began.min(asked), stall.ended.max(ended));
         // In a cut capture, one client's sizes alone may fit by chance.
         let is_cut = !cx.connection.is_readable() && cx.session.tls().is_none();
-        stall.breaks_habit |= resumed.is_some()
+        stall.breaks_habit |= (resumed.is_some() || has_given_up(cx))
             && state.prompt_answers >= HABIT
             && retransmissions(cx) == 0
             && !is_cut;

@@ -142,10 +142,9 @@ impl FleetRule for ConnectDropped {
 /// The server's hang-up, if it came before any answer and nothing else explains it.
 pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
     let (connection, evidence, session) = (cx.connection, &cx.evidence, cx.session);
-    let hangup = evidence
-        .link
-        .hangup
-        .filter(|it| it.by == Side::Server && connection.handshake.connack.is_none())?;
+    let hangup = connection
+        .hangup_of_broker(evidence.link)
+        .filter(|_| connection.handshake.connack.is_none())?;
     let is_proxied = session.wrapping.as_ref().is_some_and(|it| it.proxied_client.is_some());
     // A CONNECT that brokers only may reject is a weaker clue than a header that they cannot read.
     let is_unexplained = (ending.end == End::ServerClosed && !ending.is_health_check)

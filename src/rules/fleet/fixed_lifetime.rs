@@ -92,12 +92,11 @@ impl FleetRule for FixedLifetimes {
 /// Who ended a connection that was old enough and in good health, and gave no reason.
 fn ender(ending: &Ending, age: Elapsed, cx: &Context<'_>) -> Option<Side> {
     let (connection, link) = (cx.connection, cx.evidence.link);
+    let spoke = connection.last_spoke(Side::Client).unwrap_or(link.ends[Side::Client].last_data);
     let by = match ending.end {
         _ if age < LEAST_AGE || !cx.session.from_start || !link.is_two_way() => return None,
         // One that is idle for most of its life dies of that.
-        End::ServerClosed | End::ServerDisconnect
-            if ending.time - link.ends[Side::Client].last_data < age.percent(50) =>
-        {
+        End::ServerClosed | End::ServerDisconnect if ending.time - spoke < age.percent(50) => {
             Side::Server
         }
         // One that waits for an answer has a reason to give up.

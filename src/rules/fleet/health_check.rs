@@ -6,9 +6,11 @@ use std::net::{IpAddr, SocketAddr};
 
 use crate::fleet::{Ending, Fleet, HEALTH_CHECK};
 use crate::limits::fleet::HEALTH_CHECKERS;
-use crate::model::{Elapsed, Time};
+use crate::model::{Elapsed, Goodbye, Side, Time};
+use crate::rules::connection::tls::{ATTEMPTS, TLS_ABANDONED};
 use crate::rules::context::{Context, Postponed};
 use crate::rules::detector::{FleetRule, Review};
+use crate::rules::finding::Finding;
 
 rule! {
     RULE {
@@ -43,12 +45,15 @@ struct Checks {
 pub struct HealthChecks {
     untold: BTreeMap<(IpAddr, SocketAddr), Checks>,
     told: Option<Time>,
+    /// Some connection was other than a TLS handshake and a bare FIN, so the capture may be of a broker at work.
+    has_others: bool,
 }
 
 impl FleetRule for HealthChecks {
     type State = ();
 
     fn close(&mut self, _: &mut (), ending: &Ending, _: &mut Fleet, cx: &mut Context<'_>) {
+        self.has_others = self.has_others || !(ending.is_health_check && ends_tls_abruptly(cx));
         if !ending.is_health_check {
             return;
         }
@@ -79,13 +84,39 @@ impl FleetRule for HealthChecks {
             return;
         }
         self.told = Some(review.now);
-        let mut sums: Vec<_> = mem::take(&mut self.untold).into_values().map(Checks::sum).collect();
+        let is_alone = !self.has_others && !review.live;
+        let tell = |it: Checks| {
+            if is_alone && it.count >= ATTEMPTS { it.into_rejection() } else { it.sum() }
+        };
+        let mut sums: Vec<_> = mem::take(&mut self.untold).into_values().map(tell).collect();
         sums.sort_by_key(|it| it.finding.frame);
         review.findings.extend(sums);
     }
 }
 
+/// A monitor says goodbye in TLS, and a balancer that spares itself that sends a RST.
+fn ends_tls_abruptly(cx: &Context<'_>) -> bool {
+    cx.evidence.link.hangup.is_some_and(|it| it.how == Goodbye::Fin)
+        && cx.connection.inference.as_ref().is_some_and(|it| it.alerts[Side::Client].is_none())
+}
+
 impl Checks {
+    /// Where no one else connects, there is no service to check.
+    fn into_rejection(self) -> Postponed {
+        let Self { first: Postponed { session, .. }, count, .. } = self;
+        let message = "the client hangs up after each TLS handshake, before CONNECT: it probably rejects the broker's certificate";
+        let certificate = session.tls().and_then(|it| it.server_certificates.first());
+        let mut finding = Finding::new(&TLS_ABANDONED, None, session.start(), message);
+        finding
+            .inferred(true)
+            .in_sessions(count)
+            .variant("finished")
+            .details(certificate.map(|it| format!("The broker's certificate is {it}.")))
+            .detail("A monitor that only tests the port would look the same.")
+            .fact("closed_by", Side::Client.name());
+        Postponed { session, finding }
+    }
+
     fn sum(self) -> Postponed {
         let Self { mut first, count, latest } = self;
         let span = latest - first.session.started;
