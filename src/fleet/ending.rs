@@ -2,7 +2,7 @@
 
 use super::arrivals::Rival;
 use crate::connection::TcpHealth;
-use crate::model::{Side, Time};
+use crate::model::{Origin, Side, Time};
 
 /// Why a connection ended.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct Ending {
     pub is_health_check: bool,
     /// The connection that probably evicted it, where no client id can be read.
     pub(crate) rival: Option<Rival>,
+    /// The CONNECT of a later connection from the same address, which has or probably has its client id.
+    pub(crate) comeback: Option<Origin>,
 }
 
 impl Ending {

@@ -61,7 +61,14 @@ impl Closing<'_> {
             client_tcp,
             server_tcp,
             rival: self.rival,
+            comeback: self.comeback(),
         }
+    }
+
+    fn comeback(&self) -> Option<Origin> {
+        let successor = self.successor.map(|it| (it.address, it.connect));
+        let (address, connect) = successor.or(self.rival.map(|it| (it.address, it.connect)))?;
+        (address == self.session.client.ip()).then_some(connect)
     }
 
     fn stated_by_a_packet(&self) -> Option<Verdict> {

@@ -7,7 +7,7 @@ use super::stall;
 use crate::connection::PathFailure;
 use crate::connection::path::LEAST_IDLE;
 use crate::fleet::{End, Ending, Fleet, PROMPT};
-use crate::model::{Elapsed, Goodbye, SegmentKind, Sending, Side, Time};
+use crate::model::{Elapsed, Goodbye, Origin, SegmentKind, Sending, Side, Time, Unanswered};
 use crate::rules::context::Context;
 use crate::rules::detector::FleetRule;
 
@@ -18,7 +18,8 @@ rule! {
         summary: "The path died while the connection was idle",
         meaning: "A NAT, firewall or load balancer has probably forgotten the connection. The first segment after a \
             silence was never acknowledged, or got a RST from something that no longer knew it. A silence that the \
-            path has survived before does not count.",
+            path has survived before does not count. At the broker, the client is back from the same address while \
+            its old connection stays dead, or its segments arrive from another port.",
         thresholds: sentences![
             "The silence is {LEAST_IDLE} or more.",
             "Hang-ups count too, when {PATTERN} come after the same silence of {LEAST_TIMEOUT} or more.",
@@ -37,9 +38,13 @@ const PATTERN: usize = 3;
 /// How many of the latest are compared.
 const REMEMBERED: usize = 32;
 
-/// The broker, the silence and the time of the latest hang-ups on idle connections.
 #[derive(Default)]
-pub struct IdleDrop(VecDeque<(IpAddr, Elapsed, Time)>);
+pub struct IdleDrop {
+    /// The broker, the silence and the time of the latest hang-ups on idle connections.
+    hangups: VecDeque<(IpAddr, Elapsed, Time)>,
+    /// The latest RSTs with which a broker answered a segment of no connection.
+    strays: VecDeque<Origin>,
+}
 
 impl FleetRule for IdleDrop {
     type State = ();
@@ -55,17 +60,56 @@ impl FleetRule for IdleDrop {
                 "The {}'s next segment got a RST from something that no longer knew the connection.",
                 sender.noun()
             );
-            report(sender, &segment, sentence, cx);
+            report(idle_time(sender, &segment, cx), segment.at.origin(), sentence, cx);
+        } else if let Some(reset) = answer_to_stray(cx) {
+            remember(&mut self.strays, reset);
+        } else if let Some((idle, reset)) = self.own_stray(cx) {
+            let sentence = "The client's next segment came from another port or address, so the broker reset it.";
+            report(idle, reset, sentence.to_owned(), cx);
         } else if let Some(idle) = silence_before_hang_up(ending, cx) {
             self.compare(idle, ending, cx);
         }
     }
 }
 
+/// Whether a run of resends tells of a connection that was forgotten, and not of a lost link.
+pub fn is_forgotten(
+    sender: Side,
+    run: &Unanswered,
+    ending: Option<&Ending>,
+    cx: &Context<'_>,
+) -> bool {
+    follows_idle_time(sender, &run.first, cx) || comeback_during(sender, run, ending, cx).is_some()
+}
+
+/// Whether a ping was due in a silence, after more time than the path had been through.
+pub fn hides_first_ping(silence: Elapsed, cx: &Context<'_>) -> bool {
+    cx.evidence.is_longest_silence(silence)
+        && cx
+            .session
+            .keep_alive_period()
+            .is_none_or(|it| silence >= it && cx.evidence.is_longest_silence(it))
+}
+
+/// The client's new CONNECT, if the broker's resends went on past it. The link is then up, and a device that had
+/// restarted would reset them.
+fn comeback_during(
+    sender: Side,
+    run: &Unanswered,
+    ending: Option<&Ending>,
+    cx: &Context<'_>,
+) -> Option<Origin> {
+    ending?.comeback.filter(|it| {
+        sender == Side::Server
+            && it.frame < run.last.frame
+            && hides_first_ping(run.first.silence, cx)
+    })
+}
+
 /// Whether a segment that failed was the first after a silence that may have killed the path.
 ///
 /// A broker that gives up on a silent client does not count: its timer set that silence, whenever the path died.
-pub fn follows_idle_time(sender: Side, segment: &Sending, cx: &Context<'_>) -> bool {
+fn follows_idle_time(sender: Side, segment: &Sending, cx: &Context<'_>) -> bool {
     let gives_up = sender == Side::Server
         && (segment.kind == SegmentKind::Fin
             || cx.session.keep_alive_period().is_some_and(|it| segment.silence > it.percent(110))
@@ -101,23 +145,42 @@ fn idle_time(sender: Side, segment: &Sending, cx: &Context<'_>) -> Elapsed {
 
 fn look_for_resends(ending: Option<&Ending>, cx: &mut Context<'_>) {
     if let Some(PathFailure::Dead { sender, run }) = stall::failure(ending, cx)
-        && follows_idle_time(sender, &run.first, cx)
+        && is_forgotten(sender, &run, ending, cx)
     {
-        let sentence = format!("{}, and got no acknowledgement.", stall::describe(sender, &run));
-        report(sender, &run.first, sentence, cx);
+        let though = comeback_during(sender, &run, ending, cx).map_or(String::new(), |it| {
+            format!(", though the client was back in frame {}", it.frame)
+        });
+        let sentence =
+            format!("{}, and got no acknowledgement{though}.", stall::describe(sender, &run));
+        report(idle_time(sender, &run.first, cx), run.first.at.origin(), sentence, cx);
     }
 }
 
-fn report(sender: Side, segment: &Sending, what_happened: String, cx: &mut Context<'_>) {
+/// The broker's RST, if that is all that it sent on a connection that it never opened.
+fn answer_to_stray(cx: &Context<'_>) -> Option<Origin> {
+    let link = cx.evidence.link;
+    let is_stray =
+        link.health[Side::Server].ttl.is_none() && link.health[Side::Client].segments > 0;
+    Some(link.hangup.filter(|it| is_stray && it.by == Side::Server)?.origin)
+}
+
+fn remember<T>(latest: &mut VecDeque<T>, new: T) {
+    if latest.len() >= REMEMBERED {
+        latest.pop_front();
+    }
+    latest.push_back(new);
+}
+
+fn report(idle: Elapsed, at: Origin, what_happened: String, cx: &mut Context<'_>) {
     if cx.has_raised(&FORGOTTEN, None) {
         return;
     }
-    let (idle, address) = (idle_time(sender, segment, cx), cx.session.client.ip());
+    let address = cx.session.client.ip();
     let survived = Some(cx.evidence.survived_silence()).filter(|&it| it >= Elapsed::seconds(1));
     let message = format!(
         "a NAT or firewall probably forgot the connection from {address} within {idle} of silence"
     );
-    cx.raise(&FORGOTTEN, None, segment.at.origin(), message)
+    cx.raise(&FORGOTTEN, None, at, message)
         .inferred(true)
         .detail(what_happened)
         .details(survived.map(|it| format!("The path had survived {it} of silence.")))
@@ -136,20 +199,29 @@ fn silence_before_hang_up(ending: &Ending, cx: &Context<'_>) -> Option<Elapsed> 
         }
         _ => {
             ending.time
-                - cx.connection.activity.latest.0.iter().flatten().map(|it| it.finished).max()?
+                - Side::BOTH.into_iter().filter_map(|it| cx.connection.last_spoke(it)).max()?
         }
     };
-    let is_unexplained = cx.session.keep_alive.is_some() && cx.evidence.is_unbroken();
+    let is_unexplained = (cx.session.keep_alive.is_some() || cx.connection.inference.is_some())
+        && cx.evidence.is_unbroken();
     (is_unexplained && silence >= LEAST_TIMEOUT && cx.evidence.is_longest_silence(silence))
         .then_some(silence)
 }
 
 impl IdleDrop {
+    /// The RST to a stray segment that had this connection's numbers, and the silence before it.
+    fn own_stray(&self, cx: &Context<'_>) -> Option<(Elapsed, Origin)> {
+        let [client, server] = &cx.evidence.link.ends.0;
+        let reset = self.strays.iter().find(|it| Some(it.sent) == server.acked)?;
+        let idle = reset.time - client.last_data.max(cx.connection.last_spoke(Side::Server)?);
+        cx.evidence.is_longest_silence(idle).then_some((idle, *reset))
+    }
+
     fn compare(&mut self, idle: Elapsed, ending: &Ending, cx: &mut Context<'_>) {
         let broker = cx.session.server.ip();
         let alike = || {
             let is_close = move |other: Elapsed| (other - idle).0.abs() <= idle.percent(10).0;
-            self.0.iter().filter(move |it| it.0 == broker && is_close(it.1))
+            self.hangups.iter().filter(move |it| it.0 == broker && is_close(it.1))
         };
         // Connections that die together were ended by one event, and not each by its own silence.
         let (count, are_apart) =
@@ -160,17 +232,16 @@ impl IdleDrop {
                 "a proxy or firewall probably closes connections after {shortest} of silence"
             );
             let at = cx.evidence.link.latest();
+            let doubt = cx.session.keep_alive.is_none().then_some("The keep-alive is encrypted, so the timer may also be the broker's own, for a missing ping.");
             cx.raise(&CLOSED_WHEN_IDLE, None, at, message)
                 .inferred(true)
-                .times(if count == PATTERN { count as u64 } else { 1 })
+                .in_sessions(if count == PATTERN { count as u64 } else { 1 })
                 .detail(format!(
                     "{count} connections ended after about that long, each at its own time."
                 ))
+                .details(doubt)
                 .fact("idle_ms", shortest);
         }
-        if self.0.len() >= REMEMBERED {
-            self.0.pop_front();
-        }
-        self.0.push_back((broker, idle, ending.time));
+        remember(&mut self.hangups, (broker, idle, ending.time));
     }
 }

@@ -5,7 +5,7 @@ use crate::connection::PathFailure;
 use crate::connection::path::{
     DEAD_AFTER, DEAD_DESPITE_LOSS, DEAD_RESENDS, SLOW_DEAD_AFTER, SLOW_RESENDS,
 };
-use crate::fleet::Ending;
+use crate::fleet::{Ending, PROMPT};
 use crate::model::{Elapsed, Side, Unanswered};
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
@@ -17,7 +17,7 @@ rule! {
         summary: "A side's TCP stopped answering",
         meaning: "Data, a FIN or a keep-alive probe was sent again and again, and was not acknowledged. TCP answers \
             even for a program that is stuck, so the link or the whole host was gone. From the broker's end, a NAT \
-            that forgot an idle connection looks the same. A device that switches off after its DISCONNECT or FIN is \
+            that forgot an idle connection looks the same until the client is back. A device that switches off after its DISCONNECT or FIN is \
             no finding.",
         thresholds: sentences![
             "It takes {DEAD_RESENDS} resends over {DEAD_AFTER}.",
@@ -50,7 +50,7 @@ impl ConnectionRule for LinkLost {
         let evidence = cx.evidence;
         for sender in Side::BOTH {
             let outage = evidence.link.health[sender].trouble().and_then(|it| it.longest_outage);
-            if let Some(run) = outage.filter(|it| it.duration() >= LONG_OUTAGE)
+            if let Some(run) = outage.filter(|it| is_felt(sender, it, ending))
                 && evidence.is_dead(sender, &run)
                 && std::mem::replace(&mut self.told, run.first.at.frame) == 0
             {
@@ -64,11 +64,19 @@ impl ConnectionRule for LinkLost {
 impl LinkLost {
     fn look(&mut self, ending: Option<&Ending>, cx: &mut Context<'_>) {
         if let Some(PathFailure::Dead { sender, run }) = stall::failure(ending, cx)
-            && !idle_drop::follows_idle_time(sender, &run.first, cx)
+            && !idle_drop::is_forgotten(sender, &run, ending, cx)
             && std::mem::replace(&mut self.told, run.first.at.frame) != run.first.at.frame
         {
             report(sender, &run, cx);
         }
+    }
+}
+
+/// Whether an outage was long, or made the broker give the connection up.
+fn is_felt(sender: Side, run: &Unanswered, ending: &Ending) -> bool {
+    match ending.hung_up == Some(sender) && ending.time - run.first.at.time < PROMPT {
+        true => sender == Side::Server && !stall::has_left(ending),
+        false => run.duration() >= LONG_OUTAGE,
     }
 }
 
@@ -77,9 +85,6 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
     let address = cx.session.address(silent).ip();
     let icmp = link.health[sender].trouble().and_then(|it| it.icmp);
     let last_heard = Some(link.ends[silent].last_frame).filter(|&frame| frame > 0);
-    // The broker waited for a ping that was due after more silence than the path had been through.
-    let may_be_nat = cx.evidence.is_longest_silence(run.first.silence)
-        && cx.session.keep_alive_period().is_none_or(|it| cx.evidence.is_longest_silence(it));
     let (variant, circumstance) = match run.peer_spoke {
         Some(at) => (
             "one way",
@@ -89,7 +94,7 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
                 at.frame
             )),
         ),
-        None if may_be_nat => (
+        None if idle_drop::hides_first_ping(run.first.silence, cx) => (
             "while idle",
             Some(format!(
                 "It had been silent since frame {}. If the device is up, a NAT or firewall at {address} probably \
@@ -105,12 +110,23 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
     let message = format!("the {} at {address} stopped answering, even in TCP", silent.noun());
     cx.raise(&LINK_LOST, None, run.first.at.origin(), message)
         .variant(variant)
+        .advise(advice(silent))
         .detail(format!("{}, and got no acknowledgement.", stall::describe(sender, run)))
         .details(circumstance)
         .details(icmp.map(|it| format!("{} answered with ICMP: {}.", it.from, it.kind)))
         .fact("silent_side", silent.name())
         .fact("resends", run.resends)
         .fact("unanswered_ms", run.duration());
+}
+
+fn advice(silent: Side) -> &'static str {
+    match silent {
+        Side::Client => RULE.remedy,
+        Side::Server => {
+            "Check the client's own link first: its radio coverage and its router. If other clients lost the \
+            broker too, check the broker's host and its route."
+        }
+    }
 }
 
 fn report_outage(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
@@ -120,6 +136,7 @@ fn report_outage(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
         format!("the {} at {address} was out of reach for up to {duration}", silent.noun());
     cx.raise(&LINK_LOST, None, run.first.at.origin(), message)
         .variant("recovered")
+        .advise(advice(silent))
         .detail(format!("{} before it got through.", stall::describe(sender, run)))
         .fact("silent_side", silent.name())
         .fact("resends", run.resends)

@@ -39,11 +39,14 @@ pub fn failure(ending: Option<&Ending>, cx: &Context<'_>) -> Option<PathFailure>
             PathFailure::BlackHole { .. } => true,
         });
     };
-    // A client that has disconnected, or was refused, need not wait for the broker's last segments.
-    let has_left = matches!(ending.end, End::Disconnect | End::Refused);
-    evidence
-        .path_failure(evidence.now)
-        .filter(|it| !(has_left && matches!(it, PathFailure::Dead { sender: Side::Server, .. })))
+    evidence.path_failure(evidence.now).filter(|it| {
+        !(has_left(ending) && matches!(it, PathFailure::Dead { sender: Side::Server, .. }))
+    })
+}
+
+/// A client that has disconnected, or was refused, need not wait for the broker's last segments.
+pub fn has_left(ending: &Ending) -> bool {
+    matches!(ending.end, End::Disconnect | End::Refused)
 }
 
 /// "The client sent the same 31 bytes 6 times in 7.6 s".

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::case::{Case, Steps, play, story, talk};
+use super::stories::dial;
 use crate::support::*;
+
+const NEXT: u32 = 5000;
 
 fn message(version: Version, size: usize) -> Packet {
     version.publish("plant/pump", vec![b'7'; size])
@@ -37,6 +40,33 @@ fn syns(tap: &Capture, count: u32) {
     tap.connect_between(device_address(1), BROKER).open(V311, "fan");
 }
 
+/// The broker's FIN and five resends, of which none is answered.
+fn unanswered_fin(c: &mut Connection) -> &mut Connection {
+    (0..6).fold(c, |c, n| c.wait(0.2 * f64::from(1 << n)).start_at(Server, NEXT).fin(Server))
+}
+
+/// A connection whose broker goes on at `NEXT`.
+fn numbered(tap: &Capture, version: Version) -> Connection {
+    let mut c = tap.without_handshake(device_address(0), BROKER);
+    let start = NEXT - 1 - version.connack(0).bytes().len() as u32;
+    c.start_at(Server, start)
+        .handshake()
+        .client(version.connect("pump").keep_alive(60))
+        .server(version.connack(0));
+    c
+}
+
+/// Twenty segments, after each of which the client's window is `window` times 128 bytes for `seconds`.
+fn filling(c: &mut Connection, version: Version, window: u16, seconds: f64) -> &mut Connection {
+    (0..20).fold(c.ready(version, Server), |c, _| {
+        c.send(Server, message(version, 1400))
+            .window(Client, window)
+            .wait(seconds)
+            .window(Client, 500)
+            .wait(0.1)
+    })
+}
+
 #[rustfmt::skip]
 pub fn cases() -> Vec<Case> { vec![
     talk("warning link-lost nobody", |c, v, t| busy(c, v).unanswered(Client, message(v, 20), t.pick(6, 2))),
@@ -45,13 +75,37 @@ pub fn cases() -> Vec<Case> { vec![
     talk("warning link-lost nobody", |c, _, t| c.wait(30.0).ping().wait(30.0).unanswered(Client, PINGREQ, t.pick(6, 0))),
     // A device may switch off once it has said DISCONNECT.
     talk("warning link-lost nobody left-open", |c, v, t| c.listen(v, "#", 0).write_if(!t.faulty, Client, v.disconnect()).unanswered(Server, message(v, 20), 6)),
+    // The link returns after the broker has given up.
+    story("warning link-lost nobody", |tap, v, t| {
+        let mut c = numbered(tap, v);
+        unanswered_fin(c.write_if(!t.faulty, Client, v.disconnect())).fin(Client).ack(Server);
+    }),
 
+    // The client is back, and its old connection stays dead. From another address, it has only moved.
+    story("warning idle-drop nobody link-lost", |tap, v, t| {
+        let mut old = numbered(tap, v);
+        tap.wait(80.0);
+        dial(tap, t.pick(0, 1)).open(v, "pump");
+        unanswered_fin(&mut old);
+    }),
+    // The NAT gives its next segment a new port.
+    story("warning idle-drop nobody", |tap, v, t| {
+        let mut old = numbered(tap, v);
+        tap.wait(60.0);
+        let mut stray = tap.without_handshake((device_address(0).ip(), 999).into(), BROKER);
+        stray.start_at(Server, t.pick(NEXT, 77)).send(Client, PINGREQ).segment(Server, flag::RST, &[]).wait(1.0);
+        dial(tap, 0).open(v, "pump");
+        old.fin(Server).segment(Client, flag::RST, &[]);
+    }),
     talk("warning idle-drop nobody", |c, _, t| c.wait(20.0).ping().wait(50.0).unanswered(Client, PINGREQ, t.pick(6, 1))),
     talk("warning idle-drop nobody", |c, _, t| c.wait(t.pick(50.0, 1.0)).send(Client, PINGREQ).segment(Server, flag::RST, &[])),
 
     talk("warning mtu-black-hole nobody", |c, v, t| busy(c, v).unanswered(Client, message(v, 1400), t.pick(6, 1))),
     talk("warning mtu-black-hole nobody", |c, v, t| busy(c, v).lost(Client, message(v, t.pick(2800, 40))).client(message(v, 20)).wait(20.0).fin(Server).ack(Client)),
+    // The route changes after large segments have passed.
+    talk("warning mtu-black-hole nobody", |c, v, t| busy(busy(busy(c.client(message(v, 2800)).lost(Client, message(v, t.pick(2800, 40))), v), v), v)),
 
+    talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).ttl(Server, t.pick(65, 64)).segment(Server, flag::RST, &[])),
     talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).wait(3.0).ttl(Server, t.pick(250, 63)).segment(Server, flag::RST, &[])),
     talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).ttl(Client, t.pick(65, 64)).segment(Client, flag::RST, &[])),
 
@@ -63,6 +117,9 @@ pub fn cases() -> Vec<Case> { vec![
 
     talk("warning slow-reader either", |c, _, t| c.window(t.side, 0).wait(t.pick(20.0, 1.0)).window(t.side, 500)),
     talk("warning slow-reader either", |c, _, t| (0..20).fold(c, |c, _| c.window(t.side, 0).wait(0.5).window(t.side, 500).wait(t.pick(0.1, 3.0)))),
+    talk("warning slow-reader client", |c, v, t| filling(c, v, t.pick(3, 12), 0.3)),
+    // A stack need not announce that a narrow window has opened.
+    talk("warning slow-reader client", |c, v, t| filling(c, v, 3, t.pick(0.3, 2.5))),
 
     talk("warning nagle-delay either", |c, v, t| split_writes(c, v, t.side, t.pick(0.0, 0.1))),
 
@@ -111,6 +168,26 @@ fn a_hole_that_the_receiver_has_too_is_no_gap_of_the_capture() {
     let file = tap.save();
     assert_eq!(file.rules(), [""; 0]);
     assert!(file.text("timeline").contains("the network lost 2 bytes"));
+}
+
+#[test]
+fn a_reset_that_overtakes_the_handshake_is_no_refusal() {
+    let tap = Capture::new();
+    tap.connect().reset(Server);
+    assert_eq!(tap.frames().swap(3, 4).save().rules(), ["connect-dropped"]);
+}
+
+#[test]
+fn a_fin_that_acknowledges_nothing_does_not_end_the_wait() {
+    let tap = Capture::new();
+    let mut c = numbered(&tap, V311);
+    c.unanswered(Server, message(V311, 20), 6).fin(Server).fin(Client);
+    // Both FINs move ahead of all resends but the first.
+    let (mut frames, count) = (tap.frames(), tap.frame_count() as usize);
+    let time = frames.0[count - 8].time;
+    frames.0[count - 2..].iter_mut().for_each(|it| it.time = time);
+    frames.0.sort_by_key(|it| it.time);
+    assert!(frames.save().rules().contains(&"link-lost".to_owned()));
 }
 
 #[test]
