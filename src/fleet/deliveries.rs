@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 
 use super::filter_index::{FilterIndex, nearly_matches};
 use super::subscriber::{Message, Subscriber};
-use crate::connection::{PacketContext, Session, shared_filter};
+use crate::connection::{PacketContext, SKEW, Session, shared_filter};
 use crate::limits::fleet::{NEAR_MISS_SAMPLE, OWED_DELIVERIES, WATCHED_FILTERS};
 use crate::model::Time;
 use crate::mqtt::{Property, topic};
@@ -210,10 +210,12 @@ impl Deliveries {
         let mut missing = Vec::new();
         self.take_owed(slot, |message| {
             let later = latest.as_ref().filter(|later| {
-                (later.publisher, later.qos) == (message.publisher, message.qos)
+                later.qos == message.qos
                     && later.origin.frame > message.origin.frame
+                    // The messages of two publishers are in order only if they are well apart.
+                    && (later.publisher == message.publisher || later.origin.time - message.origin.time > SKEW)
             });
-            let is_skipped = later.is_some_and(|later| later.topic == message.topic);
+            let is_skipped = later.is_some_and(|it| (it.publisher, &it.topic) == (message.publisher, &message.topic));
             let it =
                 Missing { message: message.clone(), is_overtaken: later.is_some(), is_skipped };
             // The broker's own frames are in order, whatever the tap does to the clients'.

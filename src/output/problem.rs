@@ -74,7 +74,11 @@ pub fn clue(clue: Clue) -> String {
         Clue::To { listener, count, all } => (count, all, format!("go to {listener}")),
         Clue::Age(age) => return format!("Each of these connections was about {age} old."),
     };
-    let share = if count == all { format!("All {all}") } else { format!("{count} of the {all}") };
+    let share = match all {
+        _ if count < all => format!("{count} of the {all}"),
+        2 => "Both".to_owned(),
+        _ => format!("All {all}"),
+    };
     format!("{share} connections {words}, and others are spared.")
 }
 

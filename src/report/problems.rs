@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::victims::{Bystanders, Clue, Victims};
-use crate::rules::{Finding, Problem, Reach, Severity, rank};
+use crate::rules::{Family, Finding, Problem, Reach, Rule, Severity, rank};
 use crate::sink::Session;
 
 /// How many more of a problem's clients are kept to be named.
@@ -94,7 +94,13 @@ impl Problems {
             let effects =
                 self.folds.iter().filter(|it| it.example.explained_by == Some(fold.name()));
             let clients = effects.chain([*fold]).map(|it| it.victims.clients()).max().unwrap_or(0);
-            Reach { problem: fold.example.problem(), clients, frame: fold.example.frame }
+            let is_aftermath = self.folds.iter().any(|it| fold.is_aftermath_of(it));
+            Reach {
+                problem: fold.example.problem(),
+                clients,
+                frame: fold.example.frame,
+                is_aftermath,
+            }
         });
         let mut ranked: Vec<Ranked<'_>> = Vec::new();
         for fold in folds {
@@ -114,6 +120,16 @@ impl Fold {
     /// How many clients it has hurt.
     pub fn clients(&self) -> u64 {
         self.victims.clients()
+    }
+
+    /// Many clients send what is left of a broken connection out of turn, once for each failure.
+    fn is_aftermath_of(&self, failure: &Self) -> bool {
+        self.example.definition().family == Family::Conversation
+            && failure.example.severity == Severity::Warning
+            && failure.example.definition().explains(Rule::ReconnectLoop.definition())
+            && failure.example.frame < self.example.frame
+            && failure.sessions >= self.sessions
+            && failure.victims.include(&self.victims)
     }
 
     fn name(&self) -> &'static str {

@@ -13,16 +13,26 @@ pub struct Reach {
     pub clients: u64,
     /// The frame of its first finding.
     pub frame: u64,
+    /// It is only how the victims of another problem go on afterwards.
+    pub is_aftermath: bool,
 }
 
 /// Sorts problems: failures before what only slows or endangers, those that hurt more clients first, and each
 /// cause ahead of whatever it may explain. Notes come last.
 pub fn rank<T>(problems: &mut Vec<T>, reach: impl Fn(&T) -> Reach) {
     problems.sort_by_cached_key(|it| {
-        let Reach { problem: Problem { check, severity, .. }, clients, frame } = reach(it);
+        let Reach { problem: Problem { check, severity, .. }, clients, frame, is_aftermath } =
+            reach(it);
         let impact = if severity == Severity::Error { Impact::Failure } else { check.rule.impact };
         let rule = (check.rule.family, frame, check.rule.name);
-        (severity == Severity::Note, impact, Reverse(clients), Reverse(severity), rule)
+        (
+            severity == Severity::Note,
+            impact,
+            Reverse(clients),
+            is_aftermath,
+            Reverse(severity),
+            rule,
+        )
     });
     let mut rest = std::mem::take(problems);
     while !rest.is_empty() {

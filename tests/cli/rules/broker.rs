@@ -85,6 +85,8 @@ pub fn cases() -> Vec<Case> { vec![
         (0..6).for_each(|_| _ = if t.faulty { fleet[1].wait(1.0) } else { fleet[1].wait(1.0).ping() });
         fleet[0].server(v.puback(7));
     }),
+    // Its only client gives up.
+    story("warning broker-stall server", |tap, v, t| _ = busy_fleet(tap, v, 1)[0].client(PINGREQ).wait(t.pick(10.0, 1.0)).close(Client)),
     // It never comes back.
     story("warning broker-stall server", |tap, v, t| {
         let mut fleet = busy_fleet(tap, v, 3);
@@ -160,6 +162,23 @@ fn the_problem_that_hurts_most_leads_and_names_what_its_victims_share() {
         "{text}"
     );
     assert!(text.ends_with("mqttscope explain request-refused"), "{text}");
+}
+
+#[test]
+fn a_breach_in_the_wake_of_a_failure_follows_it_unless_it_recurs() {
+    for (breaches, leader) in [(1, "warning[link-lost]"), (2, "error[unexpected-ack]")] {
+        let tap = Capture::new();
+        dial(&tap, 0).open(V311, "pump").unanswered(Client, PINGREQ, 6).reset(Client);
+        for _ in 0..breaches {
+            dial(&tap, 0)
+                .open(V311, "pump")
+                .client(V311.pubrel(9))
+                .client(V311.disconnect())
+                .close(Client);
+        }
+        let text = tap.save().text("check");
+        assert!(text.starts_with(leader), "{text}");
+    }
 }
 
 #[test]

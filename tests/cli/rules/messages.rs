@@ -208,3 +208,17 @@ fn a_retained_command_is_named_with_how_to_clear_it() {
         assert!(text.contains("empty retained message to `lamp/reboot`"), "{text}");
     }
 }
+
+#[test]
+fn a_subscriber_that_is_kept_busy_by_others_still_misses_a_message() {
+    for (seconds, lost) in [(5.0, 1), (1.5, 0)] {
+        let tap = Capture::new();
+        let mut panel = dial(&tap, 1);
+        panel.open(V311, "panel").listen(V311, "hall/#", 1);
+        publish(&tap, V311, "hall/alarm");
+        tap.wait(seconds);
+        publish(&tap, V311, "hall/light");
+        panel.server(V311.publish("hall/light", "on").qos(1, 1)).client(V311.puback(1));
+        assert_eq!(total(&found(&tap, "undelivered")), lost);
+    }
+}
