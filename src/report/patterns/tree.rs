@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use super::level;
 use super::parties::{Parties, party};
 use super::schemes::{Role, roles};
-use super::varying::{Ending, MOST_WORDS, Place, Sibling, judge};
+use super::varying::{Ending, MOST_WORDS, Place, Sibling, Varying, judge};
 use crate::limits::report::{PATTERN_DEPTH, PATTERN_MEMORY, PATTERN_STEP};
 use crate::mqtt::topic;
 
@@ -161,13 +161,13 @@ impl<T: Total> Node<T> {
         };
         let named = || self.children.iter().filter(|(name, _)| ![ANY, REST].contains(&&name[..]));
         let siblings: Vec<_> = named().map(|(name, child)| child.describe(name)).collect();
-        let verdict = judge(&siblings, place);
-        let varying = named().zip(verdict.varies).filter(|(_, varies)| *varies);
+        let Varying { varies, names_clients } = judge(&siblings, place);
+        let varying = named().zip(varies).filter(|(_, varies)| *varies);
         for name in Vec::from_iter(varying.map(|((name, _), _)| name.clone())) {
             let child = self.children.remove(&name).unwrap_or_default();
             self.adopt(ANY.into(), child);
             self.folded += 1;
-            self.folded_clients |= verdict.names_clients;
+            self.folded_clients |= names_clients;
             match level::is_numbered(&name) {
                 true => self.note_series([level::series(&name)]),
                 false => self.folded_words += 1,

@@ -52,7 +52,7 @@ pub struct Place<'a> {
 }
 
 /// Which siblings to fold.
-pub struct Verdict {
+pub struct Varying {
     pub varies: Vec<bool>,
     /// Most of those have one client each.
     pub names_clients: bool,
@@ -65,7 +65,7 @@ struct Siblings<'a> {
     is_owned: Vec<bool>,
 }
 
-pub fn judge(all: &[Sibling<'_>], place: Place<'_>) -> Verdict {
+pub fn judge(all: &[Sibling<'_>], place: Place<'_>) -> Varying {
     let users = Side::BOTH.map(|side| tally(all.iter().map(|it| it.parties[side])));
     let is_owned = |it: &Sibling<'_>| {
         let mut sides = it.parties.0.iter().zip(&users);
@@ -78,7 +78,7 @@ pub fn judge(all: &[Sibling<'_>], place: Place<'_>) -> Verdict {
     }
     siblings.by_likeness(&varies).into_iter().for_each(|at| varies[at] = true);
     let folded: Vec<_> = (0..all.len()).filter(|&at| varies[at]).collect();
-    Verdict { names_clients: most(&folded, |at| siblings.is_owned[at]), varies }
+    Varying { names_clients: most(&folded, |at| siblings.is_owned[at]), varies }
 }
 
 impl Siblings<'_> {
