@@ -12,7 +12,8 @@ const NAMED_CLIENTS: usize = 3;
 /// There are only so many checks, sides, packet types and codes, which bounds this.
 #[derive(Default)]
 pub struct Problems {
-    places: HashMap<Problem, usize>,
+    /// By problem and [`Fold::cause`].
+    places: HashMap<(Problem, usize), usize>,
     /// In the order first seen.
     folds: Vec<Fold>,
     bystanders: Bystanders,
@@ -29,6 +30,8 @@ pub struct Fold {
     pub sessions: u64,
     /// The first of those for each of the next few clients.
     pub others: Vec<Session>,
+    /// Of an effect: its cause's place among the problems of that rule. One rule can have several.
+    cause: usize,
     last_session: u64,
     victims: Victims,
 }
@@ -49,7 +52,12 @@ impl Problems {
 
     /// Takes a finding. Returns its problem, and whether that is new to its session.
     pub fn add(&mut self, session: &Session, finding: &Finding) -> (&Fold, bool) {
-        let place = *self.places.entry(finding.problem()).or_insert(self.folds.len());
+        let cause = self
+            .causes(finding)
+            .enumerate()
+            .min_by_key(|(_, it)| (it.last_session != session.number, !it.victims.has(session)));
+        let cause = cause.map_or(0, |(place, _)| place);
+        let place = *self.places.entry((finding.problem(), cause)).or_insert(self.folds.len());
         if place == self.folds.len() {
             self.folds.push(Fold {
                 number: place + 1,
@@ -58,6 +66,7 @@ impl Problems {
                 count: 0,
                 sessions: 0,
                 others: Vec::new(),
+                cause,
                 last_session: 0,
                 victims: Victims::default(),
             });
@@ -82,6 +91,35 @@ impl Problems {
         (fold, is_new)
     }
 
+    /// The problems of the rule that explains a finding.
+    fn causes(&self, effect: &Finding) -> impl Iterator<Item = &Fold> {
+        effect.explained_by.into_iter().flat_map(|name| {
+            self.folds
+                .iter()
+                .filter(move |it| it.name() == name && it.example.explained_by.is_none())
+        })
+    }
+
+    /// Whether the finding of `effect` names `cause`.
+    fn names(&self, effect: &Fold, cause: &Fold) -> bool {
+        match self.causes(&effect.example).nth(effect.cause) {
+            Some(named) => named.number == cause.number,
+            // Its cause has proved to be an effect too.
+            None => effect.example.explained_by == Some(cause.name()),
+        }
+    }
+
+    fn explains(&self, ranked: &Ranked<'_>, other: &Fold) -> bool {
+        let is_cause = |cause: &Fold| {
+            // The first effects come before their cause is clear, and are known by having the same victims.
+            self.names(other, cause)
+                || (other.example.severity == Severity::Warning
+                    && cause.example.definition().explains(other.example.definition())
+                    && cause.victims.include(&other.victims))
+        };
+        ranked.effects.iter().copied().chain([ranked.fold]).any(is_cause)
+    }
+
     /// In the order of their numbers.
     pub fn folds(&self) -> &[Fold] {
         &self.folds
@@ -91,8 +129,7 @@ impl Problems {
     pub fn ranked(&self) -> Vec<Ranked<'_>> {
         let mut folds: Vec<_> = self.folds.iter().collect();
         rank(&mut folds, |fold| {
-            let effects =
-                self.folds.iter().filter(|it| it.example.explained_by == Some(fold.name()));
+            let effects = self.folds.iter().filter(|it| self.names(it, fold));
             let clients = effects.chain([*fold]).map(|it| it.victims.clients()).max().unwrap_or(0);
             let is_aftermath = self.folds.iter().any(|it| fold.is_aftermath_of(it));
             Reach {
@@ -104,7 +141,7 @@ impl Problems {
         });
         let mut ranked: Vec<Ranked<'_>> = Vec::new();
         for fold in folds {
-            match ranked.iter_mut().find(|it| it.explains(fold)) {
+            match ranked.iter_mut().find(|it| self.explains(it, fold)) {
                 Some(cause) => cause.effects.push(fold),
                 None => {
                     let clue = fold.victims.clue(&self.bystanders, &fold.example);
@@ -134,20 +171,5 @@ impl Fold {
 
     fn name(&self) -> &'static str {
         self.example.definition().name
-    }
-}
-
-impl Ranked<'_> {
-    fn explains(&self, other: &Fold) -> bool {
-        let is_cause = |cause: &&Fold| match other.example.explained_by {
-            Some(name) => name == cause.name(),
-            // The first effects come before their cause is clear, and are known by having the same victims.
-            None => {
-                other.example.severity == Severity::Warning
-                    && cause.example.definition().explains(other.example.definition())
-                    && cause.victims.include(&other.victims)
-            }
-        };
-        self.effects.iter().copied().chain([self.fold]).any(|cause| is_cause(&cause))
     }
 }

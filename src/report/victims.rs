@@ -25,6 +25,10 @@ fn path_of(session: &Session) -> Path {
     (session.client.ip(), session.server)
 }
 
+fn client_of(session: &Session) -> u64 {
+    digest((session.client.ip(), session.own_id()))
+}
+
 /// What `count` of a problem's connections have in common, out of `all`.
 #[derive(Clone, Copy, Debug)]
 pub enum Clue {
@@ -72,7 +76,7 @@ impl Victims {
         self.connections += 1;
         self.summed = self.summed.max(finding.clients);
         if self.clients.len() < VICTIMS {
-            self.clients.insert(digest((session.client.ip(), session.own_id())));
+            self.clients.insert(client_of(session));
             *self.paths.entry(path_of(session)).or_default() += 1;
         }
         let age = if session.from_start { finding.time - session.started } else { Elapsed::ZERO };
@@ -82,6 +86,10 @@ impl Victims {
 
     pub fn clients(&self) -> u64 {
         self.summed.max(self.clients.len() as u64)
+    }
+
+    pub fn has(&self, session: &Session) -> bool {
+        self.clients.contains(&client_of(session))
     }
 
     /// Whether every client of `other` is among these.

@@ -182,6 +182,26 @@ fn a_breach_in_the_wake_of_a_failure_follows_it_unless_it_recurs() {
 }
 
 #[test]
+fn each_of_two_causes_of_one_rule_explains_only_its_own_effects() {
+    let tap = Capture::new();
+    for _ in 0..12 {
+        for (device, id, code) in [(0, "pump", 4), (1, "fan", 5)] {
+            dial(&tap, device).client(V311.connect(id)).server(V311.connack(code)).close(Server);
+        }
+        tap.wait(2.0);
+    }
+    let text = tap.save().text("check");
+    let problems: Vec<_> = text.split("\n\n").filter(|it| it.starts_with("warning")).collect();
+    assert_eq!(problems.len(), 2, "{text}");
+    for (problem, other) in problems.into_iter().zip(["fan", "pump"]) {
+        assert!(
+            problem.contains("It explains reconnect-loop") && !problem.contains(other),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn nothing_is_wrong_only_if_every_connection_ended_well() {
     for (says_goodbye, words) in [(true, "Nothing wrong"), (false, "1 client-closed")] {
         let tap = Capture::new();
