@@ -47,6 +47,8 @@ struct Leg {
     sent: RangeInclusive<u64>,
     /// When the client last sent data.
     spoke: Time,
+    /// It is in a pair that nothing ties together. That may be chance, so it still waits for a pair that is tied.
+    is_loosely_paired: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +87,8 @@ impl Listeners {
         listener.volume.merge(volume);
         if let Some(spoke) = spoke.filter(|_| self.are_several && *sent.end() > 0) {
             let id = session.own_id().map(|id| party(id));
-            let leg = Leg { listener: session.server, client: session.client, id, sent, spoke };
+            let (listener, client) = (session.server, session.client);
+            let leg = Leg { listener, client, id, sent, spoke, is_loosely_paired: false };
             self.pair((session.started, session.number), leg);
         }
     }
@@ -99,7 +102,12 @@ impl Listeners {
         match earlier.chain(later).min_by_key(|(route, at)| (route.source.is_some(), distance(at)))
         {
             Some((route, at)) => {
-                self.unpaired.remove(&at);
+                let other = self.unpaired.remove_entry(&at);
+                if route.source.is_some() {
+                    for (key, leg) in other.into_iter().chain([(key, leg)]) {
+                        self.unpaired.insert(key, Leg { is_loosely_paired: true, ..leg });
+                    }
+                }
                 if self.pairs.len() < LISTENERS || self.pairs.contains_key(&route) {
                     *self.pairs.entry(route).or_default() += 1;
                 }
@@ -154,15 +162,14 @@ impl Leg {
         let is_in_step = self.spoke.0.abs_diff(back.spoke.0) <= DATA_DELAY.0.unsigned_abs();
         let may_be_same =
             is_named || (sizes_agree && ids.map_or(is_in_step, |(ours, theirs)| ours == theirs));
-        (self.listener != back.listener && may_be_same).then(|| {
-            let source = back.client.ip();
-            let is_tied =
-                is_named || ids.is_some() || source == self.listener.ip() || source.is_loopback();
-            Route {
-                front: self.listener,
-                back: back.listener,
-                source: (!is_tied).then_some(source),
-            }
+        let source = back.client.ip();
+        let is_tied =
+            is_named || ids.is_some() || source == self.listener.ip() || source.is_loopback();
+        let are_free = is_tied || !(self.is_loosely_paired || back.is_loosely_paired);
+        (self.listener != back.listener && may_be_same && are_free).then(|| Route {
+            front: self.listener,
+            back: back.listener,
+            source: (!is_tied).then_some(source),
         })
     }
 }

@@ -214,7 +214,7 @@ fn a_long_pattern_stays_whole_within_80_columns() {
     let capture = Capture::new();
     let long = "enterprise/manufacturing/assembly-line/+/telemetry/vibration";
     client(&capture, "d")
-        .client(V5.publish(&long.replace('+', "7"), "x"))
+        .client(V5.publish(long.replace('+', "7"), "x"))
         .client(V5.publish("short", "x"));
     let text = capture.save().text(&format!("bandwidth --pattern {long}"));
     assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
@@ -324,7 +324,24 @@ fn both_legs_of_a_balancer_are_said_to_count_twice() {
         file.text("bandwidth").contains("twice")
             && file.run("bandwidth --format csv").stderr.contains("twice")
     );
-    assert!(!file.text("bandwidth --host 10.0.0.1:1883").contains("twice"));
+    assert!(!file.text("bandwidth --exclude-host 10.0.1.2:1883").contains("twice"));
+}
+
+#[test]
+fn like_devices_on_another_listener_do_not_hide_a_balancer() {
+    let capture = Capture::new();
+    for number in 0..5 {
+        let direct = (([192, 0, 2, number], 40_000), [10, 0, 0, 2]);
+        let outer = (([192, 0, 2, 100 + number], 40_000), [10, 0, 0, 1]);
+        let inner = (([127, 0, 0, 1], 50_000 + u16::from(number)), [127, 0, 0, 1]);
+        for (client, listener) in [direct, outer, inner] {
+            let mut leg = capture.without_handshake(client.into(), (listener, 1883).into());
+            leg.client(V311.publish("plant/temp", "21.5")).wait(0.01);
+        }
+        capture.wait(10.0);
+    }
+    let rows = capture.save().rows("bandwidth --by listener --sort key");
+    assert_eq!(columns(&rows, "repeats"), json!([[null], [null], ["10.0.0.1:1883"]]));
 }
 
 #[test]

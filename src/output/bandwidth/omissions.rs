@@ -76,7 +76,7 @@ fn describe_repeats(repeats: &[Repeat]) -> Option<String> {
     };
     Some(format!(
         "Totals count messages twice: {back} carries on {} of {front}, as behind a balancer.{others} \
-         --host {front} counts the devices' side alone.",
+         --exclude-host {back} leaves the second leg out.",
         counted(*sessions, "session")
     ))
 }
