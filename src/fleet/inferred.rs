@@ -7,6 +7,8 @@ use crate::model::{BySide, ClientAuth, Elapsed, Handshake, Hangup, Origin, Side}
 
 /// A broker that refuses closes in the same breath. A client that is accepted and then evicted lasts longer.
 const REFUSAL: Elapsed = Elapsed::millis(500);
+/// A health check says goodbye this soon after its answer, and resets before TCP can acknowledge that.
+const AT_ONCE: Elapsed = Elapsed::millis(500);
 
 /// The verdict that sizes and timing suggest, if they suggest one.
 pub fn verdict(
@@ -41,8 +43,12 @@ fn refused(inference: &Inference, evidence: &Evidence<'_>) -> Option<Verdict> {
 
 fn disconnected(inference: &Inference, evidence: &Evidence<'_>) -> Option<Verdict> {
     let (disconnect, link) = (inference.disconnect?, evidence.link);
+    let has_just_heard = inference.latest[Side::Server].is_some_and(|it| {
+        disconnect.had_heard(&it.origin) && disconnect.time - it.origin.time < AT_ONCE
+    });
     // A client that gives up on a dead link says goodbye too.
     let arrived = evidence.got_through(Side::Client, &disconnect)
+        || (has_just_heard && link.was_reset())
         || link.ends[Side::Server].goodbye.is_some()
         || !evidence.shows_bare_segments();
     arrived.then(|| {

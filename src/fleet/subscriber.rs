@@ -63,6 +63,8 @@ pub struct Subscriber {
     forgot: Option<Time>,
     /// Deliveries that no publication has explained.
     early: VecDeque<(Fingerprint, Time)>,
+    /// The frame of the publication that explained one last. It is asked about again for each further filter.
+    explained_early: u64,
     /// The latest owed message that it was sent.
     pub(super) latest: Option<Rc<Message>>,
     /// When it was last sent an owed message.
@@ -116,7 +118,10 @@ impl Subscriber {
             return false;
         }
         self.forget_early_before(now + Elapsed(-SKEW.0));
-        self.early.is_empty() || !self.take_early(fingerprint)
+        if !self.early.is_empty() && self.take_early(fingerprint) {
+            self.explained_early = context.origin.frame;
+        }
+        self.explained_early != context.origin.frame
     }
 
     /// Takes out an early delivery of this message, if there is one.

@@ -6,7 +6,7 @@ use super::wiring::{FromTcp, Shared, Unwrapped, Upper};
 use crate::limits::pipeline::{
     ABANDONED, EVIDENCE_WAIT, IDLE_WITH_KEEP_ALIVE, IDLE_WITHOUT_KEEP_ALIVE, STALL, UNPROVEN_IDLE,
 };
-use crate::model::{BySide, Elapsed, Goodbye, IcmpError, Link, Segment, Side, Time};
+use crate::model::{BySide, Elapsed, Goodbye, Hangup, IcmpError, Link, Segment, Side, Time};
 use crate::mqtt::{Framer, Reading, Urgency};
 use crate::sink::{Session, Traffic};
 use crate::tcp::Connection;
@@ -242,11 +242,14 @@ impl Stages {
             Some(hangup)
                 if hangup.by == side
                     && hangup.how == Goodbye::Fin
-                    && !self.analyzer().has_disconnected(side.peer()) =>
+                    && !self.analyzer().has_disconnected(side.peer())
+                    && !may_answer_goodbye(link, &hangup) =>
             {
                 Urgency::Finished
             }
             Some(_) => Urgency::Dropped,
+            // The peer may have reset it unseen.
+            None if link.provenance.shows_network() && !link.is_two_way() => Urgency::Interrupted,
             None if now - since >= ABANDONED.in_file && !is_held_up(link, side, since) => {
                 Urgency::Finished
             }
@@ -318,4 +321,10 @@ fn is_held_up(link: &Link, side: Side, since: Time) -> bool {
             || (trouble.window.count > 0 && since - trouble.window.latest.until < STALL.in_file)
     });
     is_unanswered || was_shut
+}
+
+/// Whether its sender had heard more than the peer's captured bytes, such as a FIN that the capture shows later.
+fn may_answer_goodbye(link: &Link, hangup: &Hangup) -> bool {
+    let sent = link.ends[hangup.by.peer()].sent;
+    !link.is_two_way() || sent.is_some_and(|sent| hangup.origin.heard - sent > 0)
 }

@@ -48,6 +48,8 @@ pub struct Inference {
     pub tcp_events: VecDeque<(Side, Moment, TcpEvent)>,
     stage: Stage,
     in_websocket: bool,
+    /// It was joined late, so only its port speaks for WebSocket.
+    is_guess: bool,
     pub connect: Option<InferredRecord>,
     pub connack: Option<Origin>,
     pub disconnect: Option<Origin>,
@@ -89,9 +91,13 @@ impl Inference {
                 true => Stage::Connect,
                 false => Stage::Anything,
             };
+            self.is_guess = self.stage == Stage::Anything;
         }
         if self.in_websocket && matches!(record.kind, RecordKind::Data | RecordKind::DataOrAlert) {
-            record = without_frame_header(sender, record);
+            record = match self.is_guess {
+                true => with_or_without_frame_header(sender, record),
+                false => without_frame_header(sender, record),
+            };
         }
         let may_disconnect = sender == Side::Client
             && self.unacknowledged[Side::Server].is_none()
@@ -281,7 +287,12 @@ impl Inference {
             })
         };
         match likely {
-            Likely::Connect => self.connect = Some(*record),
+            Likely::Connect => {
+                // Where the clocks of the two directions differ, its answer may have come already.
+                let answer = self.latest[Side::Server].map(|it| it.origin);
+                self.connack = self.connack.or(answer.filter(|it| it.had_heard(&origin)));
+                self.connect = Some(*record);
+            }
             Likely::Connack => {
                 self.connack = Some(origin);
                 return answer(PacketType::Connect, Exchange::Connect, self.connect?.origin);
@@ -352,4 +363,10 @@ fn without_frame_header(sender: Side, record: EncryptedRecord) -> EncryptedRecor
     }
     let size = SizeRange { min: min.saturating_sub(header), max: max.saturating_sub(header) };
     EncryptedRecord { size, ..record }
+}
+
+fn with_or_without_frame_header(sender: Side, record: EncryptedRecord) -> EncryptedRecord {
+    let (header, SizeRange { min, max }) = (FRAME_HEADER[sender], record.size);
+    let min = if max < header + BARE { min } else { min.saturating_sub(header).max(BARE) };
+    EncryptedRecord { size: SizeRange { min, max }, ..record }
 }

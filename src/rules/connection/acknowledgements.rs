@@ -112,7 +112,11 @@ fn judge_unawaited(
         (Puback | Pubrec | Pubcomp, Some((awaited @ (Puback | Pubrec), frame))) => {
             let message =
                 format!("{kind} {id} answers the PUBLISH in frame {frame}, which needs {awaited}");
-            cx.blame(&ACK_OF_WRONG_TYPE, context, message).cite(&ACK_UNSOLICITED, packet.version)
+            let finding = cx.blame(&ACK_OF_WRONG_TYPE, context, message);
+            if (kind, context.sender) == (Puback, Side::Server) {
+                finding.advise("Publish at QoS 1. A broker that has no QoS 2 may answer so.");
+            }
+            finding.cite(&ACK_UNSOLICITED, packet.version)
         }
         _ => {
             let asker = if kind == Pubrel { context.sender } else { context.sender.peer() };

@@ -16,7 +16,7 @@ rule! {
         meaning: "MQTT travels in binary frames, under the subprotocol `mqtt`. A refused upgrade and broken framing \
             are warnings, and so is a missing subprotocol in MQTT 3.1.",
         remedy: "Ask for the subprotocol `mqtt` on the broker's path, often `/mqtt`, and send binary frames.",
-        explains: &["reconnect-loop"],
+        explains: &["reconnect-loop", "fixed-lifetime"],
     }
     pub TEXT_FRAME: [cite("6.0.0-1", "6.0.0-1")],
     SUBPROTOCOL_MISSING: [cite("6.0.0-3", "6.0.0-3").by(Client), cite("6.0.0-4", "6.0.0-4").by(Server)],
@@ -42,7 +42,10 @@ impl ConnectionRule for WebSocket {
             _ => return,
         };
         if !cx.has_raised(check, sender) {
-            cx.raise(check, sender, notice.origin, &notice.text).proven(proven);
+            let finding = cx.raise(check, sender, notice.origin, &notice.text).proven(proven);
+            if notice.kind == NoticeKind::WebSocketBroken {
+                finding.advise("Update the sender's WebSocket library, and check how it frames its answer to a ping.");
+            }
         }
     }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::memory::remember;
-use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet};
+use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, HEALTH_CHECK};
 use crate::model::{Elapsed, Handshake, Side, Time};
+use crate::mqtt::PacketType;
 use crate::rules::context::Context;
 use crate::rules::context::Postponed;
 use crate::rules::detector::FleetRule;
@@ -61,13 +62,8 @@ impl FleetRule for Loops {
 
     fn close(&mut self, _: &mut (), ending: &Ending, _: &mut Fleet, cx: &mut Context<'_>) {
         let session = cx.session;
-        let may_have_said_goodbye = ending.end == End::ClientClosed
-            && cx.connection.offence.is_none()
-            && (hides_packets(cx)
-                || cx.evidence.lacks_packets_of(Side::Client)
-                || cx.evidence.confirmed_until().is_none());
         let is_short = !matches!(ending.end, End::Disconnect | End::Open)
-            && !may_have_said_goodbye
+            && !may_have_said_goodbye(ending, cx)
             && ending.time - session.started <= SHORT_CONNECTION;
         // A CONNECT that the capture lacks may be anyone's. Under TLS, the address is all that there is to go by.
         let is_known = session.client_id.is_some()
@@ -109,6 +105,18 @@ impl FleetRule for Loops {
     }
 }
 
+/// Whether the client may have sent a DISCONNECT that the capture does not show.
+fn may_have_said_goodbye(ending: &Ending, cx: &Context<'_>) -> bool {
+    let evidence = &cx.evidence;
+    let may_be_unseen = match ending.end {
+        End::ClientClosed => hides_packets(cx) || evidence.confirmed_until().is_none(),
+        // A broker may be the first to close after it.
+        End::ServerClosed => !evidence.link.ends[Side::Client].is_seen(),
+        _ => return false,
+    };
+    cx.connection.offence.is_none() && (may_be_unseen || evidence.lacks_packets_of(Side::Client))
+}
+
 /// Whether the client may have sent a DISCONNECT in one record with another packet, or only checked the port.
 fn hides_packets(cx: &Context<'_>) -> bool {
     let is_encrypted = cx.session.client_id.is_none() && cx.connection.layer_failure.is_none();
@@ -127,6 +135,11 @@ fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
             .inference
             .as_ref()
             .is_some_and(|it| it.connack.is_some() && it.alerts[Side::Server].is_some());
+    let may_be_health_check = ending.end == End::ClientClosed
+        && cx.connection.handshake.is_accepted()
+        && cx.connection.activity.latest[Side::Client]
+            .is_some_and(|it| it.kind == PacketType::Connect)
+        && ending.time - cx.session.started < HEALTH_CHECK;
     let who = match inferred {
         true => format!("what is probably one client at {}", cx.session.client.ip()),
         false => "the client".to_owned(),
@@ -146,5 +159,8 @@ fn report(streak: &Streak, ending: &Ending, cx: &mut Context<'_>) {
         .detail(format!("The last ended because {}.", ending.reason))
         .details(may_be_evicted.then_some(
             "The broker had accepted the client, and closed in good order. It does so when another client has the same id.",
+        ))
+        .details(may_be_health_check.then_some(
+            "It sends nothing but CONNECT. If it is a balancer's health check, have it send DISCONNECT (`e0 00`) too.",
         ));
 }

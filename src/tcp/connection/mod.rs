@@ -38,6 +38,8 @@ struct Half {
     start: Option<Seq>,
     /// Acknowledgements up to here are no longer waited for.
     waived: Option<Seq>,
+    /// What the first segment acknowledged, in a stream that was joined late.
+    first_heard: Seq,
     sets_push: bool,
     held: Option<Box<Held>>,
 }
@@ -103,10 +105,11 @@ impl Connection {
             })
     }
 
-    /// Says that `side` had sent nothing when its peer last acknowledged it, though the handshake was not captured.
+    /// Says that `side` had sent nothing when its peer began, though the handshake was not captured.
     pub fn starts_as_acknowledged(&mut self, side: Side) {
+        let first = self.link.ends[side].acked.map(|_| self.halves[side.peer()].first_heard);
         let half = &mut self.halves[side];
-        half.next = half.next.or(self.link.ends[side].acked);
+        half.next = half.next.or(first);
     }
 
     /// The heap in use.
@@ -359,9 +362,14 @@ impl Connection {
         origin: Origin,
         consumer: &mut impl Consumer,
     ) -> Seq {
-        if self.halves[side.peer()].start.is_some() {
+        let peer = &self.halves[side.peer()];
+        // Bytes that the peer's first segment had not heard of may hold the answer to it.
+        let may_lack_answer = peer.next.is_some_and(|next| origin.heard - next >= 0)
+            && is_beyond(seq, peer.first_heard);
+        if peer.start.is_some() || may_lack_answer {
             consumer.gap(side, Gap { len: None, cause: GapCause::Missed, origin }, &self.link);
         }
+        self.halves[side].first_heard = origin.heard;
         *self.halves[side].next.insert(seq)
     }
 

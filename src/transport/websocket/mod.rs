@@ -16,7 +16,7 @@ use super::outlet::Outlet;
 use super::prefix::Match;
 use super::stream::{Inner, Stream};
 use crate::limits::transport::HTTP_HEAD_BYTES;
-use crate::model::{BySide, Chunk, NoticeKind, Origin, Overhead, Side, Time};
+use crate::model::{BySide, Chunk, NoticeKind, Origin, Overhead, Seq, Side, Time};
 use frames::Frames;
 
 /// What one side is sending.
@@ -39,6 +39,8 @@ impl Default for Stage {
 struct Wanted {
     websocket: bool,
     mqtt: bool,
+    /// Where it ends in TCP's stream.
+    end: Seq,
 }
 
 /// The HTTP and WebSocket layer of one connection.
@@ -144,6 +146,9 @@ impl WebSocket {
             Side::Server => Response::parse(&head)
                 .and_then(|response| Match::Yes(self.response(response, origin, out))),
         };
+        // A client goes on only after the answer. Bytes that have heard more of it are later ones.
+        let is_answer =
+            side == Side::Server && self.wanted.is_some_and(|it| origin.heard - it.end <= 0);
         let len = match read {
             Match::Yes(len) => {
                 let len = len.max(had);
@@ -157,7 +162,7 @@ impl WebSocket {
                 self.stages[side] = Stage::Head(head, Some(origin));
                 return chunk.bytes.len();
             }
-            Match::No if !is_http && (side == Side::Client || self.wanted.is_none()) => {
+            Match::No if !is_http && !is_answer => {
                 self.join_late(side, out);
                 had
             }
@@ -187,8 +192,11 @@ impl WebSocket {
 
     fn request(&mut self, request: Request, origin: Origin, out: &mut Outlet<'_>) -> usize {
         let side = Side::Client;
-        self.wanted =
-            Some(Wanted { websocket: request.wants_websocket, mqtt: request.offers_mqtt });
+        self.wanted = Some(Wanted {
+            websocket: request.wants_websocket,
+            mqtt: request.offers_mqtt,
+            end: self.latest.sent,
+        });
         self.path_names_mqtt = request.path_names_mqtt;
         let purpose = if request.wants_websocket { "WebSocket upgrade" } else { "HTTP request" };
         let mut text = format!("{purpose}: {} {}", request.method, request.target.text);

@@ -54,6 +54,26 @@ fn every_kind_is_one_note_and_no_drop() {
 }
 
 #[test]
+fn a_check_that_connects_and_disconnects_is_no_problem() {
+    let kinds: [Script; 5] = [
+        |c| c.handshake().open(V311, "check").client(V311.disconnect()).reset(Client),
+        |c| c.handshake().open(V5, "check").client(V5.disconnect()).close(Server),
+        |c| c.handshake().open(V311, "").client(V311.disconnect()).close(Client),
+        |c| c.handshake().client(V311.connect("check").and(V311.disconnect())).reset(Client),
+        |c| {
+            let both = V311.connect("check").and(V311.disconnect());
+            c.handshake().client(both).server(V311.connack(0)).reset(Client)
+        },
+    ];
+    for (kind, file) in kinds.map(checked).iter().enumerate() {
+        assert_eq!(file.rules(), [""; 0], "{kind}");
+        assert!(file.sessions().iter().all(|it| it["end"] == "disconnect"), "{kind}");
+    }
+    let abrupt = checked(|c| c.handshake().open(V311, "check").reset(Client)).findings();
+    assert!(abrupt[0]["details"].as_str().unwrap().contains("have it send DISCONNECT"));
+}
+
+#[test]
 fn a_failure_is_no_health_check() {
     let failures: [Script; 8] = [
         |c| c.syn().reset(Server),

@@ -50,6 +50,39 @@ fn a_greeting_that_the_capture_ends_on_is_not_the_wrong_protocol() {
     }
 }
 
+#[test]
+fn an_answer_to_the_upgrade_that_the_capture_lacks_was_no_refusal() {
+    let tap = Capture::new();
+    let mut c = tap.connect();
+    let answer = upgrade(&mut c, PROTOCOL, "101 OK", PROTOCOL).last_write_frame();
+    open(&mut c, V311).client(frame(0x82, Client, V311.publish("plant/temp", "21")));
+    c.server(frame(0x82, Server, V311.publish("plant/mode", "on")));
+    let late = tap.frames().drop_frame(answer).start_at(4);
+    let mut skewed = late.clone();
+    skewed.0.sort_by_key(|frame| frame.from != BROKER);
+    for frames in [late, skewed] {
+        let findings = frames.save().findings();
+        assert!(findings.iter().all(|row| row["severity"] == "note"), "{findings:?}");
+    }
+}
+
+#[test]
+fn a_broken_frame_explains_why_connections_end_at_one_age() {
+    let tap = Capture::new();
+    for _ in 0..4 {
+        let mut c = tap.connect();
+        open(upgrade(&mut c, PROTOCOL, "101 OK", PROTOCOL), V311).wait(20.0);
+        let unmasked_pong = frame(0x8a, Server, "x");
+        c.server(frame(0x89, Server, "x")).client(unmasked_pong).close(Server);
+    }
+    let findings = tap.save().findings();
+    let mut alarms = findings.iter().filter(|row| row["severity"] != "note").peekable();
+    assert!(
+        alarms.peek().is_some() && alarms.all(|it| it["rule"] == "websocket-error"),
+        "{findings:?}"
+    );
+}
+
 fn damaged(v: Version, damage: impl Fn(Frames, u64) -> Frames) -> (CaptureFile, String) {
     let tap = Capture::new();
     let mut c = tap.connect();

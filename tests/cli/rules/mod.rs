@@ -6,6 +6,7 @@ mod broker;
 mod case;
 mod causes;
 mod conversations;
+mod cut_off;
 mod ends;
 mod health_checks;
 mod layers;

@@ -160,6 +160,65 @@ fn a_clean_leave_is_known_however_it_is_said() {
 }
 
 #[test]
+fn a_health_check_may_reset_straight_after_its_disconnect() {
+    for cipher in CIPHERS {
+        let tap = played(cipher, |c| {
+            c.send(Client, 2).tcp.reset(Client);
+            c
+        });
+        let last = *tap.frames().with_payload().last().unwrap() as usize;
+        let mut frames = tap.frames();
+        frames.0.drain(last..frames.0.len() - 1);
+        assert_eq!(ends(&frames.save()), ["disconnect"], "{cipher:?}");
+    }
+}
+
+#[test]
+fn the_brokers_frames_alone_do_not_make_a_sleeper_a_loop() {
+    for cipher in CIPHERS {
+        let tap = Capture::new();
+        for _ in 0..6 {
+            Sealed::open(&tap, 0, cipher).publish().send(Client, 2).dropped().wait(3.0);
+        }
+        assert_eq!(alarms(&tap.frames().keep(|it| it.from.port() == 8883).save()), []);
+    }
+}
+
+#[test]
+fn an_answer_that_is_stamped_before_its_connect_is_an_answer() {
+    for cipher in CIPHERS {
+        let mut frames = played(cipher, |c| c.wait(3.0).close(Server)).frames();
+        for frame in frames.0.iter_mut().filter(|it| it.from.port() != 8883) {
+            frame.time += std::time::Duration::from_millis(700);
+        }
+        frames.0.sort_by_key(|frame| frame.time);
+        assert_eq!(alarms(&frames.save()), [], "{cipher:?}");
+    }
+}
+
+#[test]
+fn a_late_start_on_the_websocket_port_is_read_with_or_without_frames() {
+    for [client_header, server_header] in [[0, 0], [6, 2]] {
+        let tap = Capture::new();
+        let mut c = Sealed::open(&tap, 0, Cipher::Tls13);
+        let first = tap.frame_count() + 1;
+        for _ in 0..3 {
+            c.wait(10.0).send(Client, 60 + client_header).send(Server, 4 + server_header);
+            c.wait(10.0).send(Client, 2 + client_header).send(Server, 2 + server_header);
+        }
+        let mut frames = tap.frames().start_at(first);
+        let ends = frames.0.iter_mut().flat_map(|it| [&mut it.from, &mut it.to]);
+        ends.filter(|end| end.port() == 8883).for_each(|end| end.set_port(8084));
+        let mut records = frames.save().rows("timeline");
+        records.retain(|row| row["kind"] == "record");
+        let last: Vec<_> = records[8..].iter().map(|row| &row["likely"]).collect();
+        assert_eq!(last, ["PUBLISH", "PUBACK", "PINGREQ", "PINGRESP"], "{client_header}");
+        let size = |name| records[8][name].as_u64().unwrap();
+        assert!((size("size_min")..=size("size_max")).contains(&60));
+    }
+}
+
+#[test]
 fn a_ping_is_not_taken_for_a_disconnect() {
     let scripts: [Script; 3] = [
         |c| c.pings(2, 20.0).close(Client),

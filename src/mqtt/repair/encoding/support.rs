@@ -48,7 +48,9 @@ fn end_is_supported(evidence: &Evidence<'_>, candidate: &Candidate, kind: Packet
             false
         }
         // Sound packets that follow and add up to 128 bytes would look like an overflow of the length.
-        Some(Mistake::LengthEncoding) if declared < sent && may_be_followed(evidence, shape) => {
+        Some(Mistake::LengthEncoding)
+            if declared < sent && may_be_followed(evidence, candidate, kind) =>
+        {
             false
         }
         Some(Mistake::LengthEncoding) if candidate.has_exact_length() => shape != Shape::CutJson,
@@ -77,9 +79,11 @@ fn proves_little(evidence: &Evidence<'_>, candidate: &Candidate, kind: PacketTyp
         && (candidate.sent_len(evidence) <= TRIVIAL_BODY || kind.lists_codes())
 }
 
-/// Whether the packet is legal as it stands, and what follows is likelier a packet than more of a payload of `shape`.
-fn may_be_followed(evidence: &Evidence<'_>, shape: Shape) -> bool {
-    !evidence.is_faulty() && evidence.next == Next::Unclear && shape == Shape::Binary
+/// Whether the packet is legal as it stands, and what follows is likelier a packet than more of the candidate.
+fn may_be_followed(evidence: &Evidence<'_>, candidate: &Candidate, kind: PacketType) -> bool {
+    !evidence.is_faulty()
+        && evidence.next == Next::Unclear
+        && (candidate.shape == Shape::Binary || proves_little(evidence, candidate, kind))
 }
 
 /// Whether the bytes after the declared end belong to the packet, and are not strays.
