@@ -232,10 +232,13 @@ impl Connection {
 
     /// The broker's hang-up. In TLS that is its goodbye, if the client answers that before the broker's FIN comes.
     pub fn hangup_of_broker(&self, link: &Link) -> Option<Hangup> {
-        link.hangup.filter(|it| it.by == Side::Server).or_else(|| {
-            let origin = self.inference.as_ref()?.dropped_at(link)?;
-            Some(Hangup { by: Side::Server, how: Goodbye::Fin, origin })
-        })
+        let hangup = link.hangup?;
+        if hangup.by == Side::Server {
+            return Some(hangup);
+        }
+        let origin =
+            self.inference.as_ref()?.dropped_at(link).filter(|it| hangup.origin.had_heard(it))?;
+        Some(Hangup { by: Side::Server, how: Goodbye::Fin, origin })
     }
 
     /// When a side's latest packet came, or what probably was one. A goodbye of TLS is none.

@@ -162,11 +162,13 @@ impl Fold {
     /// Many clients send what is left of a broken connection out of turn, once for each failure.
     fn is_aftermath_of(&self, failure: &Self) -> bool {
         self.example.definition().family == Family::Conversation
-            && failure.example.severity == Severity::Warning
+            && (failure.example.severity == Severity::Warning
+                || failure.example.explained_by.is_some())
             && failure.example.definition().explains(Rule::ReconnectLoop.definition())
             && failure.example.frame < self.example.frame
             && failure.sessions >= self.sessions
-            && failure.victims.include(&self.victims)
+            && (failure.victims.include(&self.victims)
+                || failure.session.client.ip() == self.session.client.ip())
     }
 
     fn name(&self) -> &'static str {

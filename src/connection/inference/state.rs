@@ -9,8 +9,8 @@ use crate::connection::evidence::Evidence;
 use crate::connection::exchanges::{Answer, Exchange};
 use crate::connection::session::Session;
 use crate::model::{
-    BySide, Elapsed, EncryptedRecord, Handshake, Link, Moment, Origin, RecordKind, Side, SizeRange,
-    TcpEvent, Time,
+    BySide, Elapsed, EncryptedRecord, Goodbye, Handshake, Link, Moment, Origin, RecordKind, Side,
+    SizeRange, TcpEvent, Time,
 };
 use crate::mqtt::PacketType;
 
@@ -162,7 +162,9 @@ impl Inference {
         let hangup = link.hangup?;
         let BySide([client_alert, server_alert]) = self.alerts;
         let dropped = server_alert.or((hangup.by == Side::Server).then_some(hangup.origin))?;
-        let client_hangup = (hangup.by == Side::Client).then_some(hangup.origin);
+        // A FIN takes a sequence number of its own.
+        let sent = hangup.origin.sent + u32::from(hangup.how == Goodbye::Fin);
+        let client_hangup = (hangup.by == Side::Client).then_some(Origin { sent, ..hangup.origin });
         let goodbyes = [client_alert, self.disconnect, client_hangup];
         goodbyes
             .iter()

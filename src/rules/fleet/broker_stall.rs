@@ -204,6 +204,11 @@ fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
     now - link.ends[Side::Client].last_data > AT_ONCE + to_broker
 }
 
+/// Whether the client's TLS hello awaits the broker's.
+fn is_greeting(cx: &Context<'_>) -> bool {
+    cx.session.tls().is_some_and(|it| it.handshake == Handshake::HelloSent)
+}
+
 /// Whether the client hung up while an answer was surely due. One that waits for longer has a finding of its own.
 fn has_given_up(cx: &Context<'_>) -> bool {
     cx.evidence.link.hangup.is_some()
@@ -222,11 +227,10 @@ fn awaits_answer_since(
     if !connection.is_readable() {
         let lacks_answer =
             server.acked.zip(server.sent).is_some_and(|(acked, sent)| acked - sent > 1);
-        let is_greeting = cx.session.tls().is_some_and(|it| it.handshake == Handshake::HelloSent);
         let surely_awaited =
             connection.inference.as_ref().and_then(|it| it.awaited()).map(|it| it.time);
         let since =
-            surely_awaited.or((is_greeting || state.prompt_answers >= HABIT).then_some(asked));
+            surely_awaited.or((is_greeting(cx) || state.prompt_answers >= HABIT).then_some(asked));
         return since
             .filter(|&since| since >= spoke && !lacks_answer && !cx.evidence.unread[Side::Server]);
     }
@@ -252,6 +256,7 @@ impl Waiting {
             && connection.activity.latest[Side::Server].is_none()
             && latest.is_none_or(|it| it.likely != Likely::Message);
         match size {
+            _ if is_greeting(cx) => 1,
             _ if !knows_size => 0,
             _ if size.abs_diff(self.answer_size) <= ANSWER_SIZES => 1,
             // Outside TLS, answers are so short that any size may be a multiple.

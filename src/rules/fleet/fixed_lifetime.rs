@@ -93,7 +93,11 @@ impl FleetRule for FixedLifetimes {
 fn ender(ending: &Ending, age: Elapsed, cx: &Context<'_>) -> Option<Side> {
     let (connection, link) = (cx.connection, cx.evidence.link);
     let spoke = connection.last_spoke(Side::Client).unwrap_or(link.ends[Side::Client].last_data);
+    // Bytes that the capture has cut off may be a DISCONNECT.
+    let may_have_left = connection.last_spoke(Side::Client).is_none()
+        && ending.time - spoke < link.round_trip().unwrap_or_default() + PROMPT;
     let by = match ending.end {
+        _ if may_have_left => return None,
         _ if age < LEAST_AGE || !cx.session.from_start || !link.is_two_way() => return None,
         // One that is idle for most of its life dies of that.
         End::ServerClosed | End::ServerDisconnect if ending.time - spoke < age.percent(50) => {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::memory::{A_DAY, remember};
 use crate::connection::Evidence;
-use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, Rival};
+use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, PROMPT, Rival};
 use crate::model::{Elapsed, Goodbye, Origin, Side};
 use crate::mqtt::{PacketType, quoted};
 use crate::rules::context::Context;
@@ -75,7 +75,7 @@ fn judge(evictions: &mut Evictions, fleet: &Fleet, cx: &mut Context<'_>) -> Opti
     let (id, successor) = (quoted(session.own_id()?), fleet.successor_of(session));
     let at = successor.map(|it| it.connect).or(cx.connection.dropped_at(&evidence))?;
     let (address, rival) = (session.client.ip(), successor.map(|it| it.address));
-    let alive = was_alive(&evidence, at);
+    let alive = was_in_use(&evidence, at);
     let elsewhere = rival.is_some_and(|rival| rival != address);
     let comes_back = elsewhere && evictions.victim == rival;
     let lasted = at.time - session.started;
@@ -132,7 +132,7 @@ fn judge_inferred(rival: Rival, cx: &mut Context<'_>) {
     let (address, at) = (cx.session.client.ip(), rival.connect);
     let elsewhere = rival.address != address;
     let is_brief = at.time - cx.session.started < TOO_SOON_TO_ROAM;
-    let finding = if rival.is_mutual && (was_alive(&cx.evidence, at) || (elsewhere && is_brief)) {
+    let finding = if rival.is_mutual && (was_in_use(&cx.evidence, at) || (elsewhere && is_brief)) {
         let who = match elsewhere {
             true => format!("the clients at {address} and {}", rival.address),
             false => format!("two clients at {address}"),
@@ -151,6 +151,15 @@ fn judge_inferred(rival: Rival, cx: &mut Context<'_>) {
         cx.raise(&CONNECTION_REPLACED, None, at, message)
     };
     finding.inferred(true).fact("by_session", rival.number);
+}
+
+/// A kernel keeps a closed socket, and answers on it, for as long as it has bytes that do not get through.
+fn was_in_use(evidence: &Evidence<'_>, evicted: Origin) -> bool {
+    let stuck_since = evidence.link.health[Side::Client]
+        .trouble()
+        .and_then(|it| it.unanswered.map(|run| run.first.at).or(it.hole.map(|hole| hole.since)));
+    was_alive(evidence, evicted)
+        && stuck_since.is_none_or(|since| evicted.time - since.time < PROMPT)
 }
 
 /// Only a program that still holds the socket answers on it. A rebooted device resets it, or says nothing.

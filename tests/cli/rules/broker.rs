@@ -213,3 +213,10 @@ fn nothing_is_wrong_only_if_every_connection_ended_well() {
         assert!(text.contains(words) && text.contains("Nothing wrong") == says_goodbye, "{text}");
     }
 }
+
+#[test]
+fn a_client_whose_disconnect_is_cut_off_has_no_fixed_lifetime() {
+    let tap = Capture::new();
+    attempts(&tap, V311, 4, |c, _| _ = chat(c, V311, 20.0).client(V311.disconnect()).close(Server));
+    assert!(!tap.frames().snaplen(54).save().rules().contains(&"fixed-lifetime".to_owned()));
+}

@@ -16,6 +16,8 @@ mod messages;
 mod network;
 mod packets;
 mod peers;
+mod sealed;
+mod sealed_causes;
 mod sparkplug;
 mod stories;
 mod without_keys;

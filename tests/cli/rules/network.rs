@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::case::{Case, Steps, play, story, talk};
-use super::stories::dial;
+use super::stories::{dial, rivalry};
 use crate::support::*;
 
 const NEXT: u32 = 5000;
@@ -206,4 +206,24 @@ fn latency_is_split_between_the_broker_and_the_network() {
     let session = &tap.save().sessions()[0];
     let tens = |key: &str| (session[key].as_f64().unwrap() / 10.0).round();
     assert_eq!([tens("connack_broker_ms"), tens("connack_network_ms")], [30.0, 12.0]);
+}
+
+#[test]
+fn a_socket_that_is_stuck_in_a_black_hole_is_no_second_client() {
+    let tap = Capture::new();
+    rivalry(&tap, V311, &[0; 4], 1.0, |old| _ = old.fin(Server).ack(Client));
+    assert!(tap.save().rules().contains(&"client-id-conflict".to_owned()));
+    let (tap, mut holder) = (Capture::new(), None::<Connection>);
+    for _ in 0..4 {
+        let mut next = dial(&tap, 0);
+        next.client(V311.connect("pump"));
+        holder.iter_mut().for_each(|old| _ = old.fin(Server).ack(Client));
+        next.server(V311.connack(0)).unanswered(Client, message(V311, 1400), 5);
+        holder = Some(next);
+    }
+    let text = tap.save().text("check");
+    assert!(
+        text.starts_with("warning[mtu-black-hole]") && !text.contains("client-id-conflict"),
+        "{text}"
+    );
 }
