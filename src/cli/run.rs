@@ -116,11 +116,14 @@ impl Finished {
                     "A connection on another port than 1883 is found by its CONNECT. If the capture began after that, \
                      or it is inside TLS, name the port: --port {port}"
                 ),
-                None if !lookups.is_empty() => "A device cannot connect without its broker's address: check the name and the DNS server.".to_owned(),
+                None if !lookups.is_empty() => String::new(),
                 None => "Check the interface and the filter that it was captured with.".to_owned(),
             };
-            let failed = failed_lookups(lookups);
-            tell(Severity::Note, &format!("no MQTT in {}.\n{failed}{advice}", input.census));
+            if !lookups.is_empty() {
+                let next = "A device cannot connect without its broker's address: check the name and the DNS server.";
+                tell(Severity::Warning, &(failed_lookups(lookups) + next));
+            }
+            tell(Severity::Note, format!("no MQTT in {}.\n{advice}", input.census).trim_end());
         } else if self.selected == 0 && sessions > 0 {
             tell(
                 Severity::Note,

@@ -189,7 +189,7 @@ fn a_failed_lookup_is_named_when_nothing_connects() {
         said.contains("192.0.2.20 asked 192.0.2.53 for mq") && said.contains("NXDOMAIN"),
         "{said}"
     );
-    assert!(!said.contains('\x1b'));
+    assert!(said.starts_with("warning: A DNS look-up failed") && !said.contains('\x1b'), "{said}");
 }
 
 #[test]
