@@ -113,6 +113,7 @@ impl Problems {
         let is_cause = |cause: &Fold| {
             // The first effects come before their cause is clear, and are known by having the same victims.
             self.names(other, cause)
+                || other.is_case_of(cause)
                 || (other.example.severity == Severity::Warning
                     && cause.example.definition().explains(other.example.definition())
                     && cause.victims.include(&other.victims))
@@ -129,14 +130,16 @@ impl Problems {
     pub fn ranked(&self) -> Vec<Ranked<'_>> {
         let mut folds: Vec<_> = self.folds.iter().collect();
         rank(&mut folds, |fold| {
-            let effects = self.folds.iter().filter(|it| self.names(it, fold));
+            let effects =
+                self.folds.iter().filter(|it| self.names(it, fold) || it.is_case_of(fold));
             let clients = effects.chain([*fold]).map(|it| it.victims.clients()).max().unwrap_or(0);
-            let is_aftermath = self.folds.iter().any(|it| fold.is_aftermath_of(it));
+            let is_secondary =
+                self.folds.iter().any(|it| fold.is_aftermath_of(it) || fold.is_case_of(it));
             Reach {
                 problem: fold.example.problem(),
                 clients,
                 frame: fold.example.frame,
-                is_aftermath,
+                is_secondary,
             }
         });
         let mut ranked: Vec<Ranked<'_>> = Vec::new();
@@ -167,8 +170,13 @@ impl Fold {
             && failure.example.definition().explains(Rule::ReconnectLoop.definition())
             && failure.example.frame < self.example.frame
             && failure.sessions >= self.sessions
-            && (failure.victims.include(&self.victims)
-                || failure.session.client.ip() == self.session.client.ip())
+            && failure.victims.include_addresses(&self.victims)
+    }
+
+    /// Whether `cause` confirms what this one could only suspect.
+    fn is_case_of(&self, cause: &Self) -> bool {
+        self.example.suspected == Some(cause.name())
+            && cause.victims.include_addresses(&self.victims)
     }
 
     fn name(&self) -> &'static str {

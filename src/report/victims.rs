@@ -97,6 +97,12 @@ impl Victims {
         other.clients.is_subset(&self.clients)
     }
 
+    /// Whether each of the others has the address of one of these.
+    pub fn include_addresses(&self, other: &Self) -> bool {
+        let addresses: HashSet<_> = self.paths.keys().map(|path| path.0).collect();
+        other.paths.keys().all(|path| addresses.contains(&path.0))
+    }
+
     /// What they share and others do not.
     pub fn clue(&self, bystanders: &Bystanders, example: &Finding) -> Option<Clue> {
         if self.connections < 2 || self.summed > 2 || example.definition().impact == Impact::Risk {

@@ -40,6 +40,8 @@ pub struct Finding {
     pub inferred: bool,
     /// The name of the rule whose finding this one is an effect of. It is then only a note.
     pub explained_by: Option<&'static str>,
+    /// The name of the rule that it is a case of, if that is found for the same addresses.
+    pub(crate) suspected: Option<&'static str>,
     /// What to try next, where its facts say more than its rule's remedy.
     pub(crate) advice: Option<String>,
     /// How many clients it has hurt, where it sums up many.
@@ -144,6 +146,7 @@ impl Finding {
             facts: Vec::new(),
             inferred: false,
             explained_by: None,
+            suspected: None,
             advice: None,
             clients: 1,
             sessions: 1,

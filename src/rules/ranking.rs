@@ -13,15 +13,15 @@ pub struct Reach {
     pub clients: u64,
     /// The frame of its first finding.
     pub frame: u64,
-    /// It is only how the victims of another problem go on afterwards.
-    pub is_aftermath: bool,
+    /// It is a case of another problem, or only how the victims of that one go on.
+    pub is_secondary: bool,
 }
 
 /// Sorts problems: failures before what only slows or endangers, those that hurt more clients first, and each
 /// cause ahead of whatever it may explain. Notes come last.
 pub fn rank<T>(problems: &mut Vec<T>, reach: impl Fn(&T) -> Reach) {
     problems.sort_by_cached_key(|it| {
-        let Reach { problem: Problem { check, severity, .. }, clients, frame, is_aftermath } =
+        let Reach { problem: Problem { check, severity, .. }, clients, frame, is_secondary } =
             reach(it);
         let impact = if severity == Severity::Error { Impact::Failure } else { check.rule.impact };
         let rule = (check.rule.family, frame, check.rule.name);
@@ -29,7 +29,7 @@ pub fn rank<T>(problems: &mut Vec<T>, reach: impl Fn(&T) -> Reach) {
             severity == Severity::Note,
             impact,
             Reverse(clients),
-            is_aftermath,
+            is_secondary,
             Reverse(severity),
             rule,
         )

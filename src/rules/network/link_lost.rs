@@ -85,6 +85,7 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
     let address = cx.session.address(silent).ip();
     let icmp = link.health[sender].trouble().and_then(|it| it.icmp);
     let last_heard = Some(link.ends[silent].last_frame).filter(|&frame| frame > 0);
+    let may_be_nat = run.peer_spoke.is_none() && idle_drop::hides_first_ping(run.first.silence, cx);
     let (variant, circumstance) = match run.peer_spoke {
         Some(at) => (
             "one way",
@@ -94,7 +95,7 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
                 at.frame
             )),
         ),
-        None if idle_drop::hides_first_ping(run.first.silence, cx) => (
+        None if may_be_nat => (
             "while idle",
             Some(format!(
                 "It had been silent since frame {}. If the device is up, a NAT or firewall at {address} probably \
@@ -116,7 +117,8 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
         .details(icmp.map(|it| format!("{} answered with ICMP: {}.", it.from, it.kind)))
         .fact("silent_side", silent.name())
         .fact("resends", run.resends)
-        .fact("unanswered_ms", run.duration());
+        .fact("unanswered_ms", run.duration())
+        .suspected = may_be_nat.then_some(idle_drop::RULE.name);
 }
 
 fn advice(silent: Side) -> &'static str {

@@ -227,3 +227,16 @@ fn a_socket_that_is_stuck_in_a_black_hole_is_no_second_client() {
         "{text}"
     );
 }
+
+#[test]
+fn a_nat_that_is_found_explains_the_idle_links_lost_behind_it() {
+    for (device, problems) in [(0, 1), (1, 2)] {
+        let tap = Capture::new();
+        let mut idle = numbered(&tap, V311);
+        unanswered_fin(idle.wait(90.0));
+        dial(&tap, device).open(V311, "fan").wait(50.0).unanswered(Server, message(V311, 20), 6);
+        let text = tap.save().text("check");
+        assert_eq!(text.matches("warning[").count(), problems, "{text}");
+        assert!(text.contains("warning[idle-drop]"), "{text}");
+    }
+}
