@@ -321,7 +321,9 @@ impl Connection {
         let acked = self.link.ends[sender].acked;
         if acked.is_none_or(|acked| ack - acked > 0) {
             self.link.ends[sender].acked = Some(ack);
-            if acked.is_some() && self.halves[sender].next.is_none() {
+            // Nothing waits for a sender that has no frame yet, though its frames may come later.
+            let is_unseen = |next| is_beyond(ack, next) && !self.link.ends[sender].is_seen();
+            if acked.is_some() && self.halves[sender].next.is_none_or(is_unseen) {
                 consumer.unseen(sender, &self.link);
             }
         }

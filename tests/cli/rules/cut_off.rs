@@ -67,3 +67,14 @@ fn a_delivery_that_is_stamped_early_counts_for_every_filter() {
     panel.wait(30.0).ping().wait(30.0).ping();
     assert_quiet(tap.frames());
 }
+
+#[test]
+fn answers_that_come_before_the_clients_first_frame_were_asked_for() {
+    let tap = Capture::new();
+    let broker = (BROKER.ip(), 21_883).into();
+    tap.connect_between(device_address(0), broker).open(V5, "panel").listen(V5, "#", 1);
+    let mut frames = tap.frames();
+    frames.0.sort_by_key(|frame| frame.from != broker);
+    assert_eq!(frames.save().packets().len(), 4);
+    assert_quiet(frames);
+}

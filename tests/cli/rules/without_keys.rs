@@ -55,9 +55,16 @@ fn the_brokers_frames_alone_do_not_make_a_sleeper_a_loop() {
 }
 
 #[test]
-fn an_answer_that_is_stamped_before_its_connect_is_an_answer() {
-    for cipher in CIPHERS {
-        let mut frames = played(cipher, |c| c.wait(3.0).close(Server)).frames();
+fn an_answer_that_is_stamped_before_its_request_is_an_answer() {
+    let scripts: [Script; 2] = [
+        |c| c.wait(3.0).close(Server),
+        |c| {
+            c.publish().send(Client, 1200).send(Client, 2).tcp.fin(Client);
+            c.alert(Server)
+        },
+    ];
+    for (cipher, script) in CIPHERS.into_iter().flat_map(|it| scripts.map(|script| (it, script))) {
+        let mut frames = played(cipher, script).frames();
         for frame in frames.0.iter_mut().filter(|it| it.from.port() != 8883) {
             frame.time += std::time::Duration::from_millis(700);
         }
