@@ -49,8 +49,10 @@ impl Analyzer {
         }
         self.reporter.session.version = framed.version;
         self.coverage.packet(sender, &framed.origin);
+        if self.inference().is_some() {
+            self.stop_inferring(analysis);
+        }
         let State { connection, member } = &mut **self.state.get_or_insert_with(boxed);
-        connection.inference = None;
         let aliased = connection.resolve_alias(sender, packet);
         // The alias of an empty topic may be unknown, or lie in bytes that the capture cut off.
         let is_hidden = |topic: &&[u8]| {

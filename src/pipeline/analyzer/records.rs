@@ -58,6 +58,18 @@ impl Analyzer {
         }
     }
 
+    /// TLS has become readable. The packets in the records before that stay unknown.
+    #[cold]
+    pub(super) fn stop_inferring(&mut self, analysis: &mut Analysis<'_>) {
+        let Some(inference) = self.state.as_mut().and_then(|it| it.connection.inference.take())
+        else {
+            return;
+        };
+        for side in Side::BOTH.into_iter().filter(|&side| inference.latest[side].is_some()) {
+            self.lose_packets(side, analysis);
+        }
+    }
+
     /// Tells those that waited behind records, up to a frame.
     fn tell_tcp_events(&mut self, until: u64, analysis: &mut Analysis<'_>) {
         while let Some(inference) = self.inference()

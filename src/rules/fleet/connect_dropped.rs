@@ -153,7 +153,7 @@ pub fn dropped_at(ending: &Ending, cx: &Context<'_>) -> Option<Hangup> {
             && connection.offence.as_ref().is_some_and(|it| !it.is_proven));
     let has_failed_below =
         connection.layer_failure.as_ref().is_some_and(|it| it.0.frame < hangup.origin.frame);
-    let has_server_spoken = evidence.link.ends[Side::Server].last_data >= session.started;
+    let has_server_spoken = evidence.link.ends[Side::Server].sent.is_some();
     let awaits_answer = if has_connect(cx) {
         // Where none of the server's bytes is captured, CONNECT's acknowledgement shows where they began.
         let lacks_bytes =

@@ -185,8 +185,9 @@ fn settle(
     losses.report_unheard(fleet, cx);
 }
 
+/// Where the broker's clock is behind the clients', the acknowledgement is stamped before its message.
 fn owed_since(message: &Message) -> Time {
-    message.acknowledged.get().unwrap_or(message.origin.time)
+    message.acknowledged.get().map_or(message.origin.time, |at| at.max(message.origin.time))
 }
 
 /// Reports the owed messages that are lost by `is_lost`. That is also told up to when the capture holds all that the

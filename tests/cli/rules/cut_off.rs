@@ -1,5 +1,7 @@
 //! Where the capture or the peer cuts a stream off or reorders it, its sender has made no mistake.
 
+use std::time::Duration;
+
 use super::case::Steps;
 use crate::support::*;
 
@@ -33,7 +35,7 @@ fn a_fin_that_answers_the_brokers_leaves_no_packet_unfinished() {
     assert_quiet(tap.frames().only_from(client));
     let mut skewed = tap.frames();
     for frame in skewed.0.iter_mut().filter(|it| it.from == BROKER) {
-        frame.time += std::time::Duration::from_millis(700);
+        frame.time += Duration::from_millis(700);
     }
     skewed.0.sort_by_key(|frame| frame.time);
     assert_quiet(skewed);
@@ -76,5 +78,22 @@ fn answers_that_come_before_the_clients_first_frame_were_asked_for() {
     let mut frames = tap.frames();
     frames.0.sort_by_key(|frame| frame.from != broker);
     assert_eq!(frames.save().packets().len(), 4);
+    assert_quiet(frames);
+}
+
+#[test]
+fn a_skewed_clock_is_no_wait_for_a_delivery() {
+    let tap = Capture::new();
+    let (mut panel, mut switch) = (tap.connect(), tap.connect());
+    panel.open(V311, "panel").listen(V311, "hall/#", 1);
+    switch.open(V311, "switch").wait(5.0);
+    let message = |id| V311.publish("hall/light", "on").qos(1, id);
+    switch.client(message(1)).server(V311.puback(1));
+    panel.server(message(1));
+    switch.client(message(2)).server(V311.puback(2));
+    panel.send(Client, V311.puback(1));
+    let mut frames = tap.frames();
+    let from_clients = frames.0.iter_mut().filter(|it| it.from != BROKER);
+    from_clients.for_each(|frame| frame.time += Duration::from_secs(2));
     assert_quiet(frames);
 }

@@ -96,6 +96,32 @@ fn a_late_start_on_the_websocket_port_is_read_with_or_without_frames() {
 }
 
 #[test]
+fn a_hello_was_answered_even_if_the_answer_is_stamped_before_the_syn() {
+    let tap = Capture::new();
+    Sealed::begin(&tap, 0, Cipher::Gcm).close(Server);
+    let mut frames = tap.frames().snaplen(59);
+    let from_client = frames.0.iter_mut().filter(|it| it.from.port() != 8883);
+    from_client.for_each(|frame| frame.time += std::time::Duration::from_millis(700));
+    assert_eq!(alarms(&frames.save()), []);
+}
+
+#[test]
+fn a_null_cipher_that_is_read_only_after_connack_lacks_no_connack() {
+    let tap = Capture::new();
+    let mut c = tap.connect_between(device_address(0), (BROKER.ip(), 8883).into());
+    let plain = |content, bytes: &[u8]| record(content, &bytes.and([0; 20]));
+    let finished = record(20, &[1]).and(plain(22, &[20, 0, 0, 12].and([0; 12])));
+    c.client(hello(1, &[0, 2, 0xc0, 6, 1, 0])).server(hello(2, &[0xc0, 6, 0]));
+    c.client(&finished).server(&finished);
+    c.client(plain(23, &V311.connect("pump").bytes())).server(plain(23, &V311.connack(0).bytes()));
+    let greetings = tap.frame_count() as usize;
+    c.wait(5.0).client(plain(23, &PINGREQ)).server(plain(23, &PINGRESP));
+    let mut frames = tap.frames();
+    frames.0[..greetings].sort_by_key(|frame| frame.from.port() != 8883);
+    assert_eq!(alarms(&frames.save()), []);
+}
+
+#[test]
 fn a_ping_is_not_taken_for_a_disconnect() {
     let scripts: [Script; 3] = [
         |c| c.pings(2, 20.0).close(Client),
