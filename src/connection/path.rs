@@ -159,8 +159,16 @@ impl Evidence<'_> {
         let is_first_full = size >= FULL_SIZE
             && (1..size * 4 / 5).contains(&delivered)
             && !self.is_longest_silence(run.first.silence);
+        // A peer that goes on sending and repeats nothing gets the sender's bare ACKs.
+        let (peer, since) = (sender.peer(), run.first.at.time);
+        let do_acks_pass = size >= FULL_SIZE
+            && self.link.ends[peer].last_data - since >= DEAD_AFTER
+            && self.link.health[peer].trouble().is_none_or(|it| it.last_retransmission < since);
         size > ALWAYS_FITS
-            && (is_overtaken || (run.peer_spoke.is_some() && size > delivered) || is_first_full)
+            && (is_overtaken
+                || do_acks_pass
+                || (run.peer_spoke.is_some() && size > delivered)
+                || is_first_full)
     }
 
     /// The longest silence after which the path still worked.

@@ -37,8 +37,6 @@ const LEAST: Elapsed = Elapsed::seconds(3);
 const LEAST_UNANSWERED: Elapsed = Elapsed::seconds(5);
 /// A healthy broker answers within this time, beside the round trip.
 const HEALTHY_DELAY: Elapsed = Elapsed::millis(500);
-/// An answer that follows a request within this time, beside the way to the broker and back, is for that request.
-const AT_ONCE: Elapsed = Elapsed::millis(30);
 /// A broker that comes back has answered all who wait within this time.
 const CATCHING_UP: Elapsed = Elapsed::seconds(2);
 /// Prompt answers in a row that show a client is used to them.
@@ -201,7 +199,7 @@ fn is_acknowledged(state: &Waiting, end: Seq, cx: &Context<'_>) -> bool {
 fn is_unprompted(now: Time, cx: &Context<'_>) -> bool {
     let link = cx.evidence.link;
     let to_broker = link.health[Side::Server].round_trip.unwrap_or(HEALTHY_DELAY);
-    now - link.ends[Side::Client].last_data > AT_ONCE + to_broker
+    now - link.ends[Side::Client].last_data > HEALTHY_DELAY + to_broker
 }
 
 /// Whether the client's TLS hello awaits the broker's.

@@ -104,6 +104,11 @@ pub fn cases() -> Vec<Case> { vec![
     talk("warning mtu-black-hole nobody", |c, v, t| busy(c, v).lost(Client, message(v, t.pick(2800, 40))).client(message(v, 20)).wait(20.0).fin(Server).ack(Client)),
     // The route changes after large segments have passed.
     talk("warning mtu-black-hole nobody", |c, v, t| busy(busy(busy(c.client(message(v, 2800)).lost(Client, message(v, t.pick(2800, 40))), v), v), v)),
+    // The client's messages are still acknowledged, or it repeats them since nothing reaches it.
+    talk("warning mtu-black-hole nobody link-lost", |c, v, t| {
+        c.ready(v, Server).server(message(v, 2800)).unanswered(Server, message(v, 1400), 5);
+        c.unanswered(Client, message(v, 20), t.pick(0, 1)).close(Client)
+    }),
 
     talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).ttl(Server, t.pick(65, 64)).segment(Server, flag::RST, &[])),
     talk("warning reset-in-transit nobody", |c, v, t| busy(c, v).wait(3.0).ttl(Server, t.pick(250, 63)).segment(Server, flag::RST, &[])),

@@ -112,7 +112,12 @@ fn a_backlog_of_answers_shows_a_stall_and_a_late_message_none() {
         let c = (0..6).fold(c, |c, _| c.wait(0.4).send(Client, 60).send(Server, 40));
         c.send(Client, 60).wait(8.0).send(Server, 40)
     };
-    assert_eq!(alarms(&played(Cipher::Tls13, messages).save()), []);
+    // Messages at QoS 0, and then one whose answer takes a little longer than usual.
+    let mixed: Script =
+        |c| (0..8).fold(busy(c), |c, _| c.wait(1.0).send(Client, 60)).wait(0.2).send(Server, 4);
+    for healthy in [messages, mixed] {
+        assert_eq!(alarms(&played(Cipher::Tls13, healthy).save()), []);
+    }
 }
 
 #[test]
