@@ -2,7 +2,7 @@
 
 use crate::connection::{Data, PacketContext, Span, Transition};
 use crate::fleet::{End, Ending, PROMPT};
-use crate::model::{BySide, Elapsed, Hangup, Moment, Origin, Side, Time};
+use crate::model::{BySide, Elapsed, Hangup, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::{FieldName, Health, PacketType, Value, quoted, topic};
 use crate::rules::context::Context;
 use crate::rules::detector::ConnectionRule;
@@ -83,6 +83,10 @@ struct Writes {
     began: Moment,
     ended: Time,
     span: Span,
+    /// How much of the broker's stream its first segment had heard.
+    heard: Seq,
+    /// The end of its first segment that had heard more.
+    reply_end: Option<Seq>,
 }
 
 #[derive(Default)]
@@ -309,7 +313,9 @@ impl Writes {
             self.largest = if self.count > Self::OPENING { self.largest.max(self.size) } else { 0 };
             (self.count, self.size, self.began, self.span) =
                 (self.count.saturating_add(1), 0, data.at, data.span);
+            (self.heard, self.reply_end) = (data.heard, None);
         }
+        self.reply_end = self.reply_end.or((data.heard != self.heard).then_some(data.span.end));
         (self.size, self.ended, self.span.end) =
             (self.size.saturating_add(data.size), data.at.time, data.span.end);
     }
@@ -324,11 +330,14 @@ impl Writes {
         let last_words = link.ends[Side::Server].last_data;
         let was_answered = last_words > self.began.time + round_trip
             && hangup.origin.time - last_words > WRITE_PAUSE;
+        // What seemed its end was a reply to the broker, which read that too.
+        let was_conversation = self.reply_end.is_some_and(|end| hangup.origin.heard - end >= 0);
         if self.count
                 > Self::OPENING + if cx.evidence.coverage.from_start { 0 } else { USUAL_AFTER }
             && size >= LARGE.max(LARGER_BY * self.largest as usize)
             && delay < round_trip + AUTHORIZATION
             && !was_answered
+            && !was_conversation
             // It has not acknowledged later bytes that the capture lacks, which may be a DISCONNECT.
             && hangup.origin.heard - self.span.end <= 1
             && cx.evidence.had_received(hangup, self.span)
