@@ -102,12 +102,16 @@ impl Fleet {
                     member.unanswered.get_or_insert_default().insert(id, message);
                 }
             }
+            // A broker may keep a message at QoS 2 until it is released.
             (
-                PacketType::Puback | PacketType::Pubrec,
+                kind @ (PacketType::Puback | PacketType::Pubrec | PacketType::Pubcomp),
                 Effect::Acknowledgement(Acknowledgement::Awaited { request, .. }),
-            ) if context.sender == Side::Server => {
+            ) if context.sender == Side::Server
+                && (kind != PacketType::Pubrec || packet.code != 0) =>
+            {
                 let message = member.unanswered.as_mut().and_then(|it| it.remove(&request.id));
-                if let Some(message) = message.filter(|it| it.origin.frame == request.frame) {
+                if let Some(message) = message.filter(|it| request.started == Some(it.origin.time))
+                {
                     message.acknowledged.set((packet.code == 0).then_some(origin.time));
                 }
             }

@@ -24,7 +24,7 @@ rule! {
             count if it has an expiry or is too large for the subscriber. Nor do shared subscriptions, which include \
             `$queue/`.",
         thresholds: sentences![
-            "At QoS 1 and 2, one message that the broker acknowledged is enough.",
+            "At QoS 1 and 2, one message that the broker acknowledged is enough. At QoS 2, that takes PUBCOMP.",
             "At QoS 0, it takes {PATTERN} on a topic that never arrives while others do.",
             "A message is waited for up to {FILE_PATIENCE} in a file, and {PATIENCE} live.",
         ],

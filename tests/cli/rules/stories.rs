@@ -225,6 +225,15 @@ fn messages() -> Vec<Case> { vec![
         publish(tap, v, "hall/light");
         lamp.wait(20.0).ping();
     }),
+    // A broker may keep a message at QoS 2 until it is released.
+    story("warning undelivered nobody", |tap, v, t| {
+        forward(tap, v);
+        let (mut lamp, mut switch) = (dial(tap, 0), dial(tap, 1));
+        lamp.open(v, "lamp").listen(v, "hall/light", 0);
+        switch.open(v, "switch").client(v.publish("hall/light", "on").qos(2, 1)).server(v.pubrec(1));
+        switch.write_if(t.faulty, Client, v.pubrel(1)).write_if(t.faulty, Server, v.pubcomp(1)).reset(Client);
+        lamp.wait(20.0).ping();
+    }),
     // The listener is not seen to forward anything.
     story("note undelivered nobody", |tap, v, t| {
         let mut lamp = dial(tap, 0);
