@@ -57,6 +57,8 @@ pub struct Inference {
     pub alerts: BySide<Option<Origin>>,
     /// The server has sent a session ticket, so it has accepted the client's certificate.
     pub has_ticket: bool,
+    /// The client has sent an acknowledgement, which may have been PUBREL.
+    pub has_acknowledged: bool,
     /// Each side's latest record that is no part of TLS itself.
     pub latest: BySide<Option<InferredRecord>>,
     /// The longest time between two such records of the client.
@@ -146,6 +148,15 @@ impl Inference {
     pub fn awaited(&self) -> Option<Origin> {
         let connect = self.connect.filter(|_| self.connack.is_none()).map(|it| it.origin);
         connect.or(self.unanswered_ping())
+    }
+
+    /// The client's messages since the broker's latest acknowledgement: the first, and how many.
+    pub fn unacknowledged_messages(&self) -> Option<(Origin, u32)> {
+        self.unacknowledged[Side::Client]
+    }
+
+    pub fn may_await_pingresp(&self) -> bool {
+        self.ping.is_some() || self.tail.may_hold_ping()
     }
 
     /// The earliest record that awaits PINGRESP, unless padding may have disguised a short message as it.
@@ -316,10 +327,14 @@ impl Inference {
                 self.may_release |= sender == Side::Client;
             }
             Likely::Acknowledgement => {
+                self.has_acknowledged |= sender == Side::Client;
                 if sender == Side::Client && self.unacknowledged[Side::Server].is_none() {
                     (self.uses_qos_2, self.may_release) = (true, false);
                 }
-                let (first, count) = self.unacknowledged[sender.peer()].take()?;
+                let Some((first, count)) = self.unacknowledged[sender.peer()].take() else {
+                    self.await_pubcomp(sender, origin);
+                    return None;
+                };
                 let is_certain = sender == Side::Server && count == 1;
                 return answer(PacketType::Publish, Exchange::Qos1, first).filter(|_| is_certain);
             }
@@ -327,6 +342,16 @@ impl Inference {
             _ => {}
         }
         None
+    }
+
+    /// The broker's answer to an acknowledgement is PUBREL, so the client's next one is no DISCONNECT.
+    fn await_pubcomp(&mut self, sender: Side, origin: Origin) {
+        if sender == Side::Server
+            && !self.uses_qos_2
+            && self.latest[Side::Client].is_some_and(|it| it.likely == Likely::Acknowledgement)
+        {
+            self.unacknowledged[Side::Server].get_or_insert((origin, 1));
+        }
     }
 
     fn replace_latest(&mut self, record: &InferredRecord) {

@@ -110,6 +110,10 @@ impl Tail {
         self.settled = self.entries.len();
     }
 
+    pub fn may_hold_ping(&self) -> bool {
+        self.held().any(|it| it.sender == Side::Client && it.record.size.allows(BARE))
+    }
+
     fn held(&self) -> impl Iterator<Item = &Entry> {
         self.entries.range(self.settled..)
     }

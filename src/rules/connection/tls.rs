@@ -1,7 +1,7 @@
 //! TLS that fails, or that cannot be read.
 
 use super::certificates::{self, CERTIFICATE_EXPIRED, EXPIRED, chain_of};
-use crate::connection::{InferredRecord, Likely};
+use crate::connection::{InferredRecord, Likely, Losses};
 use crate::fleet::{End, Ending, PROMPT};
 use crate::model::{ClientAuth, Elapsed, Handshake, Notice, NoticeKind, Side};
 use crate::rules::context::Context;
@@ -29,7 +29,7 @@ rule! {
             stacks do that when they reject a certificate or run out of memory. Node.js and others finish the \
             handshake first, and leave before CONNECT.",
         thresholds: sentences![
-            "The hang-up comes within {PROMPT}.",
+            "The hang-up comes within {PROMPT}, less the time that lost segments have cost.",
             "After the handshake it takes {ATTEMPTS} attempts, in a file that holds nothing but such connections.",
         ],
         remedy: "Read that side's TLS error. Check its CA, its clock, the host name, and the memory for its buffers.",
@@ -189,7 +189,9 @@ fn abandoned(cx: &mut Context<'_>) -> Option<()> {
         false => (peer.last_data, 0),
     };
     let delay = (hangup.origin.time - spoke).max(Elapsed::ZERO);
-    if peer.sent? - hangup.origin.heard > alert_len || delay >= PROMPT {
+    // A handshake that losses have held up may have run out of time.
+    let held_up = Losses::default().plus(evidence.link).delay;
+    if peer.sent? - hangup.origin.heard > alert_len || delay + held_up >= PROMPT {
         return None;
     }
     let (variant, why) = match (side, tls.client_auth) {

@@ -20,6 +20,7 @@ rule! {
         thresholds: sentences![
             "The stall lasts {LEAST} or more, or {LEAST_UNANSWERED} if no answer ever comes.",
             "Several clients wait, or one that had {HABIT} prompt answers in a row.",
+            "In TLS without keys, answers that closely follow a message count only if each waiting message gets one.",
         ],
         remedy: "Look in the broker's log and its host's at that time: saving to disk, garbage collection, swapping, \
             a blocking plug-in, or a paused virtual machine.",
@@ -43,7 +44,7 @@ const CATCHING_UP: Elapsed = Elapsed::seconds(2);
 const HABIT: u8 = 5;
 /// The prompt answers that opening a TLS connection gives.
 const OPENING: u8 = 3;
-/// So many answers in one segment are a backlog.
+/// So many answers in a row are a backlog.
 const BACKLOG: u32 = 3;
 /// PINGRESP and the acknowledgements differ in size by less than this.
 const ANSWER_SIZES: u32 = 4;
@@ -95,9 +96,21 @@ pub struct Waiting {
     /// The size of the shortest of them since the opening. Longer ones are several, or messages.
     answer_size: u32,
     /// `asked` was answered late, and perhaps only as a later request was.
-    is_in_doubt: bool,
+    doubt: Option<Box<Doubt>>,
     /// The serial of the stall in which it has been counted.
     counted_in: u32,
+}
+
+/// Answers that may all be for the latest messages. The first one waited only if each gets an answer.
+#[derive(Default)]
+struct Doubt {
+    first_message: Time,
+    first_answer: Time,
+    /// How much the broker had heard by then.
+    heard: Seq,
+    messages: u32,
+    has_ping: bool,
+    answers: u32,
 }
 
 impl FleetRule for Stalls {
@@ -111,6 +124,7 @@ impl FleetRule for Stalls {
         // The capture lacks bytes, and they may be the answer, or what the next one is for.
         if !follows || has_heard_more {
             (state.asked, state.prompt_answers, state.was_acknowledged) = (None, 0, false);
+            state.doubt = None;
         }
         if data.sender == Side::Server {
             return self.broker_speaks(state, data, cx);
@@ -253,16 +267,60 @@ impl Waiting {
         let knows_size = self.prompt_answers > 0
             && connection.activity.latest[Side::Server].is_none()
             && latest.is_none_or(|it| it.likely != Likely::Message);
+        // A backlog may hold PINGRESP, which is two bytes shorter than the acknowledgements.
+        let is_backlog = || {
+            size.is_multiple_of(self.answer_size)
+                || (self.doubt.is_some() && size.saturating_add(2).is_multiple_of(self.answer_size))
+        };
         match size {
             _ if is_greeting(cx) => 1,
             _ if !knows_size => 0,
             _ if size.abs_diff(self.answer_size) <= ANSWER_SIZES => 1,
             // Outside TLS, answers are so short that any size may be a multiple.
-            _ if cx.session.tls().is_some() && size.is_multiple_of(self.answer_size) => {
-                size / self.answer_size
-            }
+            _ if cx.session.tls().is_some() && is_backlog() => size.div_ceil(self.answer_size),
             _ => 0,
         }
+    }
+}
+
+impl Doubt {
+    /// Counts the `answers` in a segment, and the requests before it. Nothing if they cannot be compared.
+    #[cold]
+    fn after(
+        earlier: Option<Box<Self>>,
+        answers: u32,
+        data: &Data,
+        cx: &Context<'_>,
+    ) -> Option<Box<Self>> {
+        let inference = cx.connection.inference.as_ref().filter(|_| answers > 0)?;
+        let waiting = inference.unacknowledged_messages();
+        let mut doubt = earlier.or_else(|| {
+            let (first_message, first_answer) = (waiting?.0.time, data.at.time);
+            Some(Box::new(Self {
+                first_message,
+                first_answer,
+                heard: data.heard,
+                ..Self::default()
+            }))
+        })?;
+        if let Some((first, count)) = waiting {
+            // The first ones stay unacknowledged after PINGRESP, and while the answers are held behind a ping.
+            let counted = if first.time == doubt.first_message { 0 } else { doubt.messages };
+            doubt.messages = counted.saturating_add(count);
+        }
+        doubt.has_ping |= inference.may_await_pingresp();
+        doubt.answers = doubt.answers.saturating_add(answers);
+        // What the broker has heard since may be PUBREL, which gets an answer of its own.
+        let is_countable = data.heard == doubt.heard || !inference.has_acknowledged;
+        // More than are due are a message whose size happens to fit.
+        (is_countable
+            && doubt.answers <= doubt.due()
+            && data.at.time - doubt.first_answer <= CATCHING_UP)
+            .then_some(doubt)
+    }
+
+    fn due(&self) -> u32 {
+        self.messages.saturating_add(self.has_ping.into())
     }
 }
 
@@ -296,13 +354,15 @@ impl Stalls {
         if cx.connection.is_readable() {
             return;
         }
-        let (answers, was_in_doubt) =
-            (state.answers_in(data.size, cx), std::mem::take(&mut state.is_in_doubt));
-        if answers >= BACKLOG || (answers > 0 && !was_in_doubt && is_unprompted(now, cx)) {
+        let (answers, earlier) = (state.answers_in(data.size, cx), state.doubt.take());
+        if answers == 1 && earlier.is_none() && is_unprompted(now, cx) {
             self.late_answer(state, asked.time, data.at.origin(), cx);
-        } else if answers > 0 && !was_in_doubt {
-            // Nagle's algorithm lets one answer go ahead of the backlog.
-            (state.asked, state.is_in_doubt) = (Some((asked, end)), true);
+        } else if let Some(doubt) = Doubt::after(earlier, answers, data, cx) {
+            if doubt.answers >= doubt.due().max(BACKLOG) {
+                self.late_answer(state, asked.time.max(doubt.first_message), data.at.origin(), cx);
+            } else {
+                (state.asked, state.doubt) = (Some((asked, end)), Some(doubt));
+            }
         } else {
             // What waited was a message at QoS 0, which gets no answer.
             state.prompt_answers = 0;

@@ -129,3 +129,79 @@ fn a_hello_that_is_answered_late_shows_a_stall() {
     next.client(hello(1, &[0, 2, 0x13, 1, 1, 0])).wait(2.0).server(hello(2, &[0xc0, 0x2f, 0]));
     assert_probably(&tap.save(), "broker-stall");
 }
+
+#[test]
+fn a_subscribers_pubcomp_just_before_a_hang_up_is_no_disconnect() {
+    let tap = played(Cipher::Tls13, |c| {
+        c.wait(2.0).send(Server, 60).send(Client, 4).send(Server, 4).send(Client, 4);
+        c.wait(0.3).alert(Server).close(Client)
+    });
+    assert_eq!(ends(&tap.save()), ["server-closed"]);
+}
+
+#[test]
+fn a_handshake_that_losses_held_up_is_no_rejected_certificate() {
+    for (resends, is_rejected) in [(1, true), (4, false)] {
+        let tap = Capture::new();
+        let mut c = tap.connect_between(device_address(0), (BROKER.ip(), 8883).into());
+        c.resent(Client, hello(1, &[0, 2, 0x13, 1, 1, 0]), resends);
+        c.server(hello(2, &[0xc0, 0x2f, 0])).reset(Client);
+        assert_eq!(tap.save().rules().contains(&"tls-abandoned".to_owned()), is_rejected);
+    }
+}
+
+#[test]
+fn an_answer_to_each_message_that_waited_shows_a_stall() {
+    // With fewer answers, the earlier messages were at QoS 0.
+    for (answers, is_stall) in [(8, true), (4, false)] {
+        let tap = played(Cipher::Tls13, |c| {
+            let c = (0..8).fold(busy(c), |c, _| c.wait(1.0).send(Client, 60));
+            (0..answers).fold(c, |c, _| c.send(Server, 4))
+        });
+        assert_eq!(tap.save().rules().contains(&"broker-stall".to_owned()), is_stall);
+    }
+}
+
+#[test]
+fn a_backlog_of_answers_may_end_with_pingresp() {
+    let tap = played(Cipher::Tls13, |c| {
+        let c = (0..8).fold(busy(c), |c, _| c.wait(1.0).send(Client, 60));
+        c.send(Client, 2).wait(0.3).send(Server, 4);
+        c.tcp.server(record(23, &[9; 21]).repeat(7).and(record(23, &[9; 19])));
+        c
+    });
+    assert_probably(&tap.save(), "broker-stall");
+}
+
+#[test]
+fn prompt_answers_to_a_burst_after_messages_at_qos_0_are_no_stall() {
+    for pings in [0, 1] {
+        let tap = played(Cipher::Tls13, |c| {
+            let c = busy(c).wait(1.0).send(Client, 60).wait(8.0).pings(pings, 0.0);
+            (0..5)
+                .fold(&mut *c, |c, _| c.send(Client, 60))
+                .tcp
+                .server(record(23, &[9; 21]).repeat(5));
+            c
+        });
+        assert_eq!(alarms(&tap.save()), []);
+    }
+}
+
+#[test]
+fn a_message_as_long_as_more_answers_than_are_due_is_no_backlog() {
+    let tap = played(Cipher::Tls13, |c| {
+        let five_answers = 5 * 26 - 22;
+        busy(c).wait(1.0).send(Client, 60).wait(8.0).send(Server, five_answers)
+    });
+    assert_eq!(alarms(&tap.save()), []);
+}
+
+#[test]
+fn pubcomp_is_no_answer_to_an_earlier_message_at_qos_0() {
+    let tap = played(Cipher::Tls13, |c| {
+        let c = busy(c).send(Server, 40).wait(1.0).send(Client, 60).wait(8.0);
+        (0..2).fold(c, |c, _| c.publish().send(Client, 4).send(Server, 4))
+    });
+    assert_eq!(alarms(&tap.save()), []);
+}
