@@ -153,7 +153,9 @@ impl Evidence<'_> {
     /// Whether a segment's size is the likeliest reason that it is never acknowledged.
     fn is_too_large(&self, sender: Side, run: &Unanswered) -> bool {
         let health = &self.link.health[sender];
-        let (size, delivered) = (u32::from(run.first.size), u32::from(health.largest_delivered));
+        // A stack joins small segments to resend them, and they were lost while they were still small.
+        let size = u32::from(run.first.size).min((run.first.end - run.seq).unsigned_abs());
+        let delivered = u32::from(health.largest_delivered);
         let is_overtaken = health.trouble().is_some_and(|it| it.is_overtaken);
         // Without a sign of life, it must be the first of its size, on a path that has just worked.
         let is_first_full = size >= FULL_SIZE

@@ -140,6 +140,7 @@ impl Problems {
                 clients,
                 frame: fold.example.frame,
                 is_secondary,
+                is_incidental: self.folds.iter().any(|it| fold.is_incidental_to(it)),
             }
         });
         let mut ranked: Vec<Ranked<'_>> = Vec::new();
@@ -173,9 +174,23 @@ impl Fold {
             && failure.victims.include_addresses(&self.victims)
     }
 
-    /// Whether `cause` confirms what this one could only suspect.
+    /// Hang-ups that come at any moment sometimes follow CONNECT or a first message, or cut an exchange short.
+    fn is_incidental_to(&self, cycle: &Self) -> bool {
+        cycle.name() == Rule::ReconnectLoop.name()
+            && cycle.example.severity == Severity::Warning
+            && matches!(
+                self.example.rule(),
+                Rule::ConnectDropped | Rule::ClosedOnPacket | Rule::UnexpectedAck
+            )
+            && self.sessions * 2 < cycle.sessions
+            && cycle.victims.include_addresses(&self.victims)
+    }
+
+    /// Whether `cause` confirms what this one could only suspect, or corrects each of its guesses.
     fn is_case_of(&self, cause: &Self) -> bool {
-        self.example.suspected == Some(cause.name())
+        let is_corrected =
+            cause.example.corrects == Some(self.name()) && cause.sessions >= self.sessions;
+        (is_corrected || self.example.suspected == Some(cause.name()))
             && cause.victims.include_addresses(&self.victims)
     }
 

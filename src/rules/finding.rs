@@ -42,6 +42,8 @@ pub struct Finding {
     pub explained_by: Option<&'static str>,
     /// The name of the rule that it is a case of, if that is found for the same addresses.
     pub(crate) suspected: Option<&'static str>,
+    /// The name of the rule whose earlier guess about the same address it corrects.
+    pub(crate) corrects: Option<&'static str>,
     /// What to try next, where its facts say more than its rule's remedy.
     pub(crate) advice: Option<String>,
     /// How many clients it has hurt, where it sums up many.
@@ -147,6 +149,7 @@ impl Finding {
             inferred: false,
             explained_by: None,
             suspected: None,
+            corrects: None,
             advice: None,
             clients: 1,
             sessions: 1,

@@ -15,21 +15,28 @@ pub struct Reach {
     pub frame: u64,
     /// It is a case of another problem, or only how the victims of that one go on.
     pub is_secondary: bool,
+    /// It marks only a few of a loop's connections, so it is not what keeps that going.
+    pub is_incidental: bool,
 }
 
 /// Sorts problems: failures before what only slows or endangers, those that hurt more clients first, and each
 /// cause ahead of whatever it may explain. Notes come last.
 pub fn rank<T>(problems: &mut Vec<T>, reach: impl Fn(&T) -> Reach) {
     problems.sort_by_cached_key(|it| {
-        let Reach { problem: Problem { check, severity, .. }, clients, frame, is_secondary } =
-            reach(it);
+        let Reach {
+            problem: Problem { check, severity, .. },
+            clients,
+            frame,
+            is_secondary,
+            is_incidental,
+        } = reach(it);
         let impact = if severity == Severity::Error { Impact::Failure } else { check.rule.impact };
         let rule = (check.rule.family, frame, check.rule.name);
         (
             severity == Severity::Note,
             impact,
             Reverse(clients),
-            is_secondary,
+            is_secondary || is_incidental,
             Reverse(severity),
             rule,
         )
@@ -39,8 +46,11 @@ pub fn rank<T>(problems: &mut Vec<T>, reach: impl Fn(&T) -> Reach) {
         let mut next = 0;
         // No rule explains itself, even by way of others, so this ends.
         while let Some(cause) = rest.iter().position(|it| {
-            let (cause, effect) = (reach(it).problem, reach(&rest[next]).problem);
-            cause.severity >= effect.severity && cause.check.rule.explains(effect.check.rule)
+            let Reach { problem: cause, is_incidental, .. } = reach(it);
+            let effect = reach(&rest[next]).problem;
+            !is_incidental
+                && cause.severity >= effect.severity
+                && cause.check.rule.explains(effect.check.rule)
         }) {
             next = cause;
         }

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::net::IpAddr;
 
-use super::stall;
+use super::{link_lost, stall};
 use crate::connection::PathFailure;
-use crate::connection::path::LEAST_IDLE;
-use crate::fleet::{End, Ending, Fleet, PROMPT};
+use crate::connection::path::{LEAST_IDLE, SLOW_RESENDS};
+use crate::fleet::{ClientKey, ClientMap, End, Ending, Fleet, PROMPT};
 use crate::model::{Elapsed, Goodbye, Origin, SegmentKind, Sending, Side, Time, Unanswered};
 use crate::rules::context::Context;
 use crate::rules::detector::FleetRule;
@@ -37,6 +37,10 @@ const LEAST_TIMEOUT: Elapsed = Elapsed::seconds(25);
 const PATTERN: usize = 3;
 /// How many of the latest are compared.
 const REMEMBERED: usize = 32;
+/// A client that gives a connection up tries a new one within this time of its last resend.
+const NEXT_ATTEMPT: Elapsed = Elapsed::seconds(60);
+/// How long the verdict on that attempt may be in coming.
+const ATTEMPT_WAIT: Elapsed = Elapsed::seconds(3600);
 
 #[derive(Default)]
 pub struct IdleDrop {
@@ -44,17 +48,22 @@ pub struct IdleDrop {
     hangups: VecDeque<(IpAddr, Elapsed, Time)>,
     /// The latest RSTs with which a broker answered a segment of no connection.
     strays: VecDeque<Origin>,
+    /// By address, the resends of a client whose connection seemed forgotten.
+    guesses: ClientMap<Unanswered>,
 }
 
 impl FleetRule for IdleDrop {
     type State = ();
 
     fn tick(&mut self, _: &mut (), _: &mut Fleet, cx: &mut Context<'_>) {
-        look_for_resends(None, cx);
+        self.look_for_resends(None, cx);
     }
 
     fn close(&mut self, _: &mut (), ending: &Ending, _: &mut Fleet, cx: &mut Context<'_>) {
-        look_for_resends(Some(ending), cx);
+        self.look_for_resends(Some(ending), cx);
+        if ending.end == End::ConnectionFailed {
+            self.correct_guess(cx);
+        }
         if let Some((sender, segment)) = refused_after_idle_time(ending, cx) {
             let sentence = format!(
                 "The {}'s next segment got a RST from something that no longer knew the connection.",
@@ -143,19 +152,6 @@ fn idle_time(sender: Side, segment: &Sending, cx: &Context<'_>) -> Elapsed {
     ping.map_or(segment.silence, |period| period.min(segment.silence))
 }
 
-fn look_for_resends(ending: Option<&Ending>, cx: &mut Context<'_>) {
-    if let Some(PathFailure::Dead { sender, run }) = stall::failure(ending, cx)
-        && is_forgotten(sender, &run, ending, cx)
-    {
-        let though = comeback_during(sender, &run, ending, cx).map_or(String::new(), |it| {
-            format!(", though the client was back in frame {}", it.frame)
-        });
-        let sentence =
-            format!("{}, and got no acknowledgement{though}.", stall::describe(sender, &run));
-        report(idle_time(sender, &run.first, cx), run.first.at.origin(), sentence, cx);
-    }
-}
-
 /// The broker's RST, if that is all that it sent on a connection that it never opened.
 fn answer_to_stray(cx: &Context<'_>) -> Option<Origin> {
     let link = cx.evidence.link;
@@ -209,6 +205,42 @@ fn silence_before_hang_up(ending: &Ending, cx: &Context<'_>) -> Option<Elapsed> 
 }
 
 impl IdleDrop {
+    fn look_for_resends(&mut self, ending: Option<&Ending>, cx: &mut Context<'_>) {
+        if let Some(PathFailure::Dead { sender, run }) = stall::failure(ending, cx)
+            && is_forgotten(sender, &run, ending, cx)
+        {
+            let though = comeback_during(sender, &run, ending, cx).map_or(String::new(), |it| {
+                format!(", though the client was back in frame {}", it.frame)
+            });
+            let sentence =
+                format!("{}, and got no acknowledgement{though}.", stall::describe(sender, &run));
+            if sender == Side::Client {
+                self.guesses.insert(
+                    ClientKey::of_address(cx.session),
+                    run,
+                    cx.evidence.now,
+                    ATTEMPT_WAIT,
+                );
+            }
+            report(idle_time(sender, &run.first, cx), run.first.at.origin(), sentence, cx);
+        }
+    }
+
+    /// A NAT that has forgotten one connection lets the next one through.
+    fn correct_guess(&mut self, cx: &mut Context<'_>) -> Option<()> {
+        let (link, started, now) = (cx.evidence.link, cx.session.started, cx.evidence.now);
+        let key = ClientKey::of_address(cx.session);
+        let run = *self.guesses.get(&key, now)?;
+        if (run.first.at.time..run.last.time + NEXT_ATTEMPT).contains(&started)
+            && link.health[Side::Server].ttl.is_none()
+            && link.health[Side::Client].trouble()?.retransmissions >= SLOW_RESENDS
+        {
+            self.guesses.take(&key, now);
+            link_lost::report_failed_attempt(&run, cx);
+        }
+        Some(())
+    }
+
     /// The RST to a stray segment that had this connection's numbers, and the silence before it.
     fn own_stray(&self, cx: &Context<'_>) -> Option<(Elapsed, Origin)> {
         let [client, server] = &cx.evidence.link.ends.0;

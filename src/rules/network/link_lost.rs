@@ -121,6 +121,24 @@ fn report(sender: Side, run: &Unanswered, cx: &mut Context<'_>) {
         .suspected = may_be_nat.then_some(idle_drop::RULE.name);
 }
 
+/// Reports a new connection that gets no more answer than the client's `run` of resends on an idle one.
+pub fn report_failed_attempt(run: &Unanswered, cx: &mut Context<'_>) {
+    let address = cx.session.server.ip();
+    let message = format!("the broker at {address} stopped answering, even new connections");
+    cx.raise(&LINK_LOST, None, cx.session.start(), message)
+        .variant("new connections")
+        .advise(advice(Side::Server))
+        .detail(format!(
+            "An idle connection had gone unanswered from frame {}. A NAT that had only forgotten it would let this \
+             one through.",
+            run.first.at.frame
+        ))
+        .fact("silent_side", Side::Server.name())
+        .fact("resends", run.resends)
+        .fact("unanswered_ms", run.duration())
+        .corrects = Some(idle_drop::RULE.name);
+}
+
 fn advice(silent: Side) -> &'static str {
     match silent {
         Side::Client => RULE.remedy,

@@ -30,7 +30,7 @@ pub fn repeat(side: Side, seq: Seq, again: Sending, first: Sending, link: &mut L
         Some(run) if seq - run.seq <= 0 => {
             // A probe for a lost tail repeats the last segment before the timer repeats the first.
             if seq != run.seq {
-                run.first = Sending { at: first.at, silence: first.silence, ..again };
+                run.first = Sending { kind: again.kind, size: again.size, ..first };
             }
             (run.seq, run.last, run.first.size) = (seq, again.at, again.size);
             run.resends = run.resends.saturating_add(1);
@@ -38,7 +38,7 @@ pub fn repeat(side: Side, seq: Seq, again: Sending, first: Sending, link: &mut L
         Some(_) => {}
         None => {
             trouble.unanswered = Some(Unanswered {
-                first: Sending { at: first.at, silence: first.silence, ..again },
+                first: Sending { kind: again.kind, size: again.size, ..first },
                 seq,
                 resends: 1,
                 last: again.at,

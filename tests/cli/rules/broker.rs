@@ -220,3 +220,17 @@ fn a_client_whose_disconnect_is_cut_off_has_no_fixed_lifetime() {
     attempts(&tap, V311, 4, |c, _| _ = chat(c, V311, 20.0).client(V311.disconnect()).close(Server));
     assert!(!tap.frames().snaplen(54).save().rules().contains(&"fixed-lifetime".to_owned()));
 }
+
+#[test]
+fn a_hang_up_leads_a_loop_only_if_it_ends_most_of_its_connections() {
+    for (dropped, leader) in [(1, "warning[reconnect-loop]"), (5, "warning[connect-dropped]")] {
+        let tap = Capture::new();
+        for number in 0..7 {
+            let mut c = dial(&tap, 0);
+            c.client(V311.connect("pump")).write_if(number >= dropped, Server, V311.connack(0));
+            c.wait(1.0).close(Server).wait(1.0);
+        }
+        let text = tap.save().text("check");
+        assert!(text.starts_with(leader), "{text}");
+    }
+}

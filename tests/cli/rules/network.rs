@@ -245,3 +245,26 @@ fn a_nat_that_is_found_explains_the_idle_links_lost_behind_it() {
         assert!(text.contains("warning[idle-drop]"), "{text}");
     }
 }
+
+#[test]
+fn small_segments_that_are_joined_to_be_resent_show_no_black_hole() {
+    let tap = Capture::new();
+    let mut c = numbered(&tap, V311);
+    let small = message(V311, 100).bytes();
+    (0..12).for_each(|_| _ = c.unanswered(Server, &small, 0));
+    c.wait(0.2).start_at(Server, NEXT).unanswered(Server, small.repeat(12), 5);
+    let rules = tap.save().rules();
+    assert!(rules.contains(&"link-lost".to_owned()), "{rules:?}");
+}
+
+#[test]
+fn a_path_that_takes_no_new_connection_either_is_lost_and_not_forgetful() {
+    for (pause, leader) in [(1.0, "warning[link-lost]"), (100.0, "warning[idle-drop]")] {
+        let tap = dead_link();
+        let mut next = tap.without_handshake((device_address(0).ip(), 999).into(), BROKER);
+        next.wait(pause);
+        (0..4).for_each(|_| _ = next.start_at(Client, 7).syn().wait(2.0));
+        let text = tap.save().text("check");
+        assert!(text.starts_with(leader), "{text}");
+    }
+}
