@@ -7,7 +7,7 @@ use clap::ValueHint;
 use clap::builder::RangedU64ValueParser;
 
 use super::args::{Common, Input};
-use super::billing::{Billing, Verdict};
+use super::billing::{Balance, Billing};
 use super::patterns::OwnPatterns;
 use super::run::{self, Prints, printed};
 use super::{Status, is_closed_pipe, tell, values};
@@ -117,26 +117,26 @@ pub fn run(args: Args) -> Result<Status> {
         screen: args.common.printing.screen(),
         may_be_live: args.common.input.source().may_be_live(),
     };
-    let mut verdict = None;
+    let mut balance = None;
     let outcome = match args.against.is_empty() {
-        true => list(args, request, &selection, &mut verdict),
-        false => compare(args, request, &selection, &mut verdict),
+        true => list(args, request, &selection, &mut balance),
+        false => compare(args, request, &selection, &mut balance),
     };
-    match (outcome, verdict) {
+    match (outcome, balance) {
         // Keep the exit status when the pipe closes.
-        (Err(error), Some(verdict)) if error.downcast_ref().is_some_and(is_closed_pipe) => {
-            verdict.conclude()
+        (Err(error), Some(balance)) if error.downcast_ref().is_some_and(is_closed_pipe) => {
+            balance.conclude()
         }
-        (outcome, verdict) => outcome.and_then(|()| verdict.unwrap_or_default().conclude()),
+        (outcome, balance) => outcome.and_then(|()| balance.unwrap_or_default().conclude()),
     }
 }
 
-/// Sets `verdict` before it prints.
+/// Sets `balance` before it prints.
 fn list(
     args: Args,
     request: Request,
     selection: &Selection,
-    verdict: &mut Option<Verdict>,
+    balance: &mut Option<Balance>,
 ) -> Result<()> {
     let prints = if request.may_be_live { Prints::AsItGoes } else { Prints::AtTheEnd };
     let mut output = Bandwidth::new(request, args.common.printing.out());
@@ -145,7 +145,7 @@ fn list(
     // Even a failure must be told on the ordinary screen.
     printed(output.leave_view())?;
     let finished = finished?;
-    *verdict = Some(args.billing.judge(&mut output.meter)?);
+    *balance = Some(args.billing.judge(&mut output.meter)?);
     let other_tls = &finished.outcome.input.census.other_tls;
     for omission in printed(output.finish(&args.patterns.named, other_tls))? {
         tell(Severity::Warning, &omission);
@@ -153,12 +153,12 @@ fn list(
     finished.conclude()
 }
 
-/// Sets `verdict` before it prints.
+/// Sets `balance` before it prints.
 fn compare(
     args: Args,
     request: Request,
     selection: &Selection,
-    verdict: &mut Option<Verdict>,
+    balance: &mut Option<Balance>,
 ) -> Result<()> {
     let (scope, mut notes) = (Scope { clients: true, topics: true, ..request.scope() }, Vec::new());
     let mut new = measure(&args.common.input, selection, scope, "new", &mut notes)?;
@@ -174,13 +174,13 @@ fn compare(
         old.scope.basis == basis,
         "only one of the captures has IP bytes: --type PUBLISH compares their messages"
     );
-    let verdict = verdict.insert(args.billing.judge(&mut new)?);
+    let balance = balance.insert(args.billing.judge(&mut new)?);
     let comparison = Comparison::of([&mut old, &mut new], &args.patterns.named)?;
     if comparison.samples.iter().any(|sample| sample.has_crowd) {
         notes.push("Devices that cannot be told apart behind one address count as one.".to_owned());
     }
     let growth = comparison::growth(comparison.rates(|counts| counts.bytes(basis) as f64));
-    args.billing.judge_growth(growth.unwrap_or_default(), verdict);
+    args.billing.judge_growth(growth.unwrap_or_default(), balance);
     printed(comparison::print(
         &mut args.common.printing.out(),
         &comparison,

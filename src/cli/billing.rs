@@ -117,21 +117,21 @@ impl Billing {
         self.budgets().count() < self.limits.len()
     }
 
-    pub fn judge(&self, meter: &mut Meter<Spool>) -> Result<Verdict> {
-        let mut verdict = Verdict {
+    pub fn judge(&self, meter: &mut Meter<Spool>) -> Result<Balance> {
+        let mut balance = Balance {
             is_empty: !self.limits.is_empty() && meter.total.is_empty(),
-            ..Verdict::default()
+            ..Balance::default()
         };
         for budget in self.budgets() {
             let spending = budget.judge(meter)?;
-            verdict.is_too_short |= matches!(spending, Spending::Unknown);
-            verdict.breaches.extend(overspending(budget, &spending));
+            balance.is_too_short |= matches!(spending, Spending::Unknown);
+            balance.breaches.extend(overspending(budget, &spending));
         }
-        Ok(verdict)
+        Ok(balance)
     }
 
     /// `growth` is in percent.
-    pub fn judge_growth(&self, growth: f64, verdict: &mut Verdict) {
+    pub fn judge_growth(&self, growth: f64, balance: &mut Balance) {
         for limit in &self.limits {
             if let Limit::Growth(most) = *limit
                 && growth > most
@@ -139,7 +139,7 @@ impl Billing {
                 let breach = format!(
                     "the bytes of a device changed by {growth:+.1}%, and the budget is {most:+}%"
                 );
-                verdict.breaches.push(breach);
+                balance.breaches.push(breach);
             }
         }
     }
@@ -147,13 +147,13 @@ impl Billing {
 
 /// How the traffic compares with all the budgets.
 #[derive(Default)]
-pub struct Verdict {
+pub struct Balance {
     breaches: Vec<String>,
     is_empty: bool,
     is_too_short: bool,
 }
 
-impl Verdict {
+impl Balance {
     /// Tells of each breach. A budget that could not be judged must not pass for one that was kept.
     pub fn conclude(self) -> Result<Status> {
         self.breaches.iter().for_each(|breach| tell(Severity::Error, breach));

@@ -5,7 +5,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ValueEnum};
 
 use super::args::{Common, Format};
-use super::run::{self, Finished, Prints, printed};
+use super::finished::Finished;
+use super::run::{self, Prints, printed};
 use super::{Status, is_closed_pipe, values};
 use crate::output::check::{self, CheckOutput, Gate};
 use crate::pipeline::Selection;

@@ -10,6 +10,7 @@ mod decode;
 mod destination;
 mod explain;
 mod extract;
+mod finished;
 mod free_name;
 mod interfaces;
 mod look_ahead;
