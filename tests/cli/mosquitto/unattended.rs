@@ -136,8 +136,10 @@ fn only_the_frames_around_a_finding_are_kept() {
 #[ignore = "needs root and Mosquitto"]
 fn a_hangup_finishes_the_page_even_in_a_folder_that_only_root_can_write() {
     let (broker, folder) = (Broker::start(), TempDir::new().unwrap());
-    let mut command =
-        Tap::Interface.command("report -o site.html --write site.pcapng", broker.port);
+    let inner = Tap::Interface.command("report -o site.html --write site.pcapng", broker.port);
+    // Tests that run under `nohup` would pass on its wish to ignore the signal.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=HUP", BINARY]).args(inner.get_args());
     let daemon = Daemon::start(as_if_by_sudo(&mut command).current_dir(&folder), broker.port);
     daemon.break_a_rule("faulty");
     assert_eq!(daemon.stop("HUP").0, 0);
