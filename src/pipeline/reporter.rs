@@ -6,11 +6,11 @@ use crate::model::{Gap, Goodbye, Moment, Notice, Origin, Overhead, Side, TcpEven
 use crate::rules::Finding;
 use crate::sink::{Event, InferredRecord, Sent, Session, Sink, Traffic};
 
-/// An event that can wait for the session's first packet.
+/// An event that can wait for the session's first packet. Every SYN is kept as one, so the large ones are boxed.
 #[derive(Clone, Debug)]
 pub enum Early {
     Traffic(Traffic),
-    Tcp(Side, Moment, TcpEvent),
+    Tcp(Side, Moment, Box<TcpEvent>),
     Overhead(Side, Overhead, u32, Time),
     Gap(Side, Gap),
     Skipped(Side, Origin, usize),
@@ -23,7 +23,9 @@ impl Early {
     fn event(&self) -> Event<'_> {
         match *self {
             Self::Traffic(traffic) => Event::Traffic(traffic),
-            Self::Tcp(sender, at, event) => Event::Tcp { sender, origin: at.origin(), event },
+            Self::Tcp(sender, at, ref event) => {
+                Event::Tcp { sender, origin: at.origin(), event: **event }
+            }
             Self::Overhead(sender, kind, bytes, time) => {
                 Event::Overhead { sender, kind, bytes, time }
             }

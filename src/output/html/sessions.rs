@@ -27,7 +27,7 @@ pub struct SessionList {
     /// By session number.
     diagrams: BTreeMap<u64, (Priority, Drawing)>,
     slots: Vec<Slot>,
-    /// For the first [`CONTEXT_SESSIONS`] slots.
+    /// For the first [`CONTEXT_SESSIONS`] slots. Only packets make it grow, so a SYN flood does not.
     recent_packets: Vec<RecentPackets>,
     /// Bytes and number, the lightest on top.
     heaviest: BinaryHeap<Reverse<(u64, u64)>>,
@@ -117,8 +117,6 @@ impl SessionList {
     fn slot(&mut self, session: &Session) -> &mut Slot {
         if session.slot >= self.slots.len() {
             self.slots.resize_with(session.slot + 1, Slot::default);
-            self.recent_packets
-                .resize(self.slots.len().min(CONTEXT_SESSIONS), RecentPackets::default());
         }
         &mut self.slots[session.slot]
     }
@@ -232,6 +230,9 @@ impl SessionList {
         let slot = &mut self.slots[session.slot];
         let ordinal = slot.packets;
         slot.packets += 1;
+        if (self.recent_packets.len()..CONTEXT_SESSIONS).contains(&session.slot) {
+            self.recent_packets.resize(session.slot + 1, RecentPackets::default());
+        }
         if let Some(recent) = self.recent_packets.get_mut(session.slot) {
             recent[ordinal as usize % CONTEXT_STEPS] = Some(head);
         }

@@ -183,7 +183,7 @@ impl Analyzer {
             Some(it) if it.tcp_events.len() < HELD_RECORDS => {
                 it.tcp_events.push_back((sender, at, event))
             }
-            _ => self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink),
+            _ => self.reporter.tell(Early::Tcp(sender, at, Box::new(event)), analysis.sink),
         }
     }
 

@@ -76,7 +76,7 @@ impl Analyzer {
             && let Some((sender, at, event)) =
                 inference.tcp_events.pop_front_if(|it| it.1.frame <= until)
         {
-            self.reporter.tell(Early::Tcp(sender, at, event), analysis.sink);
+            self.reporter.tell(Early::Tcp(sender, at, Box::new(event)), analysis.sink);
         }
     }
 
