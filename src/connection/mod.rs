@@ -22,7 +22,7 @@ pub use exchanges::{Acknowledgement, Answer, Exchange, Request};
 pub use handshake::{Connect, Disconnect, IdForm};
 pub use health::{Shares, TcpHealth};
 pub use in_flight::Pending;
-pub use inference::{Inference, InferredRecord, Likely};
+pub use inference::{Inference, InferredRecord, LONGEST_DISCONNECT, Likely};
 pub use packet::{Fingerprint, PacketContext};
 pub use path::{ForgedReset, Forgery, LargeLoss, Losses, PathFailure};
 pub use peer_limits::PeerLimits;

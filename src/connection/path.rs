@@ -121,9 +121,11 @@ impl Evidence<'_> {
                     && hole.since.time - self.link.ends[sender].last_data >= HOLE_PATIENCE);
             let is_first_large = hole.len > ALWAYS_FITS.max(delivered) && delivered < FULL_SIZE;
             // A new route may be narrower than the old. Then small segments go on arriving, and no resend does.
-            let end = &self.link.ends[sender];
+            let (end, receiver) = (&self.link.ends[sender], &self.link.ends[sender.peer()]);
             let has_shrunk = hole.len >= FULL_SIZE
                 && end.last_data >= hole.since.time
+                // The receiver's first word on the hole may only have crossed the bytes.
+                && receiver.last_time - hole.since.time >= HOLE_PATIENCE
                 && end.last_time - hole.since.time >= HOLE_PATIENCE.percent(200)
                 && Losses::default().plus(self.link).count == 0;
             ((has_lasted && is_first_large) || has_shrunk)

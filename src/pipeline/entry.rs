@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::nat::{Leading, Resemblance};
 use super::stages::Stages;
 use super::wiring::Shared;
-use crate::model::{Segment, Side};
+use crate::model::{BySide, Segment, Side};
 use crate::transport::Port;
 
 pub struct Entry {
@@ -13,7 +13,8 @@ pub struct Entry {
     client_is_forward: bool,
     /// Its port says nothing, and the listener is not yet known to be a broker.
     pub on_unknown_port: bool,
-    pub has_payload: bool,
+    /// Whose payload can no longer show that it is a leg of another. The client's first one settles that for both.
+    pub is_compared: BySide<bool>,
     /// Until its first payload. While it may be a leg of another connection, it gets no session number.
     resemblance: Resemblance,
     pub leading: Leading,
@@ -37,7 +38,7 @@ impl Entry {
         Self {
             client_is_forward,
             on_unknown_port: port == Port::Other,
-            has_payload: false,
+            is_compared: BySide::default(),
             resemblance,
             leading: Leading::default(),
             is_tls: false,
@@ -53,11 +54,17 @@ impl Entry {
         if self.client_is_forward == forward { Side::Client } else { Side::Server }
     }
 
-    /// Whether a segment under its key is simply its next: neither its first payload nor a later connection's.
+    /// Whether a segment under its key is simply its next: neither a payload to compare nor a later connection's.
     #[inline(always)]
     pub fn goes_on_with(&self, forward: bool, segment: &Segment<'_>) -> bool {
-        (self.has_payload || segment.payload_len == 0)
+        !self.must_compare(forward, segment)
             && !self.stages.tcp.is_superseded_by(self.sender(forward), segment)
+    }
+
+    /// Whether a segment may show that this connection is a leg of another.
+    #[inline(always)]
+    pub fn must_compare(&self, forward: bool, segment: &Segment<'_>) -> bool {
+        !self.is_compared[self.sender(forward)] && segment.payload_len > 0
     }
 
     /// Gives it the session number that its resemblance to another held back.

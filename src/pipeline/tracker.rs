@@ -12,7 +12,7 @@ use super::nat::{DOWNSTREAM, Original, Resemblance, Translations};
 use super::ports::{Ports, is_tls};
 use super::stages::Stages;
 use super::wiring::Shared;
-use crate::model::{Segment, Side, TcpFlags};
+use crate::model::{BySide, Segment, Side, TcpFlags};
 use crate::mqtt::{Reading, looks_like_mqtt};
 use crate::net::{ConnectionKey, icmp_error};
 use crate::sink::Session;
@@ -133,7 +133,7 @@ impl<'s> Tracker<'s> {
     fn route(&mut self, stored: &Stored, segment: &Segment<'_>) -> Option<Route> {
         let route = self.find_or_admit(stored, segment)?;
         self.lookahead.correct(stored.hash, route.slot());
-        if segment.payload_len > 0 && !self.connections.table.get(route.slot())?.has_payload {
+        if self.connections.table.get(route.slot())?.must_compare(route.forward, segment) {
             return self.first_payload(route, stored, segment);
         }
         Some(route)
@@ -194,11 +194,14 @@ impl<'s> Tracker<'s> {
         stored: &Stored,
         segment: &Segment<'_>,
     ) -> Option<Route> {
-        let on_unknown_port = self.connections.table.get(route.slot())?.on_unknown_port;
+        let entry = self.connections.table.get(route.slot())?;
+        let (on_unknown_port, is_first) = (entry.on_unknown_port, !entry.is_compared[Side::Server]);
         let key = stored.headers.connection_key().0;
-        if let Some(other) =
-            self.translations.same_payload(stored, segment).filter(|_| route.leg == 0)
-        {
+        let other = match is_first {
+            true => self.translations.same_payload(stored, segment),
+            false => self.translations.copy_of(stored, segment),
+        };
+        if let Some(other) = other.filter(|_| route.leg == 0) {
             let slot = self.slot_of(&other);
             let entry = slot.and_then(|slot| self.connections.table.get(slot));
             if entry.map_or(on_unknown_port, |it| it.is_as_promising(on_unknown_port)) {
@@ -216,7 +219,8 @@ impl<'s> Tracker<'s> {
         }
         self.translations.remember_payload(stored, segment);
         let entry = self.connections.table.get_mut(route.slot())?;
-        (entry.has_payload, entry.is_tls) = (true, is_tls(segment));
+        entry.is_compared = BySide([entry.sender(route.forward) == Side::Client, true]);
+        entry.is_tls |= is_first && is_tls(segment);
         entry.stand_alone(&mut self.connections.shared);
         Some(route)
     }

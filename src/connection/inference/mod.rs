@@ -5,4 +5,4 @@ mod state;
 mod tail;
 
 pub use record::{InferredRecord, Likely};
-pub use state::Inference;
+pub use state::{Inference, LONGEST_DISCONNECT};

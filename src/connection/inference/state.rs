@@ -17,7 +17,7 @@ use crate::mqtt::PacketType;
 /// PUBACK and its kin, with a reason code and a property length in MQTT 5, and SUBACK for a few filters.
 const ACKNOWLEDGEMENT: RangeInclusive<u32> = 4..=7;
 /// DISCONNECT of MQTT 5, with a reason code and a property length.
-const LONGEST_DISCONNECT: u32 = 4;
+pub const LONGEST_DISCONNECT: u32 = 4;
 /// The least that the mandatory headers of a WebSocket upgrade, and of its answer, take.
 const SHORTEST_UPGRADE: u32 = 120;
 /// The header of a short WebSocket frame. Only the client's has a mask.

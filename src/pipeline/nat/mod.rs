@@ -2,7 +2,8 @@
 //!
 //! A NAT rewrites addresses and ports, and leaves sequence numbers and payload alone. So two connections are legs of
 //! one when their first payloads have the same bytes at the same sequence and acknowledgement numbers. An equal SYN
-//! proves less, because identical devices pick the same initial sequence number.
+//! proves less, because identical devices pick the same initial sequence number. Where a leg begins with the broker's
+//! payload, loss or reordering may have given it another than its twin, so the client's first one is compared too.
 
 mod recent;
 
@@ -131,15 +132,21 @@ impl Translations {
         found
     }
 
+    /// The connection that has just shown this very payload.
+    pub fn copy_of(&self, stored: &Stored, segment: &Segment<'_>) -> Option<Original> {
+        let key = digest(Position::AtPayload(segment.seq, segment.ack));
+        let start = self.start_at(key, stored, segment)?;
+        delay(&start.stored, segment)?;
+        let is_copy = start.payload.agrees_with(&Sample::of(segment.payload));
+        is_copy.then(|| original(&start.stored, stored, true))
+    }
+
     /// The connection of which this one is a leg, judged by its first payload.
     pub fn same_payload(&self, stored: &Stored, segment: &Segment<'_>) -> Option<Original> {
-        let start_at = |position| self.start_at(digest(position), stored, segment);
-        if let Some(start) = start_at(Position::AtPayload(segment.seq, segment.ack))
-            && delay(&start.stored, segment).is_some()
-            && start.payload.agrees_with(&Sample::of(segment.payload))
-        {
-            return Some(original(&start.stored, stored, true));
+        if let Some(original) = self.copy_of(stored, segment) {
+            return Some(original);
         }
+        let start_at = |position| self.start_at(digest(position), stored, segment);
         // A tap with two clocks shows the answer first, and dropped this leg's copy of it.
         if let Some(Start { stored: answer, .. }) =
             start_at(Position::AtPayload(segment.ack, segment.seq + segment.payload_len))

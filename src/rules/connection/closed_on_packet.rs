@@ -1,6 +1,6 @@
 //! A side that hangs up at once on a legal packet.
 
-use crate::connection::{Data, PacketContext, Span, Transition};
+use crate::connection::{Data, LONGEST_DISCONNECT, PacketContext, Span, Transition};
 use crate::fleet::{End, Ending, PROMPT};
 use crate::model::{BySide, Elapsed, Hangup, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::{FieldName, Health, PacketType, Value, quoted, topic};
@@ -305,8 +305,9 @@ impl Writes {
     const OPENING: u8 = 2;
 
     fn take(&mut self, data: &Data, round_trip: Elapsed) {
-        // A short segment ends a write.
+        // A short segment ends a write. The shortest may be DISCONNECT, on which a broker does hang up.
         let goes_on = self.size as usize >= LARGE / LARGER_BY
+            && data.size > LONGEST_DISCONNECT
             && data.at.time - self.ended < WRITE_PAUSE + round_trip
             && self.count > Self::OPENING;
         if !goes_on {

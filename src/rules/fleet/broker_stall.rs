@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::connection::{Data, Likely, PacketContext, Transition};
+use crate::connection::{Data, Likely, PacketContext, Span, Transition};
 use crate::fleet::{Ending, Fleet, ListenerId, Listeners};
 use crate::model::{BySide, Elapsed, Handshake, Moment, Origin, Seq, Side, Time};
 use crate::mqtt::PacketType;
@@ -84,8 +84,8 @@ struct Stall {
 #[derive(Default)]
 pub struct Waiting {
     listener: ListenerId,
-    /// Its first bytes since the broker's last, and where they end.
-    asked: Option<(Moment, Seq)>,
+    /// Its first segment since the broker's last.
+    asked: Option<(Moment, Span)>,
     /// The retransmissions of both sides by then.
     retransmissions: u32,
     /// The broker's TCP had acknowledged those bytes, sent only once, before its latest answer.
@@ -133,7 +133,7 @@ impl FleetRule for Stalls {
         if state.asked.is_none() && !cx.evidence.link.ends[Side::Client].got_through(data.span.end)
         {
             (state.asked, state.retransmissions) =
-                (Some((data.at, data.span.end)), retransmissions(cx));
+                (Some((data.at, data.span)), retransmissions(cx));
         }
     }
 
@@ -160,13 +160,13 @@ impl FleetRule for Stalls {
     }
 
     fn tick(&mut self, state: &mut Waiting, _: &mut Fleet, cx: &mut Context<'_>) {
-        if let Some((asked, end)) = state.asked
+        if let Some((asked, span)) = state.asked
             && let Some(Listener { spoke: Some(spoke), .. }) =
                 self.listeners.of(cx.session.server, &mut state.listener)
             && let Some(asked) = awaits_answer_since(state, asked.time, *spoke, cx)
             && let latest = cx.evidence.link.latest()
             && cx.evidence.elapsed(asked, latest.time) >= LEAST_UNANSWERED
-            && is_acknowledged(state, end, cx)
+            && is_acknowledged(state, span.end, cx)
         {
             self.count(state, asked, latest, None, cx);
         }
@@ -260,8 +260,10 @@ fn awaits_answer_since(
 
 impl Waiting {
     /// How many answers a segment that cannot be read seems to hold. None, if it is a message that happens to come.
-    fn answers_in(&self, size: u32, cx: &Context<'_>) -> u32 {
-        let connection = cx.connection;
+    fn answers_in(&self, data: &Data, asked: Span, cx: &Context<'_>) -> u32 {
+        let (connection, size) = (cx.connection, data.size);
+        // No answer is longer than its request. So what follows the client's own PUBACK is the next message.
+        let fits_request = size <= (data.heard - asked.after).unsigned_abs() + ANSWER_SIZES;
         let latest = connection.inference.as_ref().and_then(|it| it.latest[Side::Server]);
         // What came promptly before may have been messages too.
         let knows_size = self.prompt_answers > 0
@@ -275,7 +277,7 @@ impl Waiting {
         match size {
             _ if is_greeting(cx) => 1,
             _ if !knows_size => 0,
-            _ if size.abs_diff(self.answer_size) <= ANSWER_SIZES => 1,
+            _ if size.abs_diff(self.answer_size) <= ANSWER_SIZES => fits_request.into(),
             // Outside TLS, answers are so short that any size may be a multiple.
             _ if cx.session.tls().is_some() && is_backlog() => size.div_ceil(self.answer_size),
             _ => 0,
@@ -341,7 +343,7 @@ impl Stalls {
                 (stall.ended, stall.is_over) = (now, true);
             }
         }
-        let Some((asked, end)) = state.asked.take() else { return };
+        let Some((asked, span)) = state.asked.take() else { return };
         if now - asked.time <= HEALTHY_DELAY + link.round_trip().unwrap_or_default() {
             let shortest =
                 if state.prompt_answers < OPENING { u32::MAX } else { state.answer_size };
@@ -350,18 +352,18 @@ impl Stalls {
             state.was_acknowledged = false;
             return;
         }
-        state.was_acknowledged = is_acknowledged(state, end, cx);
+        state.was_acknowledged = is_acknowledged(state, span.end, cx);
         if cx.connection.is_readable() {
             return;
         }
-        let (answers, earlier) = (state.answers_in(data.size, cx), state.doubt.take());
+        let (answers, earlier) = (state.answers_in(data, span, cx), state.doubt.take());
         if answers == 1 && earlier.is_none() && is_unprompted(now, cx) {
             self.late_answer(state, asked.time, data.at.origin(), cx);
         } else if let Some(doubt) = Doubt::after(earlier, answers, data, cx) {
             if doubt.answers >= doubt.due().max(BACKLOG) {
                 self.late_answer(state, asked.time.max(doubt.first_message), data.at.origin(), cx);
             } else {
-                (state.asked, state.doubt) = (Some((asked, end)), Some(doubt));
+                (state.asked, state.doubt) = (Some((asked, span)), Some(doubt));
             }
         } else {
             // What waited was a message at QoS 0, which gets no answer.

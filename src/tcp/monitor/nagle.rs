@@ -52,8 +52,11 @@ impl Nagle {
             let round_trip = link.health[side].round_trip.unwrap_or(USUAL_ROUND_TRIP);
             // Any sooner, it had left before the ACK arrived. The round trip may have been timed with a delayed ACK.
             let soonest = round_trip.percent(90) - delay;
-            let after_ack = sending.at.time - link.ends[side.peer()].last_time;
-            (soonest..=round_trip.percent(125) + AT_ONCE).contains(&after_ack)
+            let peer = &link.ends[side.peer()];
+            // It answers bytes that the capture lacks, or shows only later.
+            let is_answer = peer.acked.zip(peer.sent).is_some_and(|(acked, sent)| acked - sent > 0);
+            let after_ack = sending.at.time - peer.last_time;
+            !is_answer && (soonest..=round_trip.percent(125) + AT_ONCE).contains(&after_ack)
         };
         let follows_release = std::mem::replace(&mut self.was_released, is_released);
         if is_released && !follows_release && std::mem::replace(&mut self.has_waited, true) {

@@ -122,8 +122,9 @@ fn a_whole_capture_gets_no_finding_at_all() {
 
 #[test]
 fn one_defect_of_the_capture_raises_no_alarm() {
-    // With seed 209, the broker's frames alone look like a restart.
-    for_these_seeds_too(&[209], 20, |random| {
+    // With seed 209, the broker's frames alone look like a restart. With 525, messages that follow PUBACK look like
+    // late answers. With 1229, answers that are stamped early seem to wait for an ACK.
+    for_these_seeds_too(&[209, 525, 1055, 1091, 1229, 1373], 20, |random| {
         let frames = programs::frames(random);
         DAMAGES
             .iter()
@@ -133,8 +134,9 @@ fn one_defect_of_the_capture_raises_no_alarm() {
 
 #[test]
 fn several_defects_together_raise_no_alarm() {
-    // With seed 2349, the two sides of a NAT begin with different packets.
-    for_these_seeds_too(&[2349], 200, |random| {
+    // With seeds 2349, 2614 and 2689, the two sides of a NAT begin with different packets. With 4210, an ACK crosses
+    // a hole. With 12266, DISCONNECT looks like the end of a large write.
+    for_these_seeds_too(&[2349, 2614, 2689, 3502, 4210, 11324, 12266, 14718], 200, |random| {
         let frames = programs::frames(random);
         let chosen: Vec<_> = DAMAGES.into_iter().filter(|_| one_in(random, 4)).collect();
         let frames = chosen.iter().fold(frames, |frames, (_, damage)| damage(random, frames));
