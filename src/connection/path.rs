@@ -113,18 +113,20 @@ impl Evidence<'_> {
             });
         }
         self.troubles().find_map(|(sender, trouble)| {
+            let (end, receiver) = (&self.link.ends[sender], &self.link.ends[sender.peer()]);
             let hole = trouble.hole.filter(|it| it.is_confirmed)?;
+            // The receiver's first word on the hole may have crossed the bytes, and a filter may hide its next.
+            if !self.shows_bare_segments() && receiver.last_time - hole.since.time <= SKEW {
+                return None;
+            }
             let delivered = u32::from(self.link.health[sender].largest_delivered);
             // Where the receiver gave up first, the sender's answer reveals the hole, and little follows it.
             let has_lasted = until - hole.since.time >= HOLE_PATIENCE
-                || (hole.was_revealed_by_close
-                    && hole.since.time - self.link.ends[sender].last_data >= HOLE_PATIENCE);
+                || (hole.was_revealed_by_close && hole.since.time - end.last_data >= HOLE_PATIENCE);
             let is_first_large = hole.len > ALWAYS_FITS.max(delivered) && delivered < FULL_SIZE;
             // A new route may be narrower than the old. Then small segments go on arriving, and no resend does.
-            let (end, receiver) = (&self.link.ends[sender], &self.link.ends[sender.peer()]);
             let has_shrunk = hole.len >= FULL_SIZE
                 && end.last_data >= hole.since.time
-                // The receiver's first word on the hole may only have crossed the bytes.
                 && receiver.last_time - hole.since.time >= HOLE_PATIENCE
                 && end.last_time - hole.since.time >= HOLE_PATIENCE.percent(200)
                 && Losses::default().plus(self.link).count == 0;

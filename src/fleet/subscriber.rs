@@ -180,21 +180,23 @@ impl Subscriber {
             same.or_else(|| self.owed.iter().take(others).find(has_content))
                 .or_else(|| self.owed.iter().next().filter(|_| context.topic.is_none()))
         };
-        let Some((&key, message)) = found else {
+        // One that was taken for a rewritten message may as well be stamped before its own.
+        let may_be_early = !found.as_ref().is_some_and(has_content);
+        let found = found.map(|(&key, message)| (key, message.origin.time));
+        arrival.is_published |= found.is_some_and(|(key, _)| key.0 == fingerprint.topic);
+        if may_be_early {
             arrival.may_be_early = true;
             self.forget_early_before(now + Elapsed(-SKEW.0));
             if self.early.len() >= EARLY_DELIVERIES {
                 self.early.pop_front();
             }
             self.early.push_back((fingerprint, now));
-            return None;
-        };
-        if key.0 == fingerprint.topic {
-            arrival.is_published = true;
-        } else {
+        }
+        let (key, published) = found?;
+        if key.0 != fingerprint.topic {
             self.arrived.insert(key.0, new);
         }
-        self.caught_up = self.caught_up.max(Some(message.origin.time));
+        self.caught_up = self.caught_up.max(Some(published));
         self.latest = self.owed.remove(&key);
         self.latest.clone()
     }

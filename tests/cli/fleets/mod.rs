@@ -123,8 +123,8 @@ fn a_whole_capture_gets_no_finding_at_all() {
 #[test]
 fn one_defect_of_the_capture_raises_no_alarm() {
     // With seed 209, the broker's frames alone look like a restart. With 525, messages that follow PUBACK look like
-    // late answers. With 1229, answers that are stamped early seem to wait for an ACK.
-    for_these_seeds_too(&[209, 525, 1055, 1091, 1229, 1373], 20, |random| {
+    // late answers. With 1229, early answers seem to wait for an ACK. With 1992, an early delivery seems rewritten.
+    for_these_seeds_too(&[209, 525, 1055, 1091, 1229, 1373, 1992], 20, |random| {
         let frames = programs::frames(random);
         DAMAGES
             .iter()
@@ -136,10 +136,14 @@ fn one_defect_of_the_capture_raises_no_alarm() {
 fn several_defects_together_raise_no_alarm() {
     // With seeds 2349, 2614 and 2689, the two sides of a NAT begin with different packets. With 4210, an ACK crosses
     // a hole. With 12266, DISCONNECT looks like the end of a large write.
-    for_these_seeds_too(&[2349, 2614, 2689, 3502, 4210, 11324, 12266, 14718], 200, |random| {
-        let frames = programs::frames(random);
-        let chosen: Vec<_> = DAMAGES.into_iter().filter(|_| one_in(random, 4)).collect();
-        let frames = chosen.iter().fold(frames, |frames, (_, damage)| damage(random, frames));
-        assert_quiet(frames, &chosen.iter().map(|(name, _)| *name).collect::<Vec<_>>());
-    });
+    for_these_seeds_too(
+        &[2349, 2614, 2689, 3502, 4210, 11324, 12266, 14718, 26011, 29969, 30149],
+        200,
+        |random| {
+            let frames = programs::frames(random);
+            let chosen: Vec<_> = DAMAGES.into_iter().filter(|_| one_in(random, 4)).collect();
+            let frames = chosen.iter().fold(frames, |frames, (_, damage)| damage(random, frames));
+            assert_quiet(frames, &chosen.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+        },
+    );
 }
