@@ -180,7 +180,7 @@ impl Subscriber {
             same.or_else(|| self.owed.iter().take(others).find(has_content))
                 .or_else(|| self.owed.iter().next().filter(|_| context.topic.is_none()))
         };
-        // One that was taken for a rewritten message may as well be stamped before its own.
+        // A delivery that seems rewritten may instead be stamped before its own publication.
         let may_be_early = !found.as_ref().is_some_and(has_content);
         let found = found.map(|(&key, message)| (key, message.origin.time));
         arrival.is_published |= found.is_some_and(|(key, _)| key.0 == fingerprint.topic);

@@ -57,6 +57,11 @@ impl LinkEnd {
         self.acked.is_some_and(|acked| acked - seq >= 0)
     }
 
+    /// How far the peer's TCP has acknowledged beyond what the capture shows it sending. A FIN counts as one.
+    pub fn acked_unseen(&self) -> i32 {
+        self.acked.zip(self.sent).map_or(0, |(acked, sent)| (acked - sent).max(0))
+    }
+
     /// Whether it sent bytes that the peer's TCP has not acknowledged.
     pub fn has_bytes_in_flight(&self) -> bool {
         self.sent.is_some_and(|sent| !self.got_through(sent))

@@ -2,8 +2,8 @@
 //!
 //! A NAT rewrites addresses and ports, and leaves sequence numbers and payload alone. So two connections are legs of
 //! one when their first payloads have the same bytes at the same sequence and acknowledgement numbers. An equal SYN
-//! proves less, because identical devices pick the same initial sequence number. Where a leg begins with the broker's
-//! payload, loss or reordering may have given it another than its twin, so the client's first one is compared too.
+//! proves less, because identical devices pick the same initial sequence number. Loss or reordering can make two legs
+//! begin with different payloads from the broker, so the client's first one is compared too.
 
 mod recent;
 

@@ -237,8 +237,7 @@ fn awaits_answer_since(
 ) -> Option<Time> {
     let (connection, server) = (cx.connection, &cx.evidence.link.ends[Side::Server]);
     if !connection.is_readable() {
-        let lacks_answer =
-            server.acked.zip(server.sent).is_some_and(|(acked, sent)| acked - sent > 1);
+        let lacks_answer = server.acked_unseen() > 1;
         let surely_awaited =
             connection.inference.as_ref().and_then(|it| it.awaited()).map(|it| it.time);
         let since =

@@ -54,7 +54,7 @@ impl Nagle {
             let soonest = round_trip.percent(90) - delay;
             let peer = &link.ends[side.peer()];
             // It answers bytes that the capture lacks, or shows only later.
-            let is_answer = peer.acked.zip(peer.sent).is_some_and(|(acked, sent)| acked - sent > 0);
+            let is_answer = peer.acked_unseen() > 0;
             let after_ack = sending.at.time - peer.last_time;
             !is_answer && (soonest..=round_trip.percent(125) + AT_ONCE).contains(&after_ack)
         };
